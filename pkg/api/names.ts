@@ -1,0 +1,39 @@
+/** Labels, annotations and reasons that the scheduler and the controllers share. */
+
+export const DEFAULT_QUEUE = 'default';
+export const ROOT_QUEUE = 'root';
+export const DEFAULT_SCHEDULER_NAMES = ['volcano', 'rota'];
+
+/** Pod annotation: the PodGroup that the pod belongs to. */
+export const GROUP_NAME = 'scheduling.k8s.io/group-name';
+/** Pod annotation, else label: the pod's role, which `minTaskMember` counts. */
+export const TASK_SPEC = 'volcano.sh/task-spec';
+export const TASK_PRIORITY = 'volcano.sh/task-priority';
+export const PREEMPTABLE = 'volcano.sh/preemptable';
+/** A pod's need for slots, a node's limit, and the name of the resource in queues. */
+export const SLOTS = 'rota.sh/slots';
+/** PodGroup annotation: how long the job is expected to run, as a duration. */
+export const RUNNING_ESTIMATE = 'rota.sh/running-estimate';
+/** PodGroup annotation that asks for one requeue. Any new value asks again. */
+export const REQUEUE_REQUEST = 'rota.sh/requeue-request';
+/** Annotation on a Job's pod: how often the Job has been retried. */
+export const JOB_RETRY_COUNT = 'volcano.sh/job-retry-count';
+
+/** Only the scheduler writes PodGroup annotations with this prefix; other writers keep them. */
+export const SCHEDULER_STATE_PREFIX = 'scheduler.rota.sh/';
+export const ADMITTED_AT = `${SCHEDULER_STATE_PREFIX}admitted-at`;
+export const REQUEUE_COUNT = `${SCHEDULER_STATE_PREFIX}requeue-count`;
+export const NEXT_ATTEMPT = `${SCHEDULER_STATE_PREFIX}next-attempt`;
+
+/** PodGroup condition, True while the group waits: its reason and message say why. */
+export const UNSCHEDULABLE = 'Unschedulable';
+/** PodGroup condition, True once the gang is bound. */
+export const SCHEDULED = 'Scheduled';
+/** PodGroup condition, True from a requeue until the next admission. */
+export const REQUEUED = 'Requeued';
+
+/**
+ * Pod annotation, set before the scheduler evicts the pod: `BrokenGang`, `Preempted` or `Reclaimed`.
+ * It tells such an eviction from a failure.
+ */
+export const EVICTION_REASON = `${SCHEDULER_STATE_PREFIX}eviction-reason`;
