@@ -1,0 +1,78 @@
+/** Building blocks of the CRD schemas. `.meta()` carries what zod has no word for into the OpenAPI schema. */
+import { z } from 'zod';
+
+export interface Rule {
+  rule: string;
+  message: string;
+  fieldPath?: string;
+}
+
+/** CEL rules, as metadata. Each is a pair of an expression and what to say when it is false. */
+export function rules(...list: [rule: string, message: string][]): { 'x-kubernetes-validations': Rule[] } {
+  return {
+    'x-kubernetes-validations': list.map(([rule, message]) => ({ rule: rule.replace(/\s+/g, ' '), message })),
+  };
+}
+
+/** CEL: an update leaves these optional fields as they were. */
+export const unchanged = (fields: string[], now = 'self', before = 'oldSelf'): string =>
+  fields.map((field) => `${now}.?${field} == ${before}.?${field}`).join(' && ');
+
+export const text = (description: string) => z.string().optional().describe(description);
+export const count = (description: string, least = 0) =>
+  z.int32().min(least).optional().describe(description);
+export const timestamp = (description: string) => text(description).meta({ format: 'date-time' });
+
+const quantity = z.custom<string | number>().meta({
+  anyOf: [{ type: 'integer' }, { type: 'string' }],
+  'x-kubernetes-int-or-string': true,
+  pattern: '^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$',
+  minimum: 0,
+});
+
+export const resourceList = (description: string) =>
+  z.record(z.string(), quantity).optional().describe(description);
+
+/** A built-in type. The API server checks it when an object is made from it, which keeps the CRD small. */
+export const builtIn = <T>(description: string) =>
+  z.custom<T>().meta({ type: 'object', 'x-kubernetes-preserve-unknown-fields': true, description });
+
+export const networkTopology = z
+  .object({
+    mode: z.enum(['hard', 'soft']).default('hard').describe('Whether the limit is required or preferred.'),
+    highestTierAllowed: count('The highest network tier that the pods may span.'),
+    highestTierName: text('The same, by the name of the tier.'),
+  })
+  .optional()
+  .meta({
+    description:
+      'Keeps the pods close in the network. Rota does not place by topology: a hard one never starts.',
+    ...rules([
+      '!has(self.highestTierAllowed) || !has(self.highestTierName)',
+      'set highestTierAllowed or highestTierName, not both',
+    ]),
+  });
+
+export interface Column {
+  name: string;
+  type: 'string' | 'integer' | 'boolean' | 'date';
+  jsonPath: string;
+  priority?: number;
+}
+
+export const column = (name: string, type: Column['type'], jsonPath: string): Column => ({
+  name,
+  type,
+  jsonPath,
+});
+/** A column that only `-o wide` shows. */
+export const wide = (...args: Parameters<typeof column>): Column => ({ ...column(...args), priority: 1 });
+export const age = column('Age', 'date', '.metadata.creationTimestamp');
+
+/** What a CRD says beyond the names in its `Kind`. */
+export interface Definition {
+  schema: z.ZodObject;
+  shortNames: string[];
+  statusSubresource: boolean;
+  columns: Column[];
+}
