@@ -73,6 +73,7 @@ export class KubeClient {
   /** Asked right before each write is sent, retried and queued ones too. False throws `WriteRefused`. */
   fence: () => boolean = () => true;
   readonly #transport: Transport;
+  #closed = false;
 
   /** Finds the cluster and loads the credentials. Connections open on first use. */
   static async connect(options: ClientOptions = {}): Promise<KubeClient> {
@@ -177,8 +178,13 @@ export class KubeClient {
     return this.#transport.send(request);
   }
 
-  /** Fails the requests in flight, and all later ones. */
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  /** Fails the requests in flight and all later ones, and ends its watches. */
   close(): void {
+    this.#closed = true;
     this.#transport.close();
   }
 

@@ -87,7 +87,7 @@ export class Watch<T extends KubeObject = KubeObject> {
         }
         await this.#follow();
       } catch (error) {
-        if (signal.aborted) return;
+        if (signal.aborted || this.#client.closed) return this.stop();
         this.#failed(error as Error);
         const asked = error instanceof ApiError ? (error.retryAfter ?? 0) : 0;
         await sleep(Math.max(asked, backoff(this.#failures)), undefined, { signal }).catch(() => {});
@@ -188,7 +188,10 @@ export class Watch<T extends KubeObject = KubeObject> {
     this.#failures++;
     this.#staleTimer ??= setTimeout(() => this.#setStale(true), staleAfter).unref();
     this.#client.metrics?.watchRestarted(plural, expired ? 'expired' : 'error');
-    if (expired) return log.info(`the watch of ${plural} expired; listing again`);
+    if (expired) {
+      log.info(`the watch of ${plural} expired; listing again`);
+      return;
+    }
 
     let text = error.message;
     if (isApiError(error, 404)) text = `the server has no ${plural} in ${apiVersion}. Install Rota's CRDs`;
