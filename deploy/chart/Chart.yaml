@@ -1,0 +1,6 @@
+apiVersion: v2
+name: rota
+description: A batch scheduler for Kubernetes that hands back quota held by jobs that cannot run
+type: application
+version: 0.1.0
+appVersion: 0.1.0

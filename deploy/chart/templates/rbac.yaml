@@ -1,0 +1,124 @@
+{{- $leases := dict "scheduler" (ternary (first .Values.schedulerNames) "volcano" (eq (len .Values.schedulerNames) 1)) "controller" "vc-controller-manager" }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rota-scheduler
+  labels: {{- include "rota.labels" "scheduler" | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes, namespaces, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, persistentvolumes, persistentvolumeclaims]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+    verbs: [list, watch, create]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rota-controller
+  labels: {{- include "rota.labels" "controller" | nindent 4 }}
+rules:
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch, create, patch, update, delete]
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs/status, cronjobs/status, jobs/finalizers, cronjobs/finalizers]
+    verbs: [patch, update]
+  - apiGroups: [bus.volcano.sh]
+    resources: [commands]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [get, list, watch, create, patch, update, delete]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues, queues/status]
+    verbs: [get, list, watch, patch, update]
+  - apiGroups: [""]
+    resources: [pods, services, configmaps, secrets, persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch, update, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, update, delete]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets, statefulsets, daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch]
+{{- range $role, $lease := $leases }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rota-{{ $role }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "rota.labels" $role | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rota-{{ $role }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "rota.labels" $role | nindent 4 }}
+rules:
+  # RBAC cannot limit a create by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $lease | quote }}]
+    verbs: [get, update]
+{{- range $kind := list "Role" "ClusterRole" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: rota-{{ $role }}
+  {{- if eq $kind "Role" }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- include "rota.labels" $role | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: rota-{{ $role }}
+subjects:
+  - kind: ServiceAccount
+    name: rota-{{ $role }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,1 @@
+schedulerNames: [volcano, rota]

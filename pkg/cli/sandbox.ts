@@ -1,0 +1,110 @@
+/** `rota sandbox`: a local cluster to try Rota in. */
+import { once } from 'node:events';
+import { accessSync, existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { Nodes } from '../api/core.ts';
+import { parseQuantity } from '../api/quantity.ts';
+import { binaryDirectory } from '../sandbox/binaries.ts';
+import { simulatedNode } from '../sandbox/node.ts';
+import { rotaUrl, spawnRota, untilReady } from '../sandbox/rota.ts';
+import { type Sandbox, startSandbox } from '../sandbox/sandbox.ts';
+import type { Child } from '../sandbox/supervisor.ts';
+
+interface Options {
+  nodes: number;
+  cpu: string;
+  memory: string;
+  gpus: number;
+  schedulerConf?: string;
+  rota: boolean;
+}
+
+const MAX_COUNT = 10_000;
+/** Enough for Deployments, StatefulSets, batch/v1 Jobs, quotas, budgets, roles and deletion to work. */
+const CONTROLLERS = [
+  ...['deployment', 'replicaset', 'statefulset', 'job', 'namespace', 'serviceaccount', 'podgc'],
+  ...['resourcequota', 'disruption', 'clusterrole-aggregation', 'pvc-protection', 'pv-protection'],
+];
+
+function count(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= MAX_COUNT) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 0 to ${MAX_COUNT}.`);
+}
+
+const quantity = (resource: string) => (text: string) => {
+  try {
+    parseQuantity(resource, text);
+    return text;
+  } catch (error) {
+    throw new InvalidArgumentError((error as Error).message);
+  }
+};
+
+const shellWord = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+async function startRota({ supervisor, kubeconfig }: Sandbox, { schedulerConf }: Options): Promise<Child[]> {
+  const children = await Promise.all([
+    spawnRota(
+      supervisor,
+      'scheduler',
+      kubeconfig,
+      schedulerConf ? [`--scheduler-conf=${schedulerConf}`] : [],
+    ),
+    spawnRota(supervisor, 'controller', kubeconfig),
+  ]);
+  await Promise.all(children.map(untilReady));
+  return children;
+}
+
+async function run(options: Options): Promise<void> {
+  if (options.schedulerConf) accessSync(options.schedulerConf);
+  const binaries = await binaryDirectory();
+  console.error('Starting etcd and kube-apiserver');
+  const sandbox = await startSandbox();
+  try {
+    const size = {
+      cpu: options.cpu,
+      memory: options.memory,
+      ...(options.gpus > 0 && { 'nvidia.com/gpu': options.gpus }),
+    };
+    for (let index = 0; index < options.nodes; index++) {
+      await sandbox.client.create(Nodes, simulatedNode(`node-${index}`, size));
+    }
+    const hasManager = existsSync(join(binaries, 'kube-controller-manager'));
+    const [manager, rota] = await Promise.all([
+      Promise.all(hasManager ? [sandbox.startControllerManager({ controllers: CONTROLLERS })] : []),
+      options.rota ? startRota(sandbox, options) : [],
+    ]);
+
+    const stopped = Promise.race(['SIGINT', 'SIGTERM', 'SIGHUP'].map((signal) => once(process, signal)));
+    console.error(`The sandbox is up at ${sandbox.server}, with ${options.nodes} simulated nodes.`);
+    for (const child of rota)
+      console.error(`  ${child.name}: ${await rotaUrl(child)}/metrics, ${child.logFile}`);
+    if (!hasManager) {
+      console.error(`${binaries} has no kube-controller-manager: deleting an object leaves what it owns.`);
+    }
+    console.error('Ctrl-C stops it and discards its data. To use it from another shell:\n');
+    console.log(`export KUBECONFIG=${shellWord(sandbox.kubeconfig)}`);
+    console.log(`export PATH="$PATH":${shellWord(binaries)}  # for kubectl`);
+
+    const children = [sandbox.etcd, sandbox.apiServer, ...manager, ...rota];
+    const ended = await Promise.race([
+      stopped.then(() => undefined),
+      ...children.map((child) => child.exited.then(() => child)),
+    ]);
+    if (ended) throw ended.failure(`exited with ${await ended.exited}`);
+  } finally {
+    await sandbox.stop();
+  }
+}
+
+export const command = new Command('sandbox')
+  .description('Run a real control plane on loopback, with simulated nodes and Rota, until Ctrl-C.')
+  .option('--nodes <count>', 'how many nodes', count, 3)
+  .option('--cpu <quantity>', 'CPUs of each node', quantity('cpu'), '8')
+  .option('--memory <quantity>', 'memory of each node', quantity('memory'), '32Gi')
+  .option('--gpus <count>', 'nvidia.com/gpu of each node', count, 0)
+  .addOption(new Option('--scheduler-conf <file>', "the scheduler's configuration").conflicts('rota'))
+  .option('--no-rota', 'leave out the scheduler and the controller, to run them yourself')
+  .action(run);

@@ -1,0 +1,80 @@
+/** The end-to-end harness: `const cluster = useCluster()` at the top of a test file. */
+import { readFileSync } from 'node:fs';
+import { pino } from 'pino';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, inject, vi } from 'vitest';
+import { parse } from 'yaml';
+import { startControllerManager } from '../../pkg/sandbox/components.ts';
+import { simulateKubelets } from '../../pkg/sandbox/kubelet.ts';
+import { startSandbox } from '../../pkg/sandbox/sandbox.ts';
+import { Supervisor } from '../../pkg/sandbox/supervisor.ts';
+import { installAccounts } from './e2e-accounts.ts';
+import { Cluster } from './e2e-cluster.ts';
+
+/** Retries until `check` stops throwing, and resolves to its result. */
+export function eventually(check, timeout = 60_000) {
+  return vi.waitFor(check, { timeout, interval: 100 });
+}
+
+async function borrowSandbox() {
+  const response = await fetch(`${inject('sandboxPool')}/${process.env.VITEST_POOL_ID}`);
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+/**
+ * Gives the file a cluster to itself. Objects and processes made in a test end with it; those made in
+ * `beforeAll` end with the file.
+ *
+ * - `controllers`: run kube-controller-manager, with the garbage collector and these.
+ * - `simulate: false`: nothing starts, finishes or removes bound pods.
+ * - `sandbox`: options for a private sandbox, `cluster.sandbox`, to restart, audit or give other CRDs.
+ */
+export function useCluster({ sandbox, controllers, simulate = true } = {}) {
+  const cluster = new Cluster();
+  let stopKubelets;
+
+  beforeAll(async () => {
+    cluster.supervisor = new Supervisor();
+    if (sandbox) {
+      cluster.sandbox = await startSandbox({ ...sandbox, simulate: false });
+      await installAccounts(cluster.sandbox);
+    }
+    const plane = cluster.sandbox ?? (await borrowSandbox());
+    cluster.etcdUrl = plane.etcdUrl;
+    cluster.admin = parse(readFileSync(plane.kubeconfig, 'utf8'));
+    await cluster.openScope();
+    if (controllers) await startControllerManager(cluster.supervisor, cluster.kubeconfig, { controllers });
+    if (simulate) stopKubelets = await simulateKubelets(cluster.client, pino({ level: 'error' }));
+  });
+
+  beforeEach(() => cluster.openScope());
+
+  afterEach(async ({ task }) => {
+    const children = cluster.scopes.flatMap((scope) => scope.children);
+    if (cluster.scopes.length > 1) await cluster.closeScope();
+    if (task.result?.state === 'fail') {
+      for (const child of children) {
+        console.error(
+          `--- ${child.name} (pid ${child.pid})\n${child.logs().split('\n').slice(-100).join('\n')}`,
+        );
+      }
+    }
+    // A refusal that the process survived, as of an event, would otherwise go unnoticed.
+    const refusals = children.flatMap(
+      (child) => child.logs().match(/volcano-system:rota-\w+\\" cannot .*/g) ?? [],
+    );
+    expect(refusals, 'requests that deploy/chart/templates/rbac.yaml does not allow').toEqual([]);
+  });
+
+  afterAll(async () => {
+    stopKubelets?.();
+    try {
+      while (cluster.scopes.length > 0) await cluster.closeScope();
+    } finally {
+      await cluster.supervisor.close();
+      await cluster.sandbox?.stop();
+    }
+  });
+
+  return cluster;
+}
