@@ -69,7 +69,10 @@ async function run(options: Options): Promise<void> {
       ...(options.gpus > 0 && { 'nvidia.com/gpu': options.gpus }),
     };
     for (let index = 0; index < options.nodes; index++) {
-      await sandbox.client.create(Nodes, simulatedNode(`node-${index}`, size));
+      await sandbox.client.create(
+        Nodes,
+        simulatedNode(`node-${index}`, size, { 'kubernetes.io/os': 'linux' }),
+      );
     }
     const hasManager = existsSync(join(binaries, 'kube-controller-manager'));
     const [manager, rota] = await Promise.all([

@@ -85,13 +85,15 @@ async function fromEnvtest(source: Source): Promise<string> {
   const target = cachePath(release, env);
   if (existsSync(target)) return target;
 
-  const index: EnvtestIndex | null = parse(await (await get(envtestIndex)).text());
+  const index: EnvtestIndex | null = await get(envtestIndex)
+    .then(async (response) => parse(await response.text()))
+    .catch(failed(envtestIndex));
   const entry = index?.releases?.[ENVTEST]?.[`${release}.tar.gz`];
   if (!entry) throw new Error(`${envtestIndex} does not list ${release}.tar.gz`);
   progress(`Downloading ${entry.selfLink} into ${target}`);
   await install(target, async (staging, supervisor) => {
     const archive = join(supervisor.dir, 'archive.tar.gz');
-    const hash = await download(entry.selfLink, archive, progress);
+    const hash = await download(entry.selfLink, archive, progress).catch(failed(entry.selfLink));
     if (hash !== entry.hash) {
       throw new Error(`${entry.selfLink} has the SHA-512 checksum ${hash}, but the index says ${entry.hash}`);
     }
@@ -131,15 +133,15 @@ async function install(
   }
 }
 
-async function get(url: string): Promise<Response> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT) }).catch(
-    (error: Error) => {
-      throw new Error(
-        `cannot fetch ${url} (${error.cause ?? error}). Install micromamba, or set KUBEBUILDER_ASSETS.`,
-      );
-    },
+const failed = (url: string) => (error: Error) => {
+  throw new Error(
+    `cannot download ${url} (${error.cause ?? error.message}). Try again, install micromamba, or set KUBEBUILDER_ASSETS.`,
   );
-  if (!response.ok) throw new Error(`cannot fetch ${url}: HTTP ${response.status}`);
+};
+
+async function get(url: string): Promise<Response> {
+  const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT) });
+  if (!response.ok) throw new Error(`HTTP ${response.status}`);
   return response;
 }
 

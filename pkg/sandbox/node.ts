@@ -7,7 +7,7 @@ export function simulatedNode(name: string, resources: ResourceList, labels: Str
   return {
     apiVersion: 'v1',
     kind: 'Node',
-    metadata: { name, labels: { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', ...labels } },
+    metadata: { name, labels: { 'kubernetes.io/hostname': name, ...labels } },
     status: {
       capacity,
       allocatable: { ...capacity },

@@ -6,6 +6,7 @@ import { defineKind, Namespaces, Pods } from '../../pkg/api/core.ts';
 import { KubeClient } from '../../pkg/kube/client.ts';
 import { kubectl } from '../../pkg/sandbox/kubectl.ts';
 import { spawnRota } from '../../pkg/sandbox/rota.ts';
+import { createdBy, Ledger } from './e2e-existing.ts';
 import { checkpoint } from './e2e-reset.ts';
 import { nodes } from './objects.ts';
 import { rotaProcess, writeYaml } from './process.ts';
@@ -20,6 +21,7 @@ export class Cluster {
   supervisor;
   /** The administrator's kubeconfig as an object, with one cluster, user and context. */
   admin;
+  /** Undefined on an existing cluster. */
   etcdUrl;
   /** The file's scope, then the running test's. Each has a namespace, a client and processes. */
   scopes = [];
@@ -40,12 +42,13 @@ export class Cluster {
   }
 
   async openScope() {
-    const reset = await checkpoint(this.etcdUrl);
     const namespace = unique('e2e');
     const kubeconfig = this.writeKubeconfig({ namespace });
     const client = await KubeClient.connect({ kubeconfig });
-    const scope = { namespace, kubeconfig, client, reset, children: [] };
-    this.scopes.push(scope);
+    const ledger = this.etcdUrl ? undefined : new Ledger(client);
+    await ledger?.open();
+    const reset = ledger ? () => ledger.removeAll() : await checkpoint(this.etcdUrl);
+    this.scopes.push({ namespace, kubeconfig, client, ledger, reset, children: [] });
     await client.create(Namespaces, { metadata: { name: namespace } });
   }
 
@@ -155,8 +158,15 @@ export class Cluster {
     return handle;
   }
 
-  #kubectl(args, input) {
-    return kubectl(this.supervisor, this.kubeconfig, args, input);
+  async #kubectl(args, input) {
+    const { kubeconfig, ledger } = this.scopes.at(-1);
+    const run = (words) => kubectl(this.supervisor, kubeconfig, words, input);
+    const running = run(args);
+    const output = await running.catch((error) => error.stdout ?? '');
+    for (const object of ledger ? await createdBy(args, output, run) : []) {
+      await ledger.add(await this.#kindOf(object), object);
+    }
+    return running;
   }
 
   async #kindOf({ apiVersion, kind }) {

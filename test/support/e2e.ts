@@ -15,7 +15,9 @@ export function eventually(check, timeout = 60_000) {
   return vi.waitFor(check, { timeout, interval: 100 });
 }
 
-async function borrowSandbox() {
+/** An existing cluster has no `etcdUrl`. */
+async function borrowCluster() {
+  if (inject('existingKubeconfig')) return { kubeconfig: inject('existingKubeconfig') };
   const response = await fetch(`${inject('sandboxPool')}/${process.env.VITEST_POOL_ID}`);
   if (!response.ok) throw new Error(await response.text());
   return response.json();
@@ -32,6 +34,7 @@ async function borrowSandbox() {
 export function useCluster({ sandbox, controllers, simulate = true } = {}) {
   const cluster = new Cluster();
   let stopKubelets;
+  let heartbeat;
 
   beforeAll(async () => {
     cluster.supervisor = new Supervisor();
@@ -39,12 +42,20 @@ export function useCluster({ sandbox, controllers, simulate = true } = {}) {
       cluster.sandbox = await startSandbox({ ...sandbox, simulate: false });
       await installAccounts(cluster.sandbox);
     }
-    const plane = cluster.sandbox ?? (await borrowSandbox());
+    const plane = cluster.sandbox ?? (await borrowCluster());
     cluster.etcdUrl = plane.etcdUrl;
     cluster.admin = parse(readFileSync(plane.kubeconfig, 'utf8'));
     await cluster.openScope();
-    if (controllers) await startControllerManager(cluster.supervisor, cluster.kubeconfig, { controllers });
-    if (simulate) stopKubelets = await simulateKubelets(cluster.client, pino({ level: 'error' }));
+    let isOurs;
+    if (plane.etcdUrl) {
+      if (controllers) await startControllerManager(cluster.supervisor, cluster.kubeconfig, { controllers });
+    } else {
+      const ledgers = () => cluster.scopes.map((scope) => scope.ledger);
+      isOurs = (node) => ledgers().some((ledger) => ledger.nodes.some(({ name }) => name === node));
+      // A round that meets the end of a test may fail. The next makes up for it.
+      heartbeat = setInterval(() => Promise.allSettled(ledgers().map((ledger) => ledger.renewNodes())), 5000);
+    }
+    if (simulate) stopKubelets = await simulateKubelets(cluster.client, pino({ level: 'error' }), isOurs);
   });
 
   beforeEach(() => cluster.openScope());
@@ -68,6 +79,7 @@ export function useCluster({ sandbox, controllers, simulate = true } = {}) {
 
   afterAll(async () => {
     stopKubelets?.();
+    clearInterval(heartbeat);
     try {
       while (cluster.scopes.length > 0) await cluster.closeScope();
     } finally {

@@ -1,4 +1,5 @@
 /** A handle on a running `rota scheduler` or `rota controller`. */
+import { spawnSync } from 'node:child_process';
 import { renameSync, writeFileSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { rotaUrl, untilReady } from '../../pkg/sandbox/rota.ts';
@@ -45,4 +46,9 @@ export function rotaProcess(child, configPath) {
     },
   };
   return handle;
+}
+
+/** A killed process that nobody has reaped yet does not count. */
+export function isRunning(pid) {
+  return /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' }).stdout);
 }
