@@ -138,13 +138,13 @@ export async function runDaemon(
   for (const each of ['SIGTERM', 'SIGINT']) process.on(each, () => stopping.abort());
 
   let service: Service | undefined;
-  const { address } = await serveTelemetry(options.listenAddress, metrics.registry, () => {
+  const { url } = await serveTelemetry(options.listenAddress, metrics.registry, () => {
     if (signal.aborted) return 'stopping';
     if (client.fence()) return service ? undefined : 'syncing';
     // A standby is ready, or a rolling update would wait for it for ever.
     return election?.contending ? undefined : 'the lease is out of reach';
   });
-  log.info({ address, server: client.server }, 'listening');
+  log.info({ url, server: client.server }, 'listening');
 
   const lead = async () => {
     if (election && !(await election.acquire())) return;

@@ -1,6 +1,7 @@
 /** Turns a kubeconfig's user into headers and TLS settings, and follows their rotation. */
 import { readFile } from 'node:fs/promises';
 import type { OutgoingHttpHeaders } from 'node:http';
+import { ConnectionError } from './errors.ts';
 import type { Target } from './kubeconfig.ts';
 
 export interface Identity {
@@ -41,7 +42,7 @@ export class Credentials {
       },
       (error: Error) => {
         this.#expires = 0;
-        throw new Error(`cannot load credentials: ${error.message.trim()}`, { cause: error });
+        throw new ConnectionError(`cannot load credentials: ${error.message.trim()}`, { cause: error });
       },
     );
     return this.#current;

@@ -183,8 +183,8 @@ export class Watch<T extends KubeObject = KubeObject> {
     const { log, staleAfter = STALE_AFTER } = this.#options;
     const { plural, apiVersion } = this.#kind;
     const expired = isApiError(error, 410);
-    // A 504 can mean that the server has not reached this version, as after a restore from backup.
-    if (expired || isApiError(error, 504)) this.#version = undefined;
+    // The server can also be behind this version, as after a restore from backup.
+    if (expired || error.message.includes('Too large resource version')) this.#version = undefined;
     this.#failures++;
     this.#staleTimer ??= setTimeout(() => this.#setStale(true), staleAfter).unref();
     this.#client.metrics?.watchRestarted(plural, expired ? 'expired' : 'error');

@@ -46,7 +46,7 @@ export async function serveTelemetry(
   });
   const { address, family, port } = server.address() as AddressInfo;
   return {
-    address: `${family === 'IPv6' ? `[${address}]` : address}:${port}`,
+    url: `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`,
     close: () => server.close().closeAllConnections(),
   };
 }
