@@ -18,7 +18,7 @@ export function spawnRota(
 
 /** The URL of /metrics, /healthz and /readyz, which the process logs at the level `info`. */
 export async function rotaUrl(child: Child): Promise<string> {
-  return child.until(() => child.logs().match(/http:\/\/127\.0\.0\.1:\d+/)?.[0]);
+  return `http://${await child.until(() => child.logs().match(/"address":"([^"]+)"/)?.[1])}`;
 }
 
 export async function untilReady(child: Child): Promise<void> {

@@ -3,9 +3,9 @@ import { defineKind, Namespaces, Nodes, Pods } from '../../pkg/api/core.ts';
 import { DEFAULT_QUEUE, DEFAULT_SCHEDULER_NAMES, ROOT_QUEUE } from '../../pkg/api/names.ts';
 import { PodGroups, Queues } from '../../pkg/api/scheduling.ts';
 import { isApiError, selectionPath } from '../../pkg/kube/client.ts';
+import { Leases } from '../../pkg/kube/lease.ts';
 
 const namespaced = (apiVersion, kind) => defineKind(apiVersion, kind, `${kind.toLowerCase()}s`, 'Namespaced');
-const Leases = namespaced('coordination.k8s.io/v1', 'Lease');
 const ServiceAccounts = namespaced('v1', 'ServiceAccount');
 const VolcanoJobs = namespaced('batch.volcano.sh/v1alpha1', 'Job');
 const VolcanoCronJobs = namespaced('batch.volcano.sh/v1alpha1', 'CronJob');
@@ -31,7 +31,16 @@ const unless = (code) => (error) => {
 /** The suite's schedulers and controllers act on the whole cluster, so it must hold nothing for them to act on. */
 export async function checkUnused(client) {
   const names = (objects) => objects.map(({ kind, metadata }) => `${kind} ${metadata.name}`);
-  const lists = (...kinds) => Promise.all(kinds.map((kind) => client.list(kind)));
+  const lists = (...kinds) =>
+    Promise.all(
+      kinds.map((kind) =>
+        client.list(kind).catch((error) => {
+          throw new Error(
+            `Cannot list ${kind.plural} (${error.message}). The cluster needs crds/ and the chart.`,
+          );
+        }),
+      ),
+    );
   const [nodes, pods, ...work] = await lists(Nodes, Pods, PodGroups, VolcanoJobs, VolcanoCronJobs);
   const leases = await Promise.all(ELECTIONS.map((ref) => client.get(Leases, ref)));
   const isHeld = (spec) =>
