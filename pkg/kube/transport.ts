@@ -58,6 +58,7 @@ export class Transport {
   async send(request: Request): Promise<string> {
     const pool = request.onText ? this.#streams : this.#calls;
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+    let renewed = false;
     for (let attempt = 1; ; attempt++) {
       const identity = await this.credentials.get();
       const connection = await pool.acquire(identity.tls).catch((error) => {
@@ -71,8 +72,10 @@ export class Transport {
         return await this.#exchange(connection.session, identity, request, body);
       } catch (error) {
         if (attempt > RETRIES) throw error;
-        if (isApiError(error, 401) && attempt === 1) this.credentials.refused(identity);
-        else if (isApiError(error, 429) && request.retryThrottled !== false) {
+        if (isApiError(error, 401) && !renewed) {
+          renewed = true;
+          this.credentials.refused(identity);
+        } else if (isApiError(error, 429) && request.retryThrottled !== false) {
           wait = Math.min(error.retryAfter ?? backoff(attempt), MAX_RETRY_AFTER);
         } else if (!(error instanceof NotProcessed)) throw error;
       } finally {

@@ -1,0 +1,98 @@
+import { fileURLToPath } from 'node:url';
+import { beforeEach, expect, onTestFinished, test } from 'vitest';
+import { Events } from '../../pkg/kube/events.ts';
+import { Leases } from '../../pkg/kube/lease.ts';
+import { useCluster } from '../support/e2e.ts';
+import { ConfigMaps, configMap, gate, proxied } from '../support/kube.ts';
+import { rotaProcess } from '../support/process.ts';
+
+const TICKER = fileURLToPath(new URL('../support/ticker-daemon.js', import.meta.url));
+/** Outlasts any test, so only a release can hand the lease over. */
+const LONG_LEASE = ['--leader-elect-lease-duration=15m', '--leader-elect-renew-deadline=10m'];
+
+const cluster = useCluster({ simulate: false });
+beforeEach(async () => {
+  await cluster.client.create(ConfigMaps, configMap('ticks'));
+});
+
+async function startTicker(kubeconfig, ...args) {
+  const child = await cluster.supervisor.spawn('ticker', process.execPath, [
+    TICKER,
+    `--kubeconfig=${kubeconfig}`,
+    '--listen-address=127.0.0.1:0',
+    `--leader-elect-resource-namespace=${cluster.namespace}`,
+    '--leader-elect-retry-period=100ms',
+    ...LONG_LEASE,
+    ...args,
+  ]);
+  onTestFinished(() => child.kill());
+  return rotaProcess(child);
+}
+
+const ticking = async () => Number((await cluster.get(ConfigMaps, 'ticks')).data?.pid);
+const holder = async () => (await cluster.get(Leases, 'ticker'))?.spec.holderIdentity;
+
+test('a standby is ready and idle, and takes over when the leader stops cleanly', async () => {
+  const leader = await startTicker(cluster.kubeconfig);
+  await expect.poll(ticking).toBe(leader.pid);
+  const { proxy } = await proxied(cluster);
+  const standby = await startTicker(proxy.kubeconfig);
+  await standby.ready();
+  expect([await leader.metric('rota_leader'), await standby.metric('rota_leader')]).toEqual([1, 0]);
+  expect(await leader.metric('rota_api_requests_total', { verb: 'POST', code: '201' })).toBe(1);
+  expect(await leader.metric('rota_watch_stale', { resource: 'configmaps' })).toBe(0);
+  expect(proxy.seen({ resource: 'configmaps' })).toEqual([]);
+
+  expect(await leader.stop()).toBe(0);
+  expect(await cluster.list(Events)).toMatchObject([{ reason: 'Stopped' }]);
+  await expect.poll(ticking).toBe(standby.pid);
+});
+
+test('a leader frozen past its lease sends no write when it wakes, and exits', async () => {
+  const { proxy, client } = await proxied(cluster);
+  const brief = ['--leader-elect-lease-duration=3s', '--leader-elect-renew-deadline=2.9s'];
+  const leader = await startTicker(proxy.kubeconfig, ...brief);
+  await expect.poll(holder).toBeDefined();
+  await expect.poll(ticking).toBe(leader.pid);
+  leader.kill('SIGSTOP');
+
+  const standby = await startTicker(cluster.kubeconfig);
+  await expect.poll(ticking).toBe(standby.pid);
+  const before = proxy.writes().length;
+  leader.kill('SIGCONT');
+  expect(await leader.exited).toBe(1);
+  expect(leader.logs()).toContain('lost lease');
+
+  // The freeze can fall between the fence and the socket, which lets one write that had passed go out.
+  await client.get(ConfigMaps, { name: 'ticks' });
+  expect(proxy.writes().length - before).toBeLessThanOrEqual(1);
+});
+
+test('while it syncs a leader is healthy but not ready, and a signal still frees the lease', async () => {
+  const { proxy } = await proxied(cluster);
+  const slowList = proxy.inject({ verb: 'list' }, gate());
+  const leader = await startTicker(proxy.kubeconfig);
+  await expect.poll(() => slowList.hits).toBe(1);
+  expect((await leader.fetch('/healthz')).status).toBe(200);
+  expect(await (await leader.fetch('/readyz')).text()).toBe('syncing\n');
+
+  leader.kill('SIGINT');
+  expect(await leader.exited).toBe(0);
+  expect(await holder()).toBe('');
+});
+
+test('a service that cannot start frees the lease and fails', async () => {
+  await cluster.client.delete(ConfigMaps, { name: 'ticks' });
+  const leader = await startTicker(cluster.kubeconfig);
+  expect(await leader.exited).toBe(1);
+  expect(leader.logs()).toContain('nothing to tick on');
+  expect(await holder()).toBe('');
+});
+
+test('a dry run takes no lease and writes nothing', async () => {
+  const { proxy } = await proxied(cluster);
+  const dry = await startTicker(proxy.kubeconfig, '--dry-run');
+  await dry.ready();
+  expect(await dry.stop()).toBe(0);
+  expect(proxy.requests.filter(({ verb }) => verb !== 'list' && verb !== 'watch')).toEqual([]);
+});
