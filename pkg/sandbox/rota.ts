@@ -17,8 +17,8 @@ export function spawnRota(
 }
 
 /** The URL of /metrics, /healthz and /readyz, which the process logs at the level `info`. */
-export async function rotaUrl(child: Child): Promise<string> {
-  return `http://${await child.until(() => child.logs().match(/"address":"([^"]+)"/)?.[1])}`;
+export function rotaUrl(child: Child): Promise<string> {
+  return child.until(() => child.logs().match(/"url":"(http:[^"]+)"/)?.[1]);
 }
 
 export async function untilReady(child: Child): Promise<void> {
