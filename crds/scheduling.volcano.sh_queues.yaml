@@ -62,8 +62,9 @@ spec:
           type: object
           description: A quota and a share of the cluster, which PodGroups wait for.
           x-kubernetes-validations:
-            - rule: self.metadata.name != 'root' || self.?spec.capability == oldSelf.?spec.capability && self.?spec.deserved
-                == oldSelf.?spec.deserved && self.?spec.guarantee == oldSelf.?spec.guarantee
+            - rule: self.metadata.name != 'root' || [dyn(self.?spec.capability), dyn(self.?spec.deserved),
+                dyn(self.?spec.guarantee)] == [dyn(oldSelf.?spec.capability), dyn(oldSelf.?spec.deserved),
+                dyn(oldSelf.?spec.guarantee)]
               message: "the root queue stands for the whole cluster: its resources cannot be changed"
           properties:
             apiVersion:

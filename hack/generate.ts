@@ -2,15 +2,22 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { z } from 'zod';
+import { Commands, CronJobs, Jobs } from '../pkg/api/batch.ts';
 import type { Kind } from '../pkg/api/core.ts';
 import { PodGroups, Queues } from '../pkg/api/scheduling.ts';
+import { command } from '../pkg/api/schemas/command.ts';
+import { cronJob } from '../pkg/api/schemas/cronjob.ts';
 import type { Definition } from '../pkg/api/schemas/fields.ts';
+import { job } from '../pkg/api/schemas/job.ts';
 import { podGroup } from '../pkg/api/schemas/podgroup.ts';
 import { queue } from '../pkg/api/schemas/queue.ts';
 
 const definitions: [Kind, Definition][] = [
   [PodGroups, podGroup],
   [Queues, queue],
+  [Jobs, job],
+  [CronJobs, cronJob],
+  [Commands, command],
 ];
 
 function openApiSchema(schema: z.ZodObject): object {

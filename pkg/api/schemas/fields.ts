@@ -14,14 +14,23 @@ export function rules(...list: [rule: string, message: string][]): { 'x-kubernet
   };
 }
 
-/** CEL: an update leaves these optional fields as they were. */
-export const unchanged = (fields: string[], now = 'self', before = 'oldSelf'): string =>
-  fields.map((field) => `${now}.?${field} == ${before}.?${field}`).join(' && ');
+/** CEL: a list of optional fields. The API server can bound the cost of comparing lists, but not optionals. */
+export const listOf = (owner: string, fields: string[]): string =>
+  `[${fields.map((field) => `dyn(${owner}.?${field})`).join(', ')}]`;
+
+/** CEL: an update leaves the expression as it was. */
+export const unchanged = (expression: string): string =>
+  `${expression} == ${expression.replaceAll('self.', 'oldSelf.')}`;
 
 export const text = (description: string) => z.string().optional().describe(description);
 export const count = (description: string, least = 0) =>
   z.int32().min(least).optional().describe(description);
 export const timestamp = (description: string) => text(description).meta({ format: 'date-time' });
+
+export const duration = (description: string) =>
+  text(`${description} For example 90s or 1h30m.`).meta({
+    pattern: '^(0|(([0-9]+(\\.[0-9]*)?|\\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$',
+  });
 
 const quantity = z.custom<string | number>().meta({
   anyOf: [{ type: 'integer' }, { type: 'string' }],
@@ -36,6 +45,24 @@ export const resourceList = (description: string) =>
 /** A built-in type. The API server checks it when an object is made from it, which keeps the CRD small. */
 export const builtIn = <T>(description: string) =>
   z.custom<T>().meta({ type: 'object', 'x-kubernetes-preserve-unknown-fields': true, description });
+
+const strings = (description: string) => z.record(z.string(), z.string()).optional().describe(description);
+
+export const templateMetadata = z
+  .object({
+    name: text('Has no effect: the controller chooses the name.'),
+    namespace: text("Has no effect: the owner's namespace is used."),
+    labels: strings('Labels to set.'),
+    annotations: strings('Annotations to set.'),
+    finalizers: z.array(z.string()).optional().describe('Finalizers to set.'),
+    creationTimestamp: z
+      .string()
+      .nullable()
+      .optional()
+      .describe('Has no effect. Go clients send it as null.'),
+  })
+  .optional()
+  .describe('Metadata of what is made from the template.');
 
 export const networkTopology = z
   .object({

@@ -1,6 +1,17 @@
 import { z } from 'zod';
 import { SLOTS } from '../names.ts';
-import { age, column, count, type Definition, resourceList, rules, text, unchanged, wide } from './fields.ts';
+import {
+  age,
+  column,
+  count,
+  type Definition,
+  listOf,
+  resourceList,
+  rules,
+  text,
+  unchanged,
+  wide,
+} from './fields.ts';
 
 /** The API server accepts a CEL rule over a map only if the map is bounded. */
 const quota = (description: string) => resourceList(description).meta({ maxProperties: 128 });
@@ -110,7 +121,7 @@ export const queue = {
     .meta({
       description: 'A quota and a share of the cluster, which PodGroups wait for.',
       ...rules([
-        `self.metadata.name != 'root' || ${unchanged(['spec.capability', 'spec.deserved', 'spec.guarantee'])}`,
+        `self.metadata.name != 'root' || ${unchanged(listOf('self', ['spec.capability', 'spec.deserved', 'spec.guarantee']))}`,
         'the root queue stands for the whole cluster: its resources cannot be changed',
       ]),
     }),

@@ -1,0 +1,617 @@
+# Generated from pkg/api by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: jobs.batch.volcano.sh
+spec:
+  group: batch.volcano.sh
+  scope: Namespaced
+  names:
+    kind: Job
+    listKind: JobList
+    plural: jobs
+    singular: job
+    shortNames:
+      - vcjob
+      - vj
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Status
+          type: string
+          jsonPath: .status.state.phase
+        - name: minAvailable
+          type: integer
+          jsonPath: .status.minAvailable
+        - name: Runnings
+          type: integer
+          jsonPath: .status.running
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Reason
+          type: string
+          jsonPath: .status.state.reason
+        - name: Queue
+          type: string
+          jsonPath: .spec.queue
+          priority: 1
+        - name: Retries
+          type: integer
+          jsonPath: .status.retryCount
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.state.message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          required:
+            - spec
+          description: A batch job whose pods are admitted to a queue and scheduled as a gang.
+          x-kubernetes-validations:
+            - rule: "self.spec.tasks.all(t, size(self.metadata.name) + (has(t.name) ? size(t.name) : 8) + [10, 100, 1000,
+                10000].filter(n, t.?replicas.orValue(0) > n).size() <= 60)"
+              message: pod names, <job>-<task>-<index>, must not exceed 63 characters
+            - rule: "[dyn(self.spec.?schedulerName), dyn(self.spec.?queue), dyn(self.spec.?maxRetry),
+                dyn(self.spec.?minSuccess), dyn(self.spec.?ttlSecondsAfterFinished),
+                dyn(self.spec.?runningEstimate), dyn(self.spec.?networkTopology), dyn(self.spec.?plugins),
+                dyn(self.spec.?volumes), dyn(self.spec.?policies)] == [dyn(oldSelf.spec.?schedulerName),
+                dyn(oldSelf.spec.?queue), dyn(oldSelf.spec.?maxRetry), dyn(oldSelf.spec.?minSuccess),
+                dyn(oldSelf.spec.?ttlSecondsAfterFinished), dyn(oldSelf.spec.?runningEstimate),
+                dyn(oldSelf.spec.?networkTopology), dyn(oldSelf.spec.?plugins), dyn(oldSelf.spec.?volumes),
+                dyn(oldSelf.spec.?policies)]"
+              message: "only minAvailable, replicas and priorityClassName can be changed: delete the Job and apply it again"
+            - rule: self.spec.tasks.map(t, [dyn(t.?name), dyn(t.?maxRetry), dyn(t.?template), dyn(t.?policies),
+                dyn(t.?dependsOn), dyn(t.?topologyPolicy), dyn(t.?partitionPolicy)]) ==
+                oldSelf.spec.tasks.map(t, [dyn(t.?name), dyn(t.?maxRetry), dyn(t.?template), dyn(t.?policies),
+                dyn(t.?dependsOn), dyn(t.?topologyPolicy), dyn(t.?partitionPolicy)])
+              message: "in tasks, only minAvailable and replicas can be changed: delete the Job and apply it again"
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                schedulerName:
+                  description: The scheduler of pods whose template names none. Defaults to volcano, which Rota answers to.
+                  type: string
+                minAvailable:
+                  description: Pods that must start together. Defaults to the sum of the tasks' minAvailable.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                queue:
+                  default: default
+                  description: The Queue whose quota the Job uses.
+                  type: string
+                maxRetry:
+                  default: 3
+                  description: The Job fails on reaching this many restarts, so 3 allows two reruns.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                minSuccess:
+                  description: The Job completes as soon as this many pods have succeeded.
+                  type: integer
+                  minimum: 1
+                  maximum: 2147483647
+                  format: int32
+                ttlSecondsAfterFinished:
+                  description: Delete the Job this long after it is Completed, Failed or Terminated.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                priorityClassName:
+                  description: The PriorityClass of the Job, and of pods whose template names none.
+                  type: string
+                runningEstimate:
+                  description: How long the Job is expected to run. A short Job may use room that is reserved for another. For
+                    example 90s or 1h30m.
+                  pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  type: string
+                networkTopology:
+                  description: "Keeps the pods close in the network. Rota does not place by topology: a hard one never starts."
+                  x-kubernetes-validations:
+                    - rule: "!has(self.highestTierAllowed) || !has(self.highestTierName)"
+                      message: set highestTierAllowed or highestTierName, not both
+                  type: object
+                  properties:
+                    mode:
+                      default: hard
+                      description: Whether the limit is required or preferred.
+                      type: string
+                      enum:
+                        - hard
+                        - soft
+                    highestTierAllowed:
+                      description: The highest network tier that the pods may span.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                      format: int32
+                    highestTierName:
+                      description: The same, by the name of the tier.
+                      type: string
+                plugins:
+                  description: "Job plugins, each with arguments such as --port=22: env, svc, ssh, pytorch, tensorflow, mpi,
+                    ray, hcclrank."
+                  maxProperties: 16
+                  x-kubernetes-validations:
+                    - rule: self.all(name, name in ["env","svc","ssh","pytorch","tensorflow","mpi","ray","hcclrank"])
+                      message: "unknown plugin: the plugins are env, svc, ssh, pytorch, tensorflow, mpi, ray, hcclrank"
+                  type: object
+                  additionalProperties:
+                    nullable: true
+                    type: array
+                    items:
+                      type: string
+                volumes:
+                  description: Volumes that all pods share.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - mountPath
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      mountPath:
+                        type: string
+                        minLength: 1
+                        description: Where every regular container sees the volume.
+                      volumeClaimName:
+                        description: An existing PersistentVolumeClaim. The Job waits for it.
+                        type: string
+                      volumeClaim:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: The spec of a claim to create, which is deleted with the Job.
+                    required:
+                      - mountPath
+                    x-kubernetes-validations:
+                      - rule: has(self.volumeClaim) != has(self.volumeClaimName)
+                        message: set exactly one of volumeClaim and volumeClaimName
+                policies:
+                  description: What to do about events. The first that matches applies.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      action:
+                        type: string
+                        enum:
+                          - AbortJob
+                          - TerminateJob
+                          - CompleteJob
+                          - ResumeJob
+                          - RestartJob
+                          - RestartTask
+                          - RestartPartition
+                          - RestartPod
+                        description: What to do.
+                      event:
+                        description: When to do it.
+                        type: string
+                        enum:
+                          - "*"
+                          - PodFailed
+                          - PodEvicted
+                          - PodPending
+                          - TaskCompleted
+                          - TaskFailed
+                          - Unknown
+                          - JobUpdated
+                      events:
+                        description: The same, for several events.
+                        maxItems: 8
+                        type: array
+                        items:
+                          type: string
+                          enum:
+                            - "*"
+                            - PodFailed
+                            - PodEvicted
+                            - PodPending
+                            - TaskCompleted
+                            - TaskFailed
+                            - Unknown
+                            - JobUpdated
+                      exitCode:
+                        description: Do it when a pod fails and its first container has this exit code.
+                        type: integer
+                        minimum: -2147483648
+                        maximum: 2147483647
+                        format: int32
+                      timeout:
+                        description: How long to wait first. The action is dropped if the pod recovers meanwhile. For example 90s or
+                          1h30m.
+                        pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                        type: string
+                    required:
+                      - action
+                    x-kubernetes-validations:
+                      - rule: (has(self.event) || has(self.events) && size(self.events) > 0) != has(self.exitCode)
+                        message: a policy needs events or an exitCode, but not both
+                      - rule: self.?exitCode.orValue(1) != 0
+                        message: "exitCode 0 is not a failure: use the event TaskCompleted"
+                tasks:
+                  minItems: 1
+                  maxItems: 128
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        description: Pods are named <job>-<task>-<index>. Defaults to default<position>.
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      replicas:
+                        description: How many pods the task has.
+                        type: integer
+                        minimum: 0
+                        maximum: 2147483647
+                        format: int32
+                      minAvailable:
+                        description: How many of them the gang needs. Defaults to all.
+                        type: integer
+                        minimum: 0
+                        maximum: 2147483647
+                        format: int32
+                      maxRetry:
+                        description: Container restarts in live pods that raise TaskFailed. Defaults to 3.
+                        type: integer
+                        minimum: 0
+                        maximum: 2147483647
+                        format: int32
+                      template:
+                        type: object
+                        properties:
+                          metadata:
+                            description: Metadata of what is made from the template.
+                            type: object
+                            properties:
+                              name:
+                                description: "Has no effect: the controller chooses the name."
+                                type: string
+                              namespace:
+                                description: "Has no effect: the owner's namespace is used."
+                                type: string
+                              labels:
+                                description: Labels to set.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              annotations:
+                                description: Annotations to set.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              finalizers:
+                                description: Finalizers to set.
+                                type: array
+                                items:
+                                  type: string
+                              creationTimestamp:
+                                description: Has no effect. Go clients send it as null.
+                                nullable: true
+                                type: string
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: See `kubectl explain pod.spec`.
+                            required:
+                              - containers
+                        required:
+                          - spec
+                        description: The pod to run. The API server checks it when the first pod is made.
+                      policies:
+                        description: What to do about this task's events, ahead of the Job's policies. The first that matches applies.
+                        maxItems: 32
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            action:
+                              type: string
+                              enum:
+                                - AbortJob
+                                - TerminateJob
+                                - CompleteJob
+                                - ResumeJob
+                                - RestartJob
+                                - RestartTask
+                                - RestartPartition
+                                - RestartPod
+                              description: What to do.
+                            event:
+                              description: When to do it.
+                              type: string
+                              enum:
+                                - "*"
+                                - PodFailed
+                                - PodEvicted
+                                - PodPending
+                                - TaskCompleted
+                                - TaskFailed
+                                - Unknown
+                                - JobUpdated
+                            events:
+                              description: The same, for several events.
+                              maxItems: 8
+                              type: array
+                              items:
+                                type: string
+                                enum:
+                                  - "*"
+                                  - PodFailed
+                                  - PodEvicted
+                                  - PodPending
+                                  - TaskCompleted
+                                  - TaskFailed
+                                  - Unknown
+                                  - JobUpdated
+                            exitCode:
+                              description: Do it when a pod fails and its first container has this exit code.
+                              type: integer
+                              minimum: -2147483648
+                              maximum: 2147483647
+                              format: int32
+                            timeout:
+                              description: How long to wait first. The action is dropped if the pod recovers meanwhile. For example 90s or
+                                1h30m.
+                              pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                              type: string
+                          required:
+                            - action
+                          x-kubernetes-validations:
+                            - rule: (has(self.event) || has(self.events) && size(self.events) > 0) != has(self.exitCode)
+                              message: a policy needs events or an exitCode, but not both
+                            - rule: self.?exitCode.orValue(1) != 0
+                              message: "exitCode 0 is not a failure: use the event TaskCompleted"
+                      dependsOn:
+                        description: Holds the pods back until other tasks have minAvailable pods that are ready or have succeeded.
+                        type: object
+                        properties:
+                          name:
+                            description: The tasks to wait for.
+                            maxItems: 128
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          iteration:
+                            description: Wait for one of them, or for all (the default).
+                            type: string
+                            enum:
+                              - any
+                              - all
+                      topologyPolicy:
+                        description: NUMA alignment. Rota does not act on it, and says so.
+                        type: string
+                        enum:
+                          - none
+                          - best-effort
+                          - restricted
+                          - single-numa-node
+                      partitionPolicy:
+                        description: Splits the pods into runs of consecutive indexes, which RestartPartition restarts together.
+                        type: object
+                        properties:
+                          totalPartitions:
+                            type: integer
+                            minimum: 1
+                            maximum: 2147483647
+                            description: How many partitions there are.
+                            format: int32
+                          partitionSize:
+                            type: integer
+                            minimum: 1
+                            maximum: 2147483647
+                            description: Pods in each.
+                            format: int32
+                          minPartitions:
+                            default: 0
+                            description: How many of them the gang needs.
+                            type: integer
+                            minimum: 0
+                            maximum: 2147483647
+                            format: int32
+                          networkTopology:
+                            description: "Keeps the pods close in the network. Rota does not place by topology: a hard one never starts."
+                            x-kubernetes-validations:
+                              - rule: "!has(self.highestTierAllowed) || !has(self.highestTierName)"
+                                message: set highestTierAllowed or highestTierName, not both
+                            type: object
+                            properties:
+                              mode:
+                                default: hard
+                                description: Whether the limit is required or preferred.
+                                type: string
+                                enum:
+                                  - hard
+                                  - soft
+                              highestTierAllowed:
+                                description: The highest network tier that the pods may span.
+                                type: integer
+                                minimum: 0
+                                maximum: 2147483647
+                                format: int32
+                              highestTierName:
+                                description: The same, by the name of the tier.
+                                type: string
+                        required:
+                          - totalPartitions
+                          - partitionSize
+                    required:
+                      - template
+                    x-kubernetes-validations:
+                      - rule: self.?minAvailable.orValue(0) <= self.?replicas.orValue(0)
+                        message: a task's minAvailable must not exceed its replicas
+                      - rule: "!has(self.partitionPolicy) || self.partitionPolicy.minPartitions <=
+                          self.partitionPolicy.totalPartitions && self.?replicas.orValue(0) ==
+                          self.partitionPolicy.totalPartitions * self.partitionPolicy.partitionSize"
+                        message: replicas must equal totalPartitions times partitionSize, and minPartitions must not exceed
+                          totalPartitions
+                  description: The roles in the Job, each a pod template and a count.
+              required:
+                - tasks
+              description: What to run.
+              x-kubernetes-validations:
+                - rule: "self.tasks.map(t, has(t.replicas) ? t.replicas : 0).sum() <= 50000"
+                  message: a Job may have at most 50000 replicas in all
+                - rule: "!has(self.minAvailable) || self.minAvailable <= self.tasks.map(t, has(t.replicas) ? t.replicas :
+                    0).sum()"
+                  message: minAvailable must not exceed the tasks' replicas
+                - rule: "!has(self.minSuccess) || self.minSuccess <= self.tasks.map(t, has(t.replicas) ? t.replicas : 0).sum()"
+                  message: minSuccess must not exceed the tasks' replicas
+                - rule: self.tasks.all(t, !has(t.name) || self.tasks.exists_one(u, has(u.name) && u.name == t.name))
+                  message: task names must differ
+            status:
+              description: Written by the controller.
+              type: object
+              properties:
+                state:
+                  description: The phase and its cause.
+                  type: object
+                  properties:
+                    phase:
+                      description: Where the Job is in its life. Aborted means suspended.
+                      type: string
+                      enum:
+                        - Pending
+                        - Running
+                        - Restarting
+                        - Completing
+                        - Completed
+                        - Failed
+                        - Aborting
+                        - Aborted
+                        - Terminating
+                        - Terminated
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    lastTransitionTime:
+                      description: When the phase last changed.
+                      format: date-time
+                      type: string
+                minAvailable:
+                  description: The size of the gang.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                pending:
+                  description: Pods that have not started.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                running:
+                  description: Pods that run.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                succeeded:
+                  description: Pods that succeeded, even if they have since been deleted.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                failed:
+                  description: Pods that failed, even if they have since been deleted.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                terminating:
+                  description: Pods that are being deleted.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                unknown:
+                  description: Pods in the phase Unknown.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                version:
+                  description: Rises whenever the whole Job is stopped or restarted.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                retryCount:
+                  description: Restarts so far.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  format: int32
+                taskStatusCount:
+                  description: The counts for each task.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      phase:
+                        description: Pods by phase.
+                        type: object
+                        additionalProperties:
+                          type: integer
+                          minimum: -2147483648
+                          maximum: 2147483647
+                          format: int32
+                runningDuration:
+                  description: From creation to the end.
+                  type: string
+                controlledResources:
+                  description: The Job's plugins and claims. The key rota.sh/ledger is the controller's record of finished pods
+                    and timers.
+                  type: object
+                  additionalProperties:
+                    type: string
+                conditions:
+                  description: The phases so far, newest last.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      status:
+                        description: The phase.
+                        type: string
+                        enum:
+                          - Pending
+                          - Running
+                          - Restarting
+                          - Completing
+                          - Completed
+                          - Failed
+                          - Aborting
+                          - Aborted
+                          - Terminating
+                          - Terminated
+                      lastTransitionTime:
+                        description: When it was last entered.
+                        format: date-time
+                        type: string
