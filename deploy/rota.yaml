@@ -4,6 +4,40 @@ kind: Namespace
 metadata:
   name: volcano-system
 ---
+# Source: rota/templates/workloads.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: rota-scheduler
+  namespace: "volcano-system"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: scheduler
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rota
+      app.kubernetes.io/component: scheduler
+---
+# Source: rota/templates/workloads.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: rota-controller
+  namespace: "volcano-system"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: controller
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rota
+      app.kubernetes.io/component: controller
+---
 # Source: rota/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -23,6 +57,43 @@ metadata:
   labels:
     app.kubernetes.io/name: rota
     app.kubernetes.io/component: scheduler
+---
+# Source: rota/templates/config.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: rota-scheduler
+  namespace: "volcano-system"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: scheduler
+data:
+  scheduler.yaml: |
+    # The scheduler reloads this file when it changes. See docs/configuration.md.
+    actions: enqueue, allocate, backfill, requeue
+    tiers:
+      - plugins:
+          - name: priority
+          - name: gang
+          - name: conformance
+          # Takes the quota back from an admitted job that has bound nothing, if another job waits for it.
+          - name: inqueuetimeout
+            arguments:
+              inqueue-timeout: 5m
+          # Sets nodes aside for a large job that small ones keep overtaking.
+          - name: reservation
+      - plugins:
+          - name: overcommit
+          - name: drf
+          - name: predicates
+          - name: proportion
+          - name: nodeorder
+          - name: binpack
+    configurations:
+      - name: requeue
+        arguments:
+          backoff-base: 30s
+          backoff-max: 10m
 ---
 # Source: rota/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -45,7 +116,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
-  - apiGroups: ["", events.k8s.io]
+  - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
   - apiGroups: [scheduling.volcano.sh]
@@ -77,38 +148,93 @@ metadata:
     app.kubernetes.io/component: controller
 rules:
   - apiGroups: [batch.volcano.sh]
-    resources: [jobs, cronjobs]
-    verbs: [get, list, watch, create, patch, update, delete]
+    resources: [jobs]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [batch.volcano.sh]
-    resources: [jobs/status, cronjobs/status, jobs/finalizers, cronjobs/finalizers]
-    verbs: [patch, update]
+    resources: [cronjobs]
+    verbs: [list, watch]
+  # An owner reference that blocks deletion needs the owner's finalizers.
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs/status, jobs/finalizers, cronjobs/status, cronjobs/finalizers]
+    verbs: [update]
   - apiGroups: [bus.volcano.sh]
     resources: [commands]
-    verbs: [get, list, watch, delete]
+    verbs: [list, watch, delete]
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups]
-    verbs: [get, list, watch, create, patch, update, delete]
+    verbs: [list, watch, create, patch, delete]
   - apiGroups: [scheduling.volcano.sh]
-    resources: [queues, queues/status]
-    verbs: [get, list, watch, patch, update]
+    resources: [queues]
+    verbs: [list, watch, patch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues/status]
+    verbs: [patch]
   - apiGroups: [""]
-    resources: [pods, services, configmaps, secrets, persistentvolumeclaims]
-    verbs: [get, list, watch, create, patch, update, delete]
+    resources: [pods]
+    verbs: [get, list, watch, create, patch, delete]
+  # For Jobs' plugins. It reads one to check the owner, so as never to overwrite a user's of the same name.
+  - apiGroups: [""]
+    resources: [services, configmaps, secrets]
+    verbs: [get, create, patch, delete]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
-    verbs: [get, list, watch, create, patch, update, delete]
-  - apiGroups: ["", events.k8s.io]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, watch, create]
+  - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
+  # The owners of pods that name no PodGroup.
   - apiGroups: [apps]
     resources: [replicasets, statefulsets, daemonsets]
     verbs: [get, list, watch]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch]
+---
+# Source: rota/templates/user-roles.yaml
+# Kubernetes passes these on: view to edit, and edit to admin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rota-view
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [bus.volcano.sh]
+    resources: [commands]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, queues]
+    verbs: [get, list, watch]
+---
+# Source: rota/templates/user-roles.yaml
+# No PodGroups: their status is no subresource, so whoever writes one can mark it admitted.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rota-edit
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs, cronjobs]
+    verbs: [create, update, patch, delete, deletecollection]
+  # To suspend and resume Jobs. The policy below keeps this from reaching queues.
+  - apiGroups: [bus.volcano.sh]
+    resources: [commands]
+    verbs: [create, delete]
 ---
 # Source: rota/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -217,3 +343,220 @@ subjects:
   - kind: ServiceAccount
     name: rota-scheduler
     namespace: "volcano-system"
+---
+# Source: rota/templates/workloads.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: rota-scheduler
+  namespace: "volcano-system"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: scheduler
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: scheduler
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
+# Source: rota/templates/workloads.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: rota-controller
+  namespace: "volcano-system"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: controller
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: controller
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
+# Source: rota/templates/workloads.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: rota-scheduler
+  namespace: "volcano-system"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: scheduler
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rota
+      app.kubernetes.io/component: scheduler
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: rota
+        app.kubernetes.io/component: scheduler
+    spec:
+      serviceAccountName: rota-scheduler
+      enableServiceLinks: false
+      priorityClassName: system-cluster-critical
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: rota
+              app.kubernetes.io/component: scheduler
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: scheduler
+          image: "rota:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - scheduler
+            - --listen-address=:8080
+            - --log-level=info
+            - --leader-elect=true
+            - --leader-elect-resource-namespace=volcano-system
+            - --scheduler-name=volcano
+            - --scheduler-name=rota
+            - --scheduler-conf=/app/config/scheduler.yaml
+          ports:
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+            periodSeconds: 5
+          resources:
+            limits:
+              memory: 4Gi
+            requests:
+              cpu: 500m
+              memory: 512Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            # Inside the package, where a plugin's import of rota/plugin resolves.
+            - {name: config, mountPath: /app/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: rota-scheduler}
+---
+# Source: rota/templates/workloads.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: rota-controller
+  namespace: "volcano-system"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: controller
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rota
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: rota
+        app.kubernetes.io/component: controller
+    spec:
+      serviceAccountName: rota-controller
+      enableServiceLinks: false
+      priorityClassName: system-cluster-critical
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: rota
+              app.kubernetes.io/component: controller
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          image: "rota:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - controller
+            - --listen-address=:8080
+            - --log-level=info
+            - --leader-elect=true
+            - --leader-elect-resource-namespace=volcano-system
+            - --scheduler-name=volcano
+            - --scheduler-name=rota
+          ports:
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+            periodSeconds: 5
+          resources:
+            limits:
+              memory: 4Gi
+            requests:
+              cpu: 200m
+              memory: 256Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+# Source: rota/templates/user-roles.yaml
+# RBAC cannot look inside a Command, and the controller cannot tell who made one.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-queue-commands
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [bus.volcano.sh]
+        apiVersions: ["*"]
+        resources: [commands]
+        operations: [CREATE, UPDATE]
+  validations:
+    - expression: >-
+        object.target.kind != 'Queue' ||
+        authorizer.group('scheduling.volcano.sh').resource('queues').name(object.target.name).check('update').allowed()
+      reason: Forbidden
+      message: opening or closing a queue needs permission to update that Queue
+---
+# Source: rota/templates/user-roles.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-queue-commands
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+spec:
+  policyName: rota-queue-commands
+  validationActions: [Deny]

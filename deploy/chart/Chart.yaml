@@ -4,3 +4,4 @@ description: A batch scheduler for Kubernetes that hands back quota held by jobs
 type: application
 version: 0.1.0
 appVersion: 0.1.0
+kubeVersion: ">=1.30.0-0"

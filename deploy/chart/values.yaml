@@ -1,1 +1,50 @@
+# See docs/install.md. An unknown key is an error.
+
+image:
+  # No image is published: build the Dockerfile and push it where your nodes can pull it.
+  repository: rota
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Rota serves pods and Jobs with one of these as their schedulerName.
 schedulerNames: [volcano, rota]
+logLevel: info
+
+scheduler:
+  # The text of the configuration file. Empty means scheduler.yaml, beside this file.
+  config: ""
+  # Your own plugins: name -> JavaScript source.
+  plugins: {}
+  replicas: 2
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {memory: 4Gi}
+  extraArgs: []
+  priorityClassName: system-cluster-critical
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+controller:
+  replicas: 2
+  resources:
+    requests: {cpu: 200m, memory: 256Mi}
+    limits: {memory: 4Gi}
+  extraArgs: []
+  priorityClassName: system-cluster-critical
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # Added to all three, for your Prometheus to select them by.
+  labels: {}

@@ -6,7 +6,7 @@ import { ROOT } from '../../pkg/sandbox/paths.ts';
 export function installAccounts(sandbox) {
   const documents = readFileSync(join(ROOT, 'deploy/rota.yaml'), 'utf8').split('\n---\n');
   const accounts = documents.filter((text) =>
-    /^kind: (ServiceAccount|(Cluster)?Role(Binding)?)$/m.test(text),
+    /^kind: (ServiceAccount|((Cluster)?Role|ValidatingAdmissionPolicy)(Binding)?)$/m.test(text),
   );
   return sandbox.kubectl(['create', '--validate=false', '--filename=-'], accounts.join('\n---\n'));
 }

@@ -1,0 +1,20 @@
+FROM node:24-alpine AS build
+WORKDIR /app
+COPY package.json package-lock.json .npmrc ./
+RUN npm ci --ignore-scripts
+COPY tsconfig.json ./
+COPY cmd cmd
+COPY pkg pkg
+RUN npm run build && npm prune --omit=dev --ignore-scripts
+
+FROM node:24-alpine
+WORKDIR /app
+COPY --from=build /app/package.json ./
+COPY --from=build /app/node_modules node_modules
+COPY --from=build /app/dist dist
+COPY LICENSE ./
+ENV NODE_ENV=production
+# A number, since the kubelet cannot check runAsNonRoot against a name.
+USER 1000:1000
+EXPOSE 8080
+ENTRYPOINT ["node", "/app/dist/cmd/rota.js"]

@@ -1,0 +1,25 @@
+# The scheduler reloads this file when it changes. See docs/configuration.md.
+actions: enqueue, allocate, backfill, requeue
+tiers:
+  - plugins:
+      - name: priority
+      - name: gang
+      - name: conformance
+      # Takes the quota back from an admitted job that has bound nothing, if another job waits for it.
+      - name: inqueuetimeout
+        arguments:
+          inqueue-timeout: 5m
+      # Sets nodes aside for a large job that small ones keep overtaking.
+      - name: reservation
+  - plugins:
+      - name: overcommit
+      - name: drf
+      - name: predicates
+      - name: proportion
+      - name: nodeorder
+      - name: binpack
+configurations:
+  - name: requeue
+    arguments:
+      backoff-base: 30s
+      backoff-max: 10m

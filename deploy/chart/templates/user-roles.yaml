@@ -1,0 +1,63 @@
+# Kubernetes passes these on: view to edit, and edit to admin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rota-view
+  labels: {{- include "rota.labels" "user-roles" | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [bus.volcano.sh]
+    resources: [commands]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, queues]
+    verbs: [get, list, watch]
+---
+# No PodGroups: their status is no subresource, so whoever writes one can mark it admitted.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rota-edit
+  labels: {{- include "rota.labels" "user-roles" | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs, cronjobs]
+    verbs: [create, update, patch, delete, deletecollection]
+  # To suspend and resume Jobs. The policy below keeps this from reaching queues.
+  - apiGroups: [bus.volcano.sh]
+    resources: [commands]
+    verbs: [create, delete]
+---
+# RBAC cannot look inside a Command, and the controller cannot tell who made one.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-queue-commands
+  labels: {{- include "rota.labels" "user-roles" | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [bus.volcano.sh]
+        apiVersions: ["*"]
+        resources: [commands]
+        operations: [CREATE, UPDATE]
+  validations:
+    - expression: >-
+        object.target.kind != 'Queue' ||
+        authorizer.group('scheduling.volcano.sh').resource('queues').name(object.target.name).check('update').allowed()
+      reason: Forbidden
+      message: opening or closing a queue needs permission to update that Queue
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-queue-commands
+  labels: {{- include "rota.labels" "user-roles" | nindent 4 }}
+spec:
+  policyName: rota-queue-commands
+  validationActions: [Deny]
