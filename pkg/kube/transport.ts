@@ -34,7 +34,7 @@ const TIMEOUT = 30_000;
 const RETRIES = 5;
 const MAX_RETRY_AFTER = 10_000;
 
-/** The server is known not to have started on the request, as when it is shutting down. */
+/** The server is known not to have started on the request. It hangs up so to shed load, and after a 401. */
 class NotProcessed extends ConnectionError {}
 
 export class Transport {

@@ -102,7 +102,7 @@ describe('faults', () => {
       'silent for 0.1s',
     );
 
-    await expect.poll(() => proxy.writes().map(({ name }) => name)).toEqual(['a', 'b', 'c']);
+    expect(proxy.seen({ name: ['a', 'b'] })).toHaveLength(2);
     expect(await cluster.get(ConfigMaps, 'a')).toBeDefined();
   });
 

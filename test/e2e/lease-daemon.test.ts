@@ -48,7 +48,7 @@ test('a standby is ready and idle, and takes over when the leader stops cleanly'
   await expect.poll(ticking).toBe(standby.pid);
 });
 
-test('a leader frozen past its lease sends no write when it wakes, and exits', async () => {
+test('a leader frozen past its lease starts no write when it wakes, and exits', async () => {
   const { proxy, client } = await proxied(cluster);
   const brief = ['--leader-elect-lease-duration=3s', '--leader-elect-renew-deadline=2.9s'];
   const leader = await startTicker(proxy.kubeconfig, ...brief);
@@ -58,14 +58,13 @@ test('a leader frozen past its lease sends no write when it wakes, and exits', a
 
   const standby = await startTicker(cluster.kubeconfig);
   await expect.poll(ticking).toBe(standby.pid);
-  const before = proxy.writes().length;
+  const woken = Date.now();
   leader.kill('SIGCONT');
   expect(await leader.exited).toBe(1);
   expect(leader.logs()).toContain('lost lease');
 
-  // The freeze can fall between the fence and the socket, which lets one write that had passed go out.
   await client.get(ConfigMaps, { name: 'ticks' });
-  expect(proxy.writes().length - before).toBeLessThanOrEqual(1);
+  expect(proxy.writes().filter(({ body }) => body.data.at >= woken)).toEqual([]);
 });
 
 test('while it syncs a leader is healthy but not ready, and a signal still frees the lease', async () => {

@@ -13,8 +13,8 @@ await runDaemon(options, daemon, async ({ client, log, events }) => {
   await store.synced;
   const map = store.get({ namespace: client.namespace, name: 'ticks' });
   if (!map) throw new Error('nothing to tick on');
-  const patch = { data: { pid: String(process.pid) } };
-  const timer = setInterval(() => client.patch(ConfigMaps, map.metadata, patch).catch(() => {}), 50);
+  const patch = () => ({ data: { pid: String(process.pid), at: String(Date.now()) } });
+  const timer = setInterval(() => client.patch(ConfigMaps, map.metadata, patch()).catch(() => {}), 50);
   return {
     async stop() {
       clearInterval(timer);
