@@ -1,5 +1,8 @@
 /** The end-to-end harness: `const cluster = useCluster()` at the top of a test file. */
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { createInterface } from 'node:readline';
 import { pino } from 'pino';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, inject, vi } from 'vitest';
 import { parse } from 'yaml';
@@ -18,9 +21,10 @@ export function eventually(check, timeout = 60_000) {
 /** An existing cluster has no `etcdUrl`. */
 async function borrowCluster() {
   if (inject('existingKubeconfig')) return { kubeconfig: inject('existingKubeconfig') };
-  const response = await fetch(`${inject('sandboxPool')}/${process.env.VITEST_POOL_ID}`);
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  const socket = connect(inject('sandboxPool'), '127.0.0.1');
+  const { error, ...loan } = JSON.parse((await once(createInterface(socket), 'line'))[0]);
+  if (error) throw new Error(error);
+  return { ...loan, giveBack: () => socket.destroy() };
 }
 
 /**
@@ -33,6 +37,7 @@ async function borrowCluster() {
  */
 export function useCluster({ sandbox, controllers, simulate = true } = {}) {
   const cluster = new Cluster();
+  let plane;
   let stopKubelets;
   let heartbeat;
 
@@ -42,7 +47,7 @@ export function useCluster({ sandbox, controllers, simulate = true } = {}) {
       cluster.sandbox = await startSandbox({ ...sandbox, simulate: false });
       await installAccounts(cluster.sandbox);
     }
-    const plane = cluster.sandbox ?? (await borrowCluster());
+    plane = cluster.sandbox ?? (await borrowCluster());
     cluster.etcdUrl = plane.etcdUrl;
     cluster.admin = parse(readFileSync(plane.kubeconfig, 'utf8'));
     await cluster.openScope();
@@ -85,6 +90,7 @@ export function useCluster({ sandbox, controllers, simulate = true } = {}) {
     } finally {
       await cluster.supervisor.close();
       await cluster.sandbox?.stop();
+      plane?.giveBack?.();
     }
   });
 

@@ -1,8 +1,8 @@
-/** Builds the program, then keeps one sandbox for each test worker, started on demand and wiped between files. */
+/** Builds the program, then lends sandboxes to test files: started on demand, and wiped between files. */
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { accessSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { KubeClient } from '../../pkg/kube/client.ts';
 import { binaryDirectory } from '../../pkg/sandbox/binaries.ts';
@@ -33,29 +33,35 @@ export default async function setup(project) {
   await binaryDirectory();
   if (process.env.ROTA_E2E_KUBECONFIG) return useExisting(project, process.env.ROTA_E2E_KUBECONFIG);
 
-  const workers = new Map();
-  async function lend(worker) {
-    if (workers.has(worker)) await workers.get(worker).reset();
-    else {
-      const sandbox = await startSandbox({ simulate: false });
-      await installAccounts(sandbox);
-      workers.set(worker, { sandbox, reset: await checkpoint(sandbox.etcdUrl) });
-    }
-    const { kubeconfig, etcdUrl } = workers.get(worker).sandbox;
-    return JSON.stringify({ kubeconfig, etcdUrl });
+  const started = [];
+  const idle = [];
+  async function take() {
+    const used = idle.pop();
+    if (used) return used.reset().then(() => used);
+    const sandbox = await startSandbox({ simulate: false });
+    started.push(sandbox);
+    await installAccounts(sandbox);
+    return { sandbox, reset: await checkpoint(sandbox.etcdUrl) };
   }
 
-  const server = createServer((request, response) =>
-    lend(request.url).then(
-      (answer) => response.end(answer),
-      (error) => response.writeHead(500).end(error.stack),
-    ),
-  ).listen(0, '127.0.0.1');
+  // A file has its sandbox for as long as it stays connected, so one that crashes gives it back too.
+  const server = createServer(async (socket) => {
+    const closed = once(socket.resume(), 'close').catch(() => {});
+    try {
+      const loan = await take();
+      const { kubeconfig, etcdUrl } = loan.sandbox;
+      socket.write(`${JSON.stringify({ kubeconfig, etcdUrl })}\n`);
+      await closed;
+      idle.push(loan);
+    } catch (error) {
+      socket.end(`${JSON.stringify({ error: error.stack })}\n`);
+    }
+  }).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  project.provide('sandboxPool', `http://127.0.0.1:${server.address().port}`);
+  project.provide('sandboxPool', server.address().port);
 
   return async () => {
-    server.close().closeAllConnections();
-    await Promise.all([...workers.values()].map(({ sandbox }) => sandbox.stop()));
+    server.close();
+    await Promise.all(started.map((sandbox) => sandbox.stop()));
   };
 }
