@@ -1,7 +1,9 @@
 import { Command } from 'commander';
 
 /** Each command lives in its own file, which is loaded only when needed, to keep start-up short. */
-const commands: Record<string, () => Promise<{ command: Command }>> = {};
+const commands: Record<string, () => Promise<{ command: Command }>> = {
+  sandbox: () => import('./sandbox.ts'),
+};
 
 export async function main(argv: string[]): Promise<void> {
   const program = new Command('rota').description('A batch scheduler for Kubernetes.');

@@ -1,0 +1,131 @@
+/** A node and what occupies it. */
+import type { Node, StringMap } from '../api/core.ts';
+import { type Amounts, NOTHING } from './amounts.ts';
+import type { Job } from './job.ts';
+import type { Shape } from './shape.ts';
+import type { Task } from './task.ts';
+
+export type Taint = NonNullable<NonNullable<Node['spec']>['taints']>[number];
+
+/** Room on a node that is kept for one pod of a job. Other jobs cannot use it, unless it yields to them. */
+export interface Claim {
+  readonly job: Job;
+  readonly node: NodeInfo;
+  readonly shape: Shape;
+  yieldsTo(task: Task, now: number): boolean;
+}
+
+/** What a Node object says. A change of any of it outdates every cached placement. */
+export interface NodeFacts {
+  /** Undefined while only its pods are known. */
+  uid: string | undefined;
+  labels: StringMap;
+  annotations: StringMap;
+  taints: readonly Taint[];
+  ready: boolean;
+  cordoned: boolean;
+  allocatable: Amounts;
+}
+
+export const UNREGISTERED: NodeFacts = {
+  uid: undefined,
+  labels: {},
+  annotations: {},
+  taints: [],
+  ready: false,
+  cordoned: false,
+  allocatable: NOTHING,
+};
+
+/** What scores assume of a pod that requests no CPU or no memory, so that such pods spread too. */
+export const NOMINAL_CPU = 100;
+export const NOMINAL_MEMORY = 200 * 2 ** 20;
+
+export class Meter {
+  offered = 0;
+  used = 0;
+  /** The number of pods that request none of it. Kept for CPU and memory. */
+  unsized = 0;
+
+  get free(): number {
+    return this.offered - this.used;
+  }
+}
+
+const NO_METER = Object.freeze(new Meter());
+
+export class NodeInfo implements Readonly<NodeFacts> {
+  readonly uid: string | undefined;
+  readonly labels = UNREGISTERED.labels;
+  readonly annotations = UNREGISTERED.annotations;
+  readonly taints = UNREGISTERED.taints;
+  readonly ready: boolean = false;
+  readonly cordoned: boolean = false;
+  readonly allocatable = NOTHING;
+  /** Names of the images that it has pulled, to their size in bytes. */
+  images: ReadonlyMap<string, number> = NOTHING;
+
+  /** Its place in `Cluster.nodes.list`. */
+  index = -1;
+  /** The position of its last entry in the journal of changed nodes. */
+  changedAt = -1;
+
+  readonly tasks = new Set<Task>();
+  readonly claims = new Set<Claim>();
+  readonly cpu = new Meter();
+  readonly memory = new Meter();
+  readonly pods = new Meter();
+  readonly #meters = new Map(Object.entries({ cpu: this.cpu, memory: this.memory, pods: this.pods }));
+
+  constructor(readonly name: string) {}
+
+  /** Its resources count as capacity. */
+  get schedulable(): boolean {
+    return this.ready && !this.cordoned;
+  }
+
+  meter(resource: string): Readonly<Meter> {
+    return this.#meters.get(resource) ?? NO_METER;
+  }
+
+  /** Only the resources that a pod asks for can block it. */
+  hasRoomFor(shape: Shape): boolean {
+    const { cpu, memory, pods } = this;
+    if (shape.cpu > 0 && cpu.used + shape.cpu > cpu.offered) return false;
+    if (shape.memory > 0 && memory.used + shape.memory > memory.offered) return false;
+    for (const { resource, amount } of shape.others) if (amount > this.meter(resource).free) return false;
+    return pods.used < pods.offered;
+  }
+
+  /** It would have room if nothing ran on it. */
+  isLargeEnoughFor(shape: Shape): boolean {
+    for (const [resource, amount] of shape.requests) if (amount > this.meter(resource).offered) return false;
+    return true;
+  }
+
+  /** For `Cluster` alone. */
+  setFacts(facts: NodeFacts): void {
+    Object.assign(this, facts);
+    for (const meter of this.#meters.values()) meter.offered = 0;
+    for (const [resource, amount] of facts.allocatable) this.#ownMeter(resource).offered = amount;
+  }
+
+  /** For `Cluster` alone. */
+  count(task: Task, sign: 1 | -1): void {
+    if (sign > 0) this.tasks.add(task);
+    else this.tasks.delete(task);
+    if (task.shape.cpu === 0) this.cpu.unsized += sign;
+    if (task.shape.memory === 0) this.memory.unsized += sign;
+    for (const [resource, amount] of task.shape.requests) {
+      const meter = this.#ownMeter(resource);
+      if (meter.used <= Number.MAX_SAFE_INTEGER) meter.used += sign * amount;
+      // A sum that has left the range of exact doubles cannot be subtracted from.
+      else meter.used = [...this.tasks].reduce((sum, t) => sum + (t.shape.requests.get(resource) ?? 0), 0);
+    }
+  }
+
+  #ownMeter(resource: string): Meter {
+    if (!this.#meters.has(resource)) this.#meters.set(resource, new Meter());
+    return this.#meters.get(resource)!;
+  }
+}

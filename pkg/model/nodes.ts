@@ -1,0 +1,78 @@
+/** All nodes, in a fixed order, with a journal of those that changed: what cached placement rests on. */
+import { NodeInfo } from './node.ts';
+import { compareText } from './task.ts';
+
+const MIN_JOURNAL = 1024;
+
+export class Nodes {
+  /** Rises when a node joins, leaves or changes its facts. Indexes hold only within one layout. */
+  layout = 0;
+  /** The node watch is not keeping up, so the nodes here may be out of date. */
+  stale = false;
+  readonly #byName = new Map<string, NodeInfo>();
+  #list: NodeInfo[] | undefined;
+  #journal: NodeInfo[] = [];
+  #journalStart = 0;
+
+  get(name: string): NodeInfo | undefined {
+    return this.#byName.get(name);
+  }
+
+  /** Pods can arrive before their node, so this makes an entry if there is none. */
+  named(name: string): NodeInfo {
+    let node = this.#byName.get(name);
+    if (!node) {
+      node = new NodeInfo(name);
+      this.#byName.set(name, node);
+    }
+    return node;
+  }
+
+  /** The registered nodes, by name. */
+  get list(): readonly NodeInfo[] {
+    if (!this.#list) {
+      for (const node of this.#byName.values()) node.index = -1;
+      this.#list = [...this.#byName.values()].filter((node) => node.uid !== undefined);
+      this.#list.sort((a, b) => compareText(a.name, b.name));
+      for (const [index, node] of this.#list.entries()) node.index = index;
+    }
+    return this.#list;
+  }
+
+  changeLayout(): void {
+    this.layout++;
+    this.#list = undefined;
+  }
+
+  dropIfUnused(node: NodeInfo): void {
+    if (node.uid === undefined && node.tasks.size + node.claims.size === 0) this.#byName.delete(node.name);
+  }
+
+  /** The end of the journal. */
+  get position(): number {
+    return this.#journalStart + this.#journal.length;
+  }
+
+  /** Notes that what the node holds has changed. */
+  touch(node: NodeInfo): void {
+    if (node.uid === undefined) return;
+    const keep = Math.max(MIN_JOURNAL, this.#byName.size);
+    if (this.#journal.length >= 2 * keep) {
+      this.#journalStart += this.#journal.length - keep;
+      this.#journal = this.#journal.slice(-keep);
+    }
+    node.changedAt = this.position;
+    this.#journal.push(node);
+  }
+
+  /** The nodes touched since a position of this layout, each once. All of them, if the journal is too short. */
+  changedSince(position: number): readonly NodeInfo[] {
+    if (position < this.#journalStart) return this.list;
+    const changed: NodeInfo[] = [];
+    for (let at = position; at < this.position; at++) {
+      const node = this.#journal[at - this.#journalStart]!;
+      if (node.changedAt === at) changed.push(node);
+    }
+    return changed;
+  }
+}

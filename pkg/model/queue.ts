@@ -1,0 +1,61 @@
+/** A Queue and its place in the tree of queues. */
+import type { StringMap } from '../api/core.ts';
+import type { Queue } from '../api/scheduling.ts';
+import type { Account } from './account.ts';
+import { type Amounts, NOTHING } from './amounts.ts';
+
+export interface QueueFacts {
+  /** Undefined while only jobs name it. */
+  object: Queue | undefined;
+  createdAt: number;
+  weight: number;
+  priority: number;
+  /** A resource that is missing here is not capped. */
+  capability: Amounts;
+  deserved: Amounts;
+  guarantee: Amounts;
+  /** Why its spec cannot be read. Its jobs wait until that is mended. */
+  problem: string | undefined;
+}
+
+export const MISSING_QUEUE: QueueFacts = {
+  object: undefined,
+  createdAt: 0,
+  weight: 1,
+  priority: 0,
+  capability: NOTHING,
+  deserved: NOTHING,
+  guarantee: NOTHING,
+  problem: undefined,
+};
+
+export class QueueInfo implements Readonly<QueueFacts> {
+  readonly object: Queue | undefined;
+  readonly createdAt: number = 0;
+  readonly weight: number = 1;
+  readonly priority: number = 0;
+  readonly capability = NOTHING;
+  readonly deserved = NOTHING;
+  readonly guarantee = NOTHING;
+  readonly problem: string | undefined;
+
+  /** Itself, then its ancestors up to `root`. A missing parent or a cycle cuts the path short. */
+  path: readonly QueueInfo[] = [this];
+  /** The number of jobs that name it. */
+  jobs = 0;
+
+  /** The account includes the queue's descendants. */
+  constructor(
+    readonly name: string,
+    readonly account: Account,
+  ) {}
+
+  get annotations(): StringMap {
+    return this.object?.metadata.annotations ?? {};
+  }
+
+  /** A queue has no state until the controller has seen it, and counts as open. */
+  get state(): string {
+    return this.object?.status?.state || 'Open';
+  }
+}

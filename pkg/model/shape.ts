@@ -1,0 +1,109 @@
+/** What pods that are alike for placement have in common. */
+import type { Pod, PodSpec, StringMap } from '../api/core.ts';
+import { SLOTS } from '../api/names.ts';
+import { podRequests } from '../api/requests.ts';
+import type { Amounts } from './amounts.ts';
+
+export type NodeAffinity = NonNullable<NonNullable<PodSpec['affinity']>['nodeAffinity']>;
+export type Toleration = NonNullable<PodSpec['tolerations']>[number];
+
+export interface HostPort {
+  ip: string;
+  port: number;
+  protocol: string;
+}
+
+/** Everything about a pod that decides, node by node, where it may go and where it would rather go. */
+export interface Shape {
+  readonly key: string;
+  /** What the pod takes from its node, without zeros, with `pods: 1`. */
+  readonly requests: Amounts;
+  /** What it counts as in queues and shares: a slot pod is charged slots in place of CPU and memory. */
+  readonly charge: Amounts;
+  readonly cpu: number;
+  readonly memory: number;
+  /** The requests besides cpu, memory and pods. */
+  readonly others: readonly { resource: string; amount: number }[];
+  readonly slots: number;
+  /** It requests nothing, so `backfill` places it. */
+  readonly bestEffort: boolean;
+  readonly nodeSelector: StringMap | undefined;
+  readonly nodeAffinity: NodeAffinity | undefined;
+  readonly tolerations: readonly Toleration[];
+  readonly hostPorts: readonly HostPort[];
+  /** One for each container. */
+  readonly images: readonly string[];
+  /** Why the requests cannot be read. */
+  readonly problem: string | undefined;
+}
+
+/** Beyond this many, the table starts again. That costs speed for a moment, never correctness. */
+const MAX_SHAPES = 20_000;
+
+/** Gives pods that are alike the same Shape object. */
+export class Shapes {
+  readonly #known = new Map<string, Shape>();
+
+  of({ spec, status }: Pod, slots: number): Shape {
+    const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+    const key = JSON.stringify([
+      spec.containers.map((c) => [c.image, c.resources, c.ports]),
+      spec.initContainers?.map((c) => [c.image, c.resources, c.ports, c.restartPolicy]),
+      statuses.map((s) => [s.resources, s.allocatedResources]),
+      status?.conditions?.find((c) => c.type === 'PodResizePending')?.reason,
+      [spec.resources, spec.overhead, slots],
+      [spec.nodeSelector, spec.affinity?.nodeAffinity, spec.tolerations],
+    ]);
+    let shape = this.#known.get(key);
+    if (!shape) {
+      if (this.#known.size >= MAX_SHAPES) this.#known.clear();
+      shape = buildShape(key, spec, status, slots);
+      this.#known.set(key, shape);
+    }
+    return shape;
+  }
+}
+
+function buildShape(key: string, spec: PodSpec, status: Pod['status'], slots: number): Shape {
+  let requests = new Map<string, number>();
+  let problem: string | undefined;
+  try {
+    requests = new Map([...podRequests(spec, status)].filter(([, amount]) => amount > 0));
+  } catch (error) {
+    problem = (error as Error).message;
+  }
+  if (slots > 0) requests.set(SLOTS, slots);
+  const bestEffort = requests.size === 0;
+  requests.set('pods', 1);
+  const uncharged = (resource: string): boolean => resource === 'cpu' || resource === 'memory';
+  const all = [...(spec.initContainers ?? []), ...spec.containers];
+  const lasting = [
+    ...(spec.initContainers?.filter((c) => c.restartPolicy === 'Always') ?? []),
+    ...spec.containers,
+  ];
+  return {
+    key,
+    requests,
+    charge: slots > 0 ? new Map([...requests].filter(([resource]) => !uncharged(resource))) : requests,
+    cpu: requests.get('cpu') ?? 0,
+    memory: requests.get('memory') ?? 0,
+    others: [...requests]
+      .filter(([resource]) => !uncharged(resource) && resource !== 'pods')
+      .map(([resource, amount]) => ({ resource, amount })),
+    slots,
+    bestEffort,
+    nodeSelector: spec.nodeSelector,
+    nodeAffinity: spec.affinity?.nodeAffinity,
+    tolerations: spec.tolerations ?? [],
+    hostPorts: lasting
+      .flatMap((container) => container.ports ?? [])
+      .filter((port) => port.hostPort)
+      .map((port) => ({
+        ip: port.hostIP || '0.0.0.0',
+        port: port.hostPort!,
+        protocol: port.protocol ?? 'TCP',
+      })),
+    images: all.map((container) => container.image ?? ''),
+    problem,
+  };
+}

@@ -1,0 +1,81 @@
+/** A pod, as the scheduler sees it. */
+import type { PodSpec, StringMap } from '../api/core.ts';
+import type { Job } from './job.ts';
+import type { Claim, NodeInfo } from './node.ts';
+import type { Shape } from './shape.ts';
+import type { Wait } from './wait.ts';
+
+/**
+ * `binding` is placed by Rota and not yet confirmed; `leaving` is terminating or being evicted;
+ * `gone` ended because it was deleted, which is neither a success nor a failure.
+ */
+export type TaskState =
+  'gated' | 'pending' | 'binding' | 'bound' | 'running' | 'leaving' | 'succeeded' | 'failed' | 'gone';
+
+/** The rules of a pod that depend on other pods. Most pods have none. */
+export interface PeerRules {
+  readonly affinity: NonNullable<PodSpec['affinity']>['podAffinity'];
+  readonly antiAffinity: NonNullable<PodSpec['affinity']>['podAntiAffinity'];
+  readonly spread: PodSpec['topologySpreadConstraints'];
+}
+
+export type Volume = NonNullable<PodSpec['volumes']>[number];
+
+/** What totals are computed from. It changes only through `Cluster.change`. */
+export interface TaskFacts {
+  /** Undefined for the pods of other schedulers. */
+  job: Job | undefined;
+  state: TaskState;
+  /** The node that it occupies. A finished pod occupies none. */
+  node: NodeInfo | undefined;
+  /** Room that is promised to this pending pod. */
+  nomination: Claim | undefined;
+  shape: Shape;
+  role: string;
+  labels: StringMap;
+  annotations: StringMap;
+}
+
+export interface Task extends Readonly<TaskFacts> {
+  readonly uid: string;
+  readonly namespace: string;
+  readonly name: string;
+  readonly createdAt: number;
+  /** The number at the end of its name, or -1. */
+  readonly ordinal: number;
+  /** `spec.priority`, unless the annotation `volcano.sh/task-priority` overrides it. */
+  readonly priority: number;
+  readonly priorityClassName: string | undefined;
+  readonly mayPreempt: boolean;
+  readonly peers: PeerRules | undefined;
+  /** Only those that can restrict the node: claims, ephemeral claims and inline disks. */
+  readonly volumes: readonly Volume[] | undefined;
+  readonly hasResourceClaims: boolean;
+
+  /** `activeDeadlineSeconds`, in milliseconds. */
+  deadline: number | undefined;
+  startedAt: number | undefined;
+  /** When the grace period of its deletion ends. */
+  goneBy: number | undefined;
+  /** Rota has decided to evict it, and has not been refused. */
+  evicting: boolean;
+  /** Why this pod waits, where that is not the reason of its whole job. */
+  wait: Wait | undefined;
+  /** Set while a refused bind backs off. */
+  refusal: { count: number; until: number; message: string } | undefined;
+  /** What the API server holds for a pending pod, so that only changes are written. */
+  stored: StoredPod | undefined;
+}
+
+export interface StoredPod {
+  version: string | undefined;
+  reason: string | undefined;
+  message: string | undefined;
+  nominatedNode: string | undefined;
+}
+
+/** It is on a node, or on its way there, and is meant to stay. */
+export const isActive = ({ state }: Pick<Task, 'state'>): boolean =>
+  state === 'binding' || state === 'bound' || state === 'running';
+
+export const compareText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);

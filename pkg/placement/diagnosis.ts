@@ -1,0 +1,75 @@
+/** Counts what keeps a pod off each node, and puts that in words. */
+import { describeAmount } from '../api/quantity.ts';
+import type { NodeInfo } from '../model/node.ts';
+import type { Misfit, Topic } from '../model/wait.ts';
+import type { Ranking } from './ranking.ts';
+import { EXCLUDED, type Filter } from './rules.ts';
+
+const MAX_REASONS = 5;
+
+export function diagnose(
+  nodes: readonly NodeInfo[],
+  { shape, rules, mask }: Ranking,
+  own: readonly Filter[],
+): Misfit {
+  const isLasting = (filter: Filter): boolean => filter.mask !== undefined;
+  const lasting = { shared: rules.filters.filter(isLasting), own: own.filter(isLasting) };
+  const passing = [...rules.filters, ...own].filter((filter) => !isLasting(filter));
+  const requests = [...shape.requests].map(([resource, wanted]) => ({
+    resource,
+    wanted,
+    reason: resource === 'pods' ? 'at the limit of pods' : `with too little ${resource}`,
+  }));
+  const excluded = new Map<string, number>();
+  const retryOn = new Set<Topic>();
+  let nearest: Misfit['nearest'];
+  let nearestPart = -Infinity;
+  let never = true;
+
+  const failing = (filters: readonly Filter[], node: NodeInfo): string | undefined => {
+    const filter = filters.find((each) => !each.allows(node));
+    for (const topic of filter?.retryOn ?? []) retryOn.add(topic);
+    return filter?.reason;
+  };
+  const lacking = (node: NodeInfo): string | undefined => {
+    let worst: (typeof requests)[number] | undefined;
+    let worstPart = 1;
+    for (const request of requests) {
+      const part = node.meter(request.resource).free / request.wanted;
+      if (part >= worstPart) continue;
+      worst = request;
+      worstPart = part;
+    }
+    if (worst && worstPart > nearestPart) {
+      const { resource, wanted } = worst;
+      nearest = { node: node.name, resource, wanted, free: Math.max(0, node.meter(resource).free) };
+      nearestPart = worstPart;
+    }
+    return worst?.reason;
+  };
+
+  for (const node of nodes) {
+    let reason = mask[node.index] === EXCLUDED ? failing(lasting.shared, node) : failing(lasting.own, node);
+    if (reason === undefined) {
+      never &&= !node.isLargeEnoughFor(shape);
+      reason = lacking(node) ?? failing(passing, node);
+    }
+    if (reason !== undefined) excluded.set(reason, (excluded.get(reason) ?? 0) + 1);
+  }
+  if (!never) retryOn.add('room');
+  return { excluded, nearest, never, retryOn: [...retryOn] };
+}
+
+/** `2 nodes with too little cpu, 1 node that is cordoned; the nearest miss is …` */
+export function describeMisfit({ excluded, nearest }: Misfit): string {
+  if (excluded.size === 0) return 'there are no nodes';
+  const counts = [...excluded].sort((a, b) => b[1] - a[1]);
+  const rest = counts.splice(MAX_REASONS).reduce((sum, [, count]) => sum + count, 0);
+  if (rest > 0) counts.push(['excluded by other rules', rest]);
+  const text = counts
+    .map(([reason, count]) => `${count} ${count === 1 ? 'node' : 'nodes'} ${reason}`)
+    .join(', ');
+  if (!nearest) return text;
+  const { node, resource, free } = nearest;
+  return `${text}; the nearest miss is ${node}, with ${resource} ${describeAmount(resource, free)} free`;
+}

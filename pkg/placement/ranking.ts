@@ -1,0 +1,154 @@
+/** The nodes ranked for one shape, by the rules that look at one node at a time. */
+import type { NodeInfo } from '../model/node.ts';
+import type { Nodes } from '../model/nodes.ts';
+import type { Shape } from '../model/shape.ts';
+import type { Misfit } from '../model/wait.ts';
+import { allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } from './rules.ts';
+import { ScoreTree } from './score-tree.ts';
+
+/** At 10,000 nodes, a tree takes 256 KiB and a mask 80 KiB. */
+const MAX_TREES = 256;
+const MAX_MASKS = 256;
+/** A shape gets a tree once it has been scanned for this often. */
+const SCANS_BEFORE_TREE = 1;
+
+/** What the rankings of one layout of nodes share. Both tables drop what was used longest ago. */
+export class RankingCache {
+  readonly masks = new Map<string, Float64Array>();
+  readonly withTree = new Set<Ranking>();
+
+  constructor(
+    readonly nodes: Nodes,
+    readonly stats: PlacementStats,
+  ) {}
+}
+
+export interface PlacementStats {
+  /** Nodes looked at. */
+  work: number;
+  /** Searches that a score tree answered, and searches that looked at every node. */
+  cached: number;
+  scanned: number;
+}
+
+export class Ranking {
+  /** The last diagnosis, and the position in the journal at which it was made. */
+  misfit: { at: number; misfit: Misfit } | undefined;
+
+  readonly #cache: RankingCache;
+  readonly #maskKey: string;
+  readonly #masked: Rules;
+  readonly #filters: readonly Filter[];
+  readonly #scorers: readonly Scorer[];
+  #tree: ScoreTree | undefined;
+  #scans = 0;
+  /** The position in the journal up to which the tree, or `#full`, is right. */
+  #seen = 0;
+  /** No node could take the shape. Only a node that changed since can do so now. */
+  #full = false;
+
+  constructor(
+    readonly shape: Shape,
+    readonly rules: Rules,
+    cache: RankingCache,
+  ) {
+    const masked = (rule: Filter | Scorer): boolean => rule.mask !== undefined;
+    this.#cache = cache;
+    this.#masked = { filters: rules.filters.filter(masked), scorers: rules.scorers.filter(masked) };
+    this.#maskKey = JSON.stringify([
+      this.#masked.filters.map((f) => f.mask),
+      this.#masked.scorers.map((s) => s.mask),
+    ]);
+    this.#filters = rules.filters.filter((filter) => !masked(filter));
+    this.#scorers = rules.scorers.filter((scorer) => !masked(scorer));
+  }
+
+  /** For each node, the sum of the masked scores, or EXCLUDED. */
+  get mask(): Float64Array {
+    const { masks, nodes, stats } = this.#cache;
+    let mask = masks.get(this.#maskKey);
+    if (!mask) {
+      const { filters, scorers } = this.#masked;
+      mask = Float64Array.from(nodes.list, (node) =>
+        allowedBy(filters, node) ? scoreBy(scorers, node) : EXCLUDED,
+      );
+      stats.work += mask.length * (1 + filters.length + scorers.length);
+      if (masks.size >= MAX_MASKS) masks.delete(masks.keys().next().value!);
+    }
+    masks.delete(this.#maskKey);
+    masks.set(this.#maskKey, mask);
+    return mask;
+  }
+
+  score(node: NodeInfo, mask: Float64Array): number {
+    const base = mask[node.index] ?? EXCLUDED;
+    if (base === EXCLUDED || !node.hasRoomFor(this.shape) || !allowedBy(this.#filters, node)) return EXCLUDED;
+    return base + scoreBy(this.#scorers, node);
+  }
+
+  /** The node with the highest score, and of those the first by name. */
+  best(): NodeInfo | undefined {
+    const { nodes, stats } = this.#cache;
+    if (this.#full && this.#stillFull()) {
+      stats.cached++;
+      return undefined;
+    }
+    if (this.#tree || this.#scans++ >= SCANS_BEFORE_TREE) {
+      stats.cached++;
+      return nodes.list[this.tree().best];
+    }
+    const { mask } = this;
+    let best: NodeInfo | undefined;
+    let top = EXCLUDED;
+    for (const node of nodes.list) {
+      const score = this.score(node, mask);
+      if (score <= top) continue;
+      best = node;
+      top = score;
+    }
+    stats.scanned++;
+    stats.work += mask.length;
+    this.#full = !best;
+    this.#seen = nodes.position;
+    return best;
+  }
+
+  /** The current score of every node. */
+  tree(): ScoreTree {
+    const { nodes, stats, withTree } = this.#cache;
+    if (this.#tree && this.#seen === nodes.position) return this.#tree;
+    const { list } = nodes;
+    const { mask } = this;
+    const changed = this.#tree ? nodes.changedSince(this.#seen) : list;
+    if (this.#tree && changed !== list)
+      for (const node of changed) this.#tree.set(node.index, this.score(node, mask));
+    else this.#tree = new ScoreTree(list.length, (index) => this.score(list[index]!, mask));
+    stats.work += changed.length;
+    this.#seen = nodes.position;
+    this.#full = false;
+    withTree.delete(this);
+    withTree.add(this);
+    if (withTree.size > MAX_TREES) withTree.values().next().value!.#dropTree();
+    return this.#tree;
+  }
+
+  #dropTree(): void {
+    this.#full = this.#tree!.best < 0;
+    this.#tree = undefined;
+    this.#scans = 0;
+    this.#cache.withTree.delete(this);
+  }
+
+  #stillFull(): boolean {
+    const { nodes, stats } = this.#cache;
+    const changed = nodes.changedSince(this.#seen);
+    const withRoom = changed.filter((node) => node.hasRoomFor(this.shape));
+    stats.work += changed.length;
+    if (withRoom.length > 0) {
+      const { mask } = this;
+      this.#full = withRoom.every((node) => this.score(node, mask) === EXCLUDED);
+    }
+    this.#seen = nodes.position;
+    return this.#full;
+  }
+}

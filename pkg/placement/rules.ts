@@ -1,0 +1,47 @@
+/** What plugins give the placer: filters that exclude nodes, and scorers that rank the rest. */
+import type { NodeInfo } from '../model/node.ts';
+import type { Topic } from '../model/wait.ts';
+
+export interface Filter {
+  /** Completes "3 nodes …" and "1 node …" alike in a message, as in "with an untolerated taint". */
+  readonly reason: string;
+  allows(node: NodeInfo): boolean;
+  /**
+   * Set this if the answer depends on the Node object alone, and not on its pods. Rules with equal
+   * masks must give equal answers, since the answers are computed once and shared.
+   */
+  readonly mask?: string;
+  /** What could change the answer, besides a change of a node. By default, a pod leaving. */
+  readonly retryOn?: readonly Topic[];
+}
+
+/** Scores are summed. Their scale is fixed: a node's score must not depend on those of other nodes. */
+export interface Scorer {
+  score(node: NodeInfo): number;
+  /** As for a filter. */
+  readonly mask?: string;
+  /** The highest score that it can give. For a task's scorers, this lets the search skip most nodes. */
+  readonly max?: number;
+}
+
+export interface Rules {
+  readonly filters: readonly Filter[];
+  readonly scorers: readonly Scorer[];
+}
+
+export const NO_RULES: Rules = { filters: [], scorers: [] };
+
+/** The score of a node that cannot take the pod. */
+export const EXCLUDED = -Infinity;
+
+export function allowedBy(filters: readonly Filter[], node: NodeInfo): boolean {
+  for (const filter of filters) if (!filter.allows(node)) return false;
+  return true;
+}
+
+export function scoreBy(scorers: readonly Scorer[], node: NodeInfo): number {
+  let sum = 0;
+  for (const scorer of scorers) sum += scorer.score(node);
+  if (Number.isFinite(sum)) return sum;
+  throw new RangeError(`a scorer gave node ${node.name} the score ${sum}`);
+}
