@@ -1,0 +1,161 @@
+/** Turns the scheduler's config file, in Volcano's format, into actions and tiers of plugins. */
+import { z } from 'zod';
+import { ConfigReader, canonical, type Path } from './config-reader.ts';
+import { FLAG_HOOKS, type Flags } from './flags.ts';
+import { type Action, boolean, names, type Plugin } from './plugin.ts';
+import type { Session } from './session.ts';
+import { unknownWord } from './suggest.ts';
+import { type ConfiguredPlugin, Tiers } from './tiers.ts';
+
+export const DEFAULT_CONFIG = `actions: "enqueue, allocate, backfill"
+tiers:
+- plugins:
+  - name: priority
+  - name: gang
+  - name: conformance
+- plugins:
+  - name: overcommit
+  - name: drf
+  - name: predicates
+  - name: proportion
+  - name: nodeorder
+`;
+
+export interface Catalog {
+  readonly actions: readonly Action[];
+  readonly plugins: readonly Plugin[];
+  /** Volcano's actions and plugins that Rota lacks, each with what to do instead. */
+  readonly lacking: Readonly<Record<string, string>>;
+}
+
+export interface Config {
+  readonly actions: readonly { name: string; run(session: Session): void }[];
+  readonly tiers: Tiers;
+  /** What the file says to no effect. */
+  readonly warnings: readonly string[];
+}
+
+/** Pods must never go where they cannot run, so this plugin applies even if it is not listed. */
+const ALWAYS_ON = 'predicates';
+const FLAG_NAMES = Object.keys(FLAG_HOOKS);
+
+/** Throws a ConfigError that lists every problem. */
+export function loadConfig(text: string, file: string, catalog: Catalog): Config {
+  const reader = new ConfigReader(text, file);
+  if (reader.root instanceof Object && 'apiVersion' in reader.root) {
+    reader.error(
+      [],
+      'this is a Kubernetes manifest; give the config itself, as it stands under "data" in a ConfigMap',
+    );
+    reader.finish();
+  }
+  const root = reader.map(reader.root, [], 'key', ['actions', 'tiers', 'configurations', 'metrics']);
+  if (root.metrics) reader.warn(['metrics'], 'has no effect: no plugin of Rota reads measured load');
+  const actions = readActions(reader, root, catalog);
+  const tiers = readTiers(reader, root.tiers, catalog);
+  reader.finish();
+  const requeues = actions.some(({ name }) => name === 'requeue');
+  for (const { name, hooks } of requeues ? [] : tiers.flat()) {
+    if (Object.keys(hooks).join() === 'jobRequeueable')
+      reader.warn(['actions'], `plugin ${name} has no effect without the action requeue`);
+  }
+  return { actions, tiers: new Tiers(tiers), warnings: reader.warnings };
+}
+
+function find<T extends Action | Plugin>(
+  reader: ConfigReader,
+  path: Path,
+  word: unknown,
+  what: string,
+  known: readonly T[],
+  { lacking }: Catalog,
+): T | undefined {
+  const knownNames = known.map(({ name }) => name);
+  if (typeof word !== 'string') {
+    reader.error(path, `expected the name of the ${what}, as in "name: ${knownNames[0]}"`);
+    return undefined;
+  }
+  const name = canonical(word, knownNames);
+  const lacked = canonical(word, Object.keys(lacking));
+  if (name) return known[knownNames.indexOf(name)];
+  reader.error(
+    path,
+    lacked ? `Rota lacks Volcano's "${lacked}"; ${lacking[lacked]}` : unknownWord(what, word, knownNames),
+  );
+  return undefined;
+}
+
+/** Checks the arguments of an action or plugin, and creates it. */
+function create<T extends Action | Plugin>(
+  reader: ConfigReader,
+  path: Path,
+  definition: T,
+  given: unknown,
+  flags: Flags = {},
+): ReturnType<T['create']> | undefined {
+  const schema = definition.args ?? z.strictObject({});
+  const { catchall } = schema.def;
+  const keys = !catchall || catchall._zod.def.type === 'never' ? Object.keys(schema.shape) : undefined;
+  const at = [...path, 'arguments'];
+  const args = reader.parse(schema, reader.map(given, at, `argument of ${definition.name}`, keys), at);
+  try {
+    const warn = (message: string): void => reader.warn(path, `${definition.name}: ${message}`);
+    return args && (definition.create(args, { flags, warn }) as ReturnType<T['create']>);
+  } catch (error) {
+    reader.error(path, `${definition.name}: ${(error as Error).message}`);
+    return undefined;
+  }
+}
+
+function readActions(
+  reader: ConfigReader,
+  root: Record<string, unknown>,
+  catalog: Catalog,
+): Config['actions'] {
+  const words = reader.parse(names, root.actions ?? '', ['actions']);
+  if (words?.length === 0)
+    reader.error(['actions'], 'no action is given; start from "enqueue, allocate, backfill"');
+  const chosen = (words ?? []).flatMap(
+    (word) => find(reader, ['actions'], word, 'action', catalog.actions, catalog) ?? [],
+  );
+
+  const configured = new Map<Action, ReturnType<Action['create']> | undefined>();
+  for (const [index, value] of reader.list(root.configurations, ['configurations']).entries()) {
+    const path = ['configurations', index];
+    const entry = reader.map(value, path, 'key', ['name', 'arguments']);
+    const action = find(reader, [...path, 'name'], entry.name, 'action', catalog.actions, catalog);
+    if (!action) continue;
+    if (configured.has(action)) reader.error(path, `action ${action.name} is configured twice`);
+    if (!chosen.includes(action)) reader.warn(path, `has no effect: ${action.name} is not among the actions`);
+    configured.set(action, create(reader, path, action, entry.arguments));
+  }
+  return chosen.flatMap((action) => {
+    const run = configured.has(action) ? configured.get(action) : create(reader, ['actions'], action, {});
+    return run ? [{ name: action.name, run }] : [];
+  });
+}
+
+function readTiers(reader: ConfigReader, value: unknown, catalog: Catalog): ConfiguredPlugin[][] {
+  const listed = new Set<string>();
+  const readPlugin = (given: unknown, path: Path): ConfiguredPlugin[] => {
+    const {
+      name,
+      arguments: args,
+      ...rest
+    } = reader.map(given, path, 'key', ['name', 'arguments', ...FLAG_NAMES]);
+    const flags = reader.parse(z.record(z.string(), boolean), rest, path) ?? {};
+    const plugin = find(reader, [...path, 'name'], name, 'plugin', catalog.plugins, catalog);
+    if (!plugin) return [];
+    if (listed.has(plugin.name))
+      reader.error([...path, 'name'], `plugin ${plugin.name} is listed twice; keep one`);
+    listed.add(plugin.name);
+    const hooks = create(reader, path, plugin, args, flags);
+    return hooks ? [{ name: plugin.name, hooks, flags }] : [];
+  };
+  const tiers = reader.list(value, ['tiers']).map((tier, index) => {
+    const path = ['tiers', index, 'plugins'];
+    const { plugins } = reader.map(tier, path.slice(0, -1), 'key', ['plugins']);
+    return reader.list(plugins, path).flatMap((plugin, position) => readPlugin(plugin, [...path, position]));
+  });
+  return listed.has(ALWAYS_ON) ? tiers : [...tiers, readPlugin({ name: ALWAYS_ON }, ['tiers'])];
+}

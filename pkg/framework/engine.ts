@@ -1,0 +1,109 @@
+/** Runs sessions. Cluster, config and the time go in; decisions and the next wake-up time come out. */
+import type { Cluster } from '../model/cluster.ts';
+import type { Job } from '../model/job.ts';
+import { Placer } from '../placement/placer.ts';
+import type { PlacementStats } from '../placement/ranking.ts';
+import type { Config } from './config.ts';
+import type { Outcome } from './outcome.ts';
+import { reviewPhase, vacanciesEnd } from './phases.ts';
+import { Session, type Workbench } from './session.ts';
+
+/** Lets the caller time each action. */
+export type Timer = (action: string, run: () => void) => void;
+
+export class Engine {
+  readonly #bench: Workbench;
+  /** Jobs whose partial gangs kept room during the last session. */
+  #pipelined = new Set<Job>();
+
+  constructor(
+    readonly cluster: Cluster,
+    readonly config: Config,
+  ) {
+    const { tiers } = config;
+    const placer = new Placer(cluster, {
+      forShape: (shape) => ({
+        filters: tiers.all('shapeFilters').flatMap((hook) => hook(shape)),
+        scorers: tiers.all('shapeScorers').flatMap((hook) => hook(shape)),
+      }),
+      forQueue: (queue) => ({
+        filters: tiers.all('queueFilters').flatMap((hook) => hook(queue)),
+        scorers: tiers.all('queueScorers').flatMap((hook) => hook(queue)),
+      }),
+    });
+    this.#bench = {
+      cluster,
+      tiers,
+      placer,
+      actions: config.actions.map(({ name }) => name),
+      leftovers: new Map(),
+    };
+    cluster.reconfigure();
+  }
+
+  get placement(): Readonly<PlacementStats> {
+    return this.#bench.placer.stats;
+  }
+
+  /** A session for asking questions. It runs no action, and its transactions must not be committed. */
+  view(now: number): Session {
+    return new Session(this.#bench, now, new Set());
+  }
+
+  run(now: number, timer: Timer = (_, run) => run()): Outcome {
+    const session = this.#open(now);
+    const { tiers, actions } = this.config;
+    for (const hook of tiers.all('sessionOpen')) session.guard(() => hook(session));
+    for (const { name, run } of actions) {
+      session.action = name;
+      timer(name, () => session.guard(() => run(session)));
+    }
+    session.action = '';
+    this.#endPipeline(session);
+    for (const hook of tiers.all('sessionClose')) session.guard(() => hook(session));
+    return this.#close(session);
+  }
+
+  #open(now: number): Session {
+    const { cluster } = this;
+    const { parking } = cluster;
+    for (const { job } of cluster.claims)
+      if (job.vacancies && now >= vacanciesEnd(job)) cluster.changed.add(job);
+    for (const job of cluster.changed) if (reviewPhase(cluster, job, now)) parking.wake(job);
+    for (const job of this.#pipelined) parking.wake(job);
+    const jobs = parking.take(now);
+    for (const job of jobs) {
+      if (!cluster.waiting.has(job)) jobs.delete(job);
+      // It must count as demand again, or its queue would have no share in which to try it.
+      else if (job.wait?.hopeless) cluster.update(job, { wait: { ...job.wait, hopeless: false } });
+    }
+    return new Session(this.#bench, now, jobs);
+  }
+
+  #endPipeline({ pipeline }: Session): void {
+    const pipelined = new Set(pipeline.flatMap(({ placed }) => placed[0]?.job ?? []));
+    for (const transaction of pipeline.toReversed()) transaction.rollback();
+    if ([...this.#pipelined].some((job) => !pipelined.has(job))) this.cluster.parking.raise('room');
+    this.#pipelined = pipelined;
+  }
+
+  #close(session: Session): Outcome {
+    const { cluster } = this;
+    const { parking } = cluster;
+    const { outcome, now } = session;
+    for (const job of cluster.changed) reviewPhase(cluster, job, now);
+    cluster.books.settle();
+    for (const job of session.jobs) {
+      if (!cluster.waiting.has(job) || parking.awake.has(job)) continue;
+      const topics = [...(job.wait?.retryOn ?? []), ...(session.interests.get(job) ?? [])];
+      const retryAt = job.wait?.retryAt ?? Infinity;
+      if (session.postponed.has(job) || topics.some((topic) => parking.raised.has(topic))) parking.wake(job);
+      else parking.park(job, topics, retryAt > now ? retryAt : Infinity);
+    }
+    for (const { job } of cluster.claims) if (job.vacancies) session.wakeAt(vacanciesEnd(job));
+    outcome.changed = cluster.changed;
+    cluster.changed = new Set();
+    outcome.wakeAt = parking.awake.size > 0 ? now : Math.min(outcome.wakeAt, parking.nextTimer);
+    return outcome;
+  }
+}

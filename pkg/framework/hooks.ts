@@ -1,0 +1,72 @@
+/** What a plugin can do. Every hook is optional and synchronous, and does no I/O. */
+import type { Amounts } from '../model/amounts.ts';
+import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
+import type { QueueInfo } from '../model/queue.ts';
+import type { Shape } from '../model/shape.ts';
+import type { Task } from '../model/task.ts';
+import type { Filter, Scorer } from '../placement/rules.ts';
+import type { Search } from '../placement/search.ts';
+import type { Session } from './session.ts';
+import type { Transaction } from './transaction.ts';
+import type { Permit, Vote } from './votes.ts';
+
+/** One value of a gauge. The name starts with `rota_`, and labels must have few values. */
+export interface Sample {
+  name: string;
+  help: string;
+  labels?: Record<string, string>;
+  value: number;
+}
+
+export interface Hooks {
+  sessionOpen?(session: Session): void;
+  sessionClose?(session: Session): void;
+  /** Called for each scrape. */
+  metrics?(session: Session): Sample[];
+
+  /** Negative if `a` goes first. The first plugin that does not tie decides; then age, then name. */
+  queueOrder?(a: QueueInfo, b: QueueInfo, session: Session): number;
+  /** May depend on what the two jobs use, and on what their lanes use. */
+  jobOrder?(a: Job, b: Job, session: Session): number;
+  taskOrder?(a: Task, b: Task, session: Session): number;
+  /** Splits a queue's jobs into lanes, such as users, that take turns by `jobOrder`. */
+  jobLane?(job: Job, session: Session): string;
+  /** How many jobs of this job's lane one action may examine in this session. */
+  laneBudget?(job: Job, session: Session): number;
+
+  /** Tiered: may this Pending job be admitted? If all abstain, yes. */
+  jobEnqueueable?(job: Job, session: Session): Vote;
+  /** Tiered: should this job hand back its admission? If all abstain, no. It must change nothing. */
+  jobRequeueable?(job: Job, session: Session): Vote;
+  /** Runs for a job that was voted out. A throw undoes the job's requeue. */
+  jobRequeue?(job: Job, requeue: { vote: Permit; transaction: Transaction }, session: Session): void;
+  /** Tiered: may a gang that fits in part keep that room for the rest of the session? If all abstain, no. */
+  jobPipelined?(job: Job, session: Session): Vote;
+  /** Unanimous: may the job be charged this much more? A gang asks once, for its whole minimum. */
+  allocatable?(job: Job, charge: Amounts, session: Session): Vote;
+  /** Unanimous, asked with `allocatable`: reject if the job's queue has had its share. */
+  overused?(job: Job, charge: Amounts, session: Session): Vote;
+  /** A queue's cap, in place of `spec.capability`. The first answer counts. */
+  queueCapability?(queue: QueueInfo, session: Session): Amounts | undefined;
+
+  /** Unanimous: can this task be placed at all, whatever the node? */
+  taskValid?(task: Task, session: Session): Vote;
+  /** Rules that read the shape and one node, with its pods. Their answers are kept until that node changes. */
+  shapeFilters?(shape: Shape): Filter[];
+  shapeScorers?(shape: Shape): Scorer[];
+  /** Rules that read a Queue object and one Node object. Each must have a mask. */
+  queueFilters?(queue: QueueInfo): Filter[];
+  queueScorers?(queue: QueueInfo): Scorer[];
+  /** Rules that may read anything. They are asked anew for each task, so return none where none apply. */
+  taskFilters?(task: Task, session: Session): Filter[] | undefined;
+  taskScorers?(task: Task, session: Session): Scorer[] | undefined;
+  /** A preference that outranks scores. A node that does not fit, or a throw, counts as no preference. */
+  bestNode?(task: Task, search: Search, session: Session): NodeInfo | undefined;
+  /** For a gang that did not fit: parts of the cluster in which to try it again, one after another. */
+  gangScopes?(tasks: readonly Task[], session: Session): Filter[] | undefined;
+  /** Runs after each placement, trials included. What it changes must go through the transaction. */
+  taskPlaced?(task: Task, transaction: Transaction, session: Session): void;
+}
+
+export type HookName = keyof Hooks;

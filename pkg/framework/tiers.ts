@@ -1,0 +1,70 @@
+/** The configured plugins' hooks, by name and by tier. */
+import { FLAG_HOOKS, type Flags } from './flags.ts';
+import type { HookName, Hooks } from './hooks.ts';
+
+export type Hook<Name extends HookName> = NonNullable<Hooks[Name]>;
+type AnyHook = (a?: unknown, b?: unknown, c?: unknown, d?: unknown) => unknown;
+
+export interface ConfiguredPlugin {
+  readonly name: string;
+  readonly hooks: Hooks;
+  readonly flags: Flags;
+}
+
+export class PluginError extends Error {
+  constructor(
+    readonly plugin: string,
+    readonly hook: string,
+    cause: unknown,
+  ) {
+    super(`plugin ${plugin} failed in ${hook}: ${cause instanceof Error ? cause.message : cause}`, { cause });
+  }
+}
+
+const NONE: readonly never[] = [];
+
+export class Tiers {
+  readonly #names = new Set<string>();
+  readonly #byTier = new Map<string, AnyHook[][]>();
+  readonly #flat = new Map<string, AnyHook[]>();
+
+  constructor(tiers: readonly (readonly ConfiguredPlugin[])[]) {
+    for (const [tier, plugins] of tiers.entries()) {
+      for (const { name, hooks, flags } of plugins) {
+        this.#names.add(name);
+        const off: string[] = Object.entries(FLAG_HOOKS).flatMap(([flag, hookNames]) =>
+          flags[flag as keyof Flags] === false ? hookNames : [],
+        );
+        for (const [hookName, hook] of Object.entries(hooks)) {
+          if (!hook || off.includes(hookName)) continue;
+          const byTier = this.#byTier.get(hookName) ?? tiers.map(() => []);
+          byTier[tier]!.push(attributed(name, hookName, hook));
+          this.#byTier.set(hookName, byTier);
+        }
+      }
+    }
+    for (const [hookName, byTier] of this.#byTier) this.#flat.set(hookName, byTier.flat());
+  }
+
+  has(plugin: string): boolean {
+    return this.#names.has(plugin);
+  }
+
+  all<Name extends HookName>(name: Name): readonly Hook<Name>[] {
+    return (this.#flat.get(name) ?? NONE) as readonly Hook<Name>[];
+  }
+
+  byTier<Name extends HookName>(name: Name): readonly (readonly Hook<Name>[])[] {
+    return (this.#byTier.get(name) ?? NONE) as readonly Hook<Name>[][];
+  }
+}
+
+function attributed(plugin: string, hookName: string, hook: AnyHook): AnyHook {
+  return (a, b, c, d) => {
+    try {
+      return hook(a, b, c, d);
+    } catch (error) {
+      throw error instanceof PluginError ? error : new PluginError(plugin, hookName, error);
+    }
+  };
+}

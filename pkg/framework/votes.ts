@@ -1,0 +1,38 @@
+/** A plugin's answer to a question. Each answer that decides something carries its reason. */
+import type { Wait } from '../model/wait.ts';
+
+export interface Permit {
+  readonly verdict: 'permit';
+  readonly reason: string;
+  readonly message: string;
+}
+
+export type Vote =
+  | Permit
+  | { readonly verdict: 'reject'; readonly wait: Wait }
+  | { readonly verdict: 'abstain'; readonly until: number };
+
+export const abstain: Vote = { verdict: 'abstain', until: Infinity };
+
+/** No opinion now, but ask again at that time. */
+export const abstainUntil = (until: number): Vote => ({ verdict: 'abstain', until });
+
+export const permit = (reason = 'Permitted', message = ''): Vote => ({ verdict: 'permit', reason, message });
+
+/** Unless `more` says what to wait for, the job is tried again when room or quota is freed. */
+export const reject = (reason: string, message: string, more?: Omit<Wait, 'reason' | 'message'>): Vote => ({
+  verdict: 'reject',
+  wait: { reason, message, retryOn: ['room', 'quota'], ...more },
+});
+
+/** Joins two refusals. The wait is for quota only if both are, and then it tells of the narrower account. */
+export function bothWaits(first: Wait, second: Wait): Wait {
+  const shown = first.hopeless || !first.shortages ? first : second;
+  return {
+    ...shown,
+    retryOn: [...(first.retryOn ?? []), ...(second.retryOn ?? [])],
+    retryAt: Math.min(first.retryAt ?? Infinity, second.retryAt ?? Infinity),
+    wantsNodes: first.wantsNodes && second.wantsNodes,
+    shortages: first.shortages && second.shortages && [...first.shortages, ...second.shortages],
+  };
+}

@@ -1,0 +1,28 @@
+import type { Plugin } from '../framework/plugin.ts';
+import { binpack } from './binpack.ts';
+import { conformance } from './conformance.ts';
+import { drf } from './drf.ts';
+import { gang } from './gang.ts';
+import { inqueueTimeout } from './inqueuetimeout.ts';
+import { nodeOrder } from './nodeorder.ts';
+import { overcommit } from './overcommit.ts';
+import { predicates } from './predicates.ts';
+import { priority } from './priority.ts';
+import { proportion } from './proportion.ts';
+import { sla } from './sla.ts';
+import { unplaceable } from './unplaceable.ts';
+
+export const plugins: readonly Plugin[] = [
+  priority,
+  gang,
+  conformance,
+  overcommit,
+  drf,
+  proportion,
+  predicates,
+  nodeOrder,
+  binpack,
+  sla,
+  inqueueTimeout,
+  unplaceable,
+];
