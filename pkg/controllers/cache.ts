@@ -1,0 +1,35 @@
+import type { Kind, KubeObject } from '../api/core.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Store } from '../kube/store.ts';
+import type { WatchOptions } from '../kube/watch.ts';
+import { versionOf } from './objects.ts';
+
+const LONGEST_WAIT = 5000;
+
+/** A store that a reconciler can wait for, so that its next run sees what this one wrote. */
+export class Cache<T extends KubeObject> extends Store<T> {
+  #version = 0;
+  readonly #waiting = new Map<() => void, number>();
+
+  constructor(client: KubeClient, kind: Kind<T>, options: WatchOptions) {
+    super(client, kind, options);
+    this.onChange((_, current) => {
+      if (current) this.#version = Math.max(this.#version, versionOf(current));
+      for (const [wake, version] of this.#waiting) if (version <= this.#version) wake();
+    });
+  }
+
+  /** Gives up after a while: the wait only saves writes that the API server would refuse as repeats. */
+  async shows(written: T | undefined): Promise<void> {
+    if (!written || versionOf(written) <= this.#version) return;
+    await new Promise<void>((resolve) => {
+      const wake = () => {
+        clearTimeout(timer);
+        this.#waiting.delete(wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, LONGEST_WAIT).unref();
+      this.#waiting.set(wake, versionOf(written));
+    });
+  }
+}
