@@ -1,0 +1,101 @@
+/** What a policy or a Command does to a Job. Pods and the PodGroup then follow from the new state. */
+import { isFinished, type JobPhase, type Policy } from '../../api/batch.ts';
+import { describeCommand, isAimedAt, issued, refused } from '../commands.ts';
+import { type Cause, normal, warning } from '../objects.ts';
+import { indexOf } from './blueprint.ts';
+import type { Run } from './run.ts';
+
+export interface Order extends Cause {
+  action: Policy['action'];
+  /** The members that gave cause for it. */
+  members: string[];
+}
+
+const STOPS: Partial<Record<Order['action'], JobPhase>> = {
+  AbortJob: 'Aborting',
+  TerminateJob: 'Terminating',
+  CompleteJob: 'Completing',
+};
+
+export const isStop = ({ action }: Pick<Order, 'action'>): boolean => action in STOPS;
+
+export function stop(run: Run, phase: JobPhase, cause: Cause): void {
+  run.version++;
+  run.ledger.timers = [];
+  run.enter(phase, cause);
+  if (isFinished(phase)) run.notes.push((phase === 'Failed' ? warning : normal)(cause.reason, cause.message));
+}
+
+function scopeOf({ blueprint }: Run, { action, members }: Order): string[] {
+  if (action === 'RestartJob' || members.length === 0) return [...blueprint.taskOf.keys()];
+  if (action === 'RestartPod') return members;
+  const task = blueprint.taskOf.get(members[0]!)!;
+  const size =
+    action === 'RestartTask' ? task.replicas : (task.partitionPolicy?.partitionSize ?? task.replicas);
+  const partitionOf = (member: string) => Math.floor(indexOf(member) / size);
+  const partitions = new Set(members.map(partitionOf));
+  return task.members.filter((member) => partitions.has(partitionOf(member)));
+}
+
+function rerun({ ledger }: Run, members: string[]): void {
+  for (const member of members) {
+    ledger.restarting.add(member);
+    for (const set of [ledger.succeeded, ledger.failed, ...ledger.timers.map((timer) => timer.members)])
+      set.delete(member);
+  }
+}
+
+/** What fails while a restart is under way joins it, so that one fault in many pods costs one retry. */
+function restart(run: Run, order: Order): void {
+  const { maxRetry } = run.blueprint;
+  if (run.phase !== 'Restarting') {
+    run.retryCount++;
+    run.enter('Restarting', order);
+  }
+  if (run.retryCount >= maxRetry) {
+    stop(run, 'Failed', {
+      reason: 'MaxRetryReached',
+      message: `maxRetry ${maxRetry} is used up: ${order.message}`,
+    });
+    return;
+  }
+  if (order.action === 'RestartJob' || order.members.length === 0) {
+    run.version++;
+    run.ledger.timers = [];
+  }
+  rerun(run, scopeOf(run, order));
+}
+
+/** False if the action does not apply in the Job's phase. */
+export function execute(run: Run, order: Order): boolean {
+  const suspended = run.phase === 'Aborting' || run.phase === 'Aborted';
+  if (order.action === 'ResumeJob') {
+    if (!suspended) return false;
+    run.enter('Restarting', order);
+    rerun(
+      run,
+      [...run.blueprint.taskOf.keys()].filter((member) => !run.ledger.succeeded.has(member)),
+    );
+  } else if (isStop(order)) {
+    if (!run.active && !(suspended && order.action !== 'AbortJob')) return false;
+    stop(run, STOPS[order.action]!, order);
+  } else {
+    if (!run.active) return false;
+    restart(run, order);
+  }
+  return true;
+}
+
+/** Carries out the oldest Command, once the one before it is gone. */
+export function obey(run: Run): void {
+  const { commands, job } = run.observed;
+  const [command] = commands;
+  if (!command || commands.some(({ metadata }) => metadata.uid === run.ledger.command)) return;
+  run.ledger.command = command.metadata.uid;
+  const { action } = command;
+  const order = { members: [], reason: 'CommandIssued', message: describeCommand(command) };
+  if (!isAimedAt(command, job)) run.notes.push(refused(command, 'it names the UID of another Job'));
+  else if (action !== 'OpenQueue' && action !== 'CloseQueue' && execute(run, { ...order, action })) {
+    run.notes.push(issued(command));
+  } else run.notes.push(refused(command, `the Job is ${run.phase}`));
+}
