@@ -1,0 +1,90 @@
+/** The PodGroup for pods that name this scheduler and no group, without I/O. */
+import { defineKind, type KubeObject, type Pod, Pods } from '../../api/core.ts';
+import { DEFAULT_QUEUE } from '../../api/names.ts';
+import { addAmounts } from '../../api/requests.ts';
+import type { PodGroup } from '../../api/scheduling.ts';
+import { podSlots } from '../../api/slots.ts';
+import type { Draft } from '../../kube/client.ts';
+import { inherit, pick } from '../groups.ts';
+import { admissionCharge, toResourceList } from '../min-resources.ts';
+import { controllerOf, createdAt, hasEnded, isDeleting, type Note, type Owner, warning } from '../objects.ts';
+
+const MIN_MEMBER = 'scheduling.volcano.sh/group-min-member';
+const QUEUE_NAME = 'scheduling.volcano.sh/queue-name';
+export const GROUP_PREFIX = 'podgroup-';
+
+/** An owner whose annotations are read. */
+export interface Workload extends KubeObject {
+  spec?: { replicas?: number; suspend?: boolean; podManagementPolicy?: string };
+  status?: { desiredNumberScheduled?: number; conditions?: { type: string; status: string }[] };
+}
+
+export const WORKLOADS = [
+  defineKind<Workload>('apps/v1', 'ReplicaSet', 'replicasets', 'Namespaced'),
+  defineKind<Workload>('apps/v1', 'StatefulSet', 'statefulsets', 'Namespaced'),
+  defineKind<Workload>('apps/v1', 'DaemonSet', 'daemonsets', 'Namespaced'),
+  defineKind<Workload>('batch/v1', 'Job', 'jobs', 'Namespaced'),
+];
+
+export interface Plan {
+  /** The group as it should be. Without it, pods do not join. */
+  group?: Draft<PodGroup>;
+  /** Nothing is left to run, and the group would only hold quota. */
+  drop?: boolean;
+  note?: Note;
+}
+
+/** The pod's controller, else the pod itself. */
+export function ownerOf(pod: Pod): Owner {
+  const { apiVersion, kind, name, uid } = controllerOf(pod) ?? { ...Pods, ...pod.metadata };
+  // No blockOwnerDeletion: that takes a right on every kind of owner.
+  return { apiVersion, kind, name, uid, controller: true };
+}
+
+function isIdle({ spec, status }: Workload): boolean {
+  const ended = status?.conditions?.some(
+    ({ type, status }) => ['Complete', 'Failed'].includes(type) && status === 'True',
+  );
+  return Boolean(spec?.replicas === 0 || status?.desiredNumberScheduled === 0 || spec?.suspend || ended);
+}
+
+export function decide(pods: Pod[], workload: Workload | undefined, group: PodGroup | undefined): Plan {
+  const live = pods.filter((pod) => !hasEnded(pod) && !isDeleting(pod));
+  if (live.length === 0) return { drop: workload ? isIdle(workload) : pods.length === 0 };
+  // The newest pod shows the owner's present template.
+  const pod = live.reduce((a, b) =>
+    (createdAt(a) - createdAt(b) || a.metadata.name.localeCompare(b.metadata.name)) > 0 ? a : b,
+  );
+  const setting = (key: string, ...holders: (KubeObject | undefined)[]) =>
+    holders.map((holder) => holder?.metadata.annotations?.[key]?.trim()).find((value) => value !== undefined);
+  const size = setting(MIN_MEMBER, workload, pod) ?? '1';
+  if (!/^\d{1,9}$/.test(size)) {
+    const message = `${MIN_MEMBER} is "${size.slice(0, 64)}", which is not a whole number: new pods wait until it is`;
+    return { note: warning('InvalidMinMember', message) };
+  }
+  const minMember = Math.max(1, Number(size));
+  const charge = admissionCharge(pod.spec, podSlots(pod.metadata).slots);
+  const marks = { ...pod.metadata.annotations, ...workload?.metadata.annotations };
+  const owner = ownerOf(pod);
+  const plan: Plan = {
+    group: {
+      metadata: {
+        name: GROUP_PREFIX + owner.uid,
+        namespace: pod.metadata.namespace,
+        ownerReferences: [owner],
+        ...inherit({ annotations: pick(marks, (key) => key.startsWith('volcano.sh/')) }, group?.metadata),
+      },
+      spec: {
+        minMember,
+        queue: setting(QUEUE_NAME, pod, workload) || DEFAULT_QUEUE,
+        priorityClassName: pod.spec.priorityClassName,
+        minResources: toResourceList(addAmounts(new Map(), charge, minMember)),
+      },
+    },
+  };
+  if (workload?.spec?.podManagementPolicy === 'OrderedReady' && live.length < minMember) {
+    const message = `a gang of ${minMember} cannot form while pods are made one at a time: set podManagementPolicy: Parallel`;
+    plan.note = warning('GangCannotForm', message);
+  }
+  return plan;
+}

@@ -1,0 +1,86 @@
+/** The status that each Queue should have, without I/O. */
+import type { Pod } from '../../api/core.ts';
+import { DEFAULT_QUEUE, GROUP_NAME, ROOT_QUEUE } from '../../api/names.ts';
+import { type Amounts, addAmounts, podRequests } from '../../api/requests.ts';
+import type { PodGroup, Queue, QueueStatus } from '../../api/scheduling.ts';
+import { podSlots } from '../../api/slots.ts';
+import { queueCharge, toResourceList } from '../min-resources.ts';
+import { hasEnded } from '../objects.ts';
+
+/** Annotation: the queue is closed only because an ancestor is, and opens again with it. */
+export const CLOSED_BY_PARENT = 'volcano.sh/closed-by-parent';
+
+const PHASES = ['pending', 'inqueue', 'running', 'unknown', 'completed'] as const;
+
+export interface Wanted {
+  queue: Queue;
+  status: Pick<QueueStatus, 'state' | 'allocated' | (typeof PHASES)[number]>;
+  /** The ancestor that keeps the queue closed, unless it is closed in its own right. */
+  closedBy?: string;
+}
+
+export const followsParent = (queue: Queue): boolean =>
+  queue.metadata.annotations?.[CLOSED_BY_PARENT] === 'true';
+
+/** The cache replaces a pod that changes, so its charge is worked out once. */
+const charges = new WeakMap<Pod, Amounts>();
+
+function chargeOf(pod: Pod): Amounts {
+  if (!charges.has(pod)) {
+    charges.set(
+      pod,
+      queueCharge(podRequests(pod.spec, pod.status), podSlots(pod.metadata).slots).set('pods', 1),
+    );
+  }
+  return charges.get(pod)!;
+}
+
+/** The group that a pod's requests count against, as `namespace/name`. */
+export function chargedGroupOf(pod: Pod): string | undefined {
+  const name = pod.metadata.annotations?.[GROUP_NAME];
+  return name && pod.spec.nodeName && !hasEnded(pod) ? `${pod.metadata.namespace}/${name}` : undefined;
+}
+
+/** `orders` holds the queues that a Command closes (true) or opens (false). */
+export function decide(
+  queues: Queue[],
+  groups: Iterable<PodGroup>,
+  podsOf: (group: string) => Pod[],
+  orders = new Map<string, boolean>(),
+): Wanted[] {
+  const tally = (queue: Queue) => ({
+    queue,
+    allocated: new Map() as Amounts,
+    counts: { pending: 0, inqueue: 0, running: 0, unknown: 0, completed: 0 },
+  });
+  const tallies = new Map(queues.map((queue) => [queue.metadata.name, tally(queue)]));
+  /** The queue and its ancestors. A cycle or a missing parent ends it; the scheduler reports those. */
+  const lineage = (name: string) => {
+    const line = new Set<ReturnType<typeof tally>>();
+    for (
+      let each = tallies.get(name);
+      each && !line.has(each);
+      each = tallies.get(each.queue.spec?.parent || ROOT_QUEUE)
+    )
+      line.add(each);
+    return [...line];
+  };
+  for (const { metadata, spec, status } of groups) {
+    const phase = PHASES.find((each) => each === (status?.phase || 'Pending').toLowerCase()) ?? 'unknown';
+    const pods = podsOf(`${metadata.namespace}/${metadata.name}`);
+    for (const { counts, allocated } of lineage(spec?.queue || DEFAULT_QUEUE)) {
+      counts[phase]++;
+      for (const pod of pods) addAmounts(allocated, chargeOf(pod));
+    }
+  }
+  const isShut = (queue: Queue) =>
+    queue.metadata.name !== ROOT_QUEUE &&
+    (orders.get(queue.metadata.name) ??
+      (['Closing', 'Closed'].includes(queue.status?.state ?? '') && !followsParent(queue)));
+  return [...tallies].map(([name, { queue, counts, allocated }]) => {
+    const shut = lineage(name).find((each) => isShut(each.queue))?.queue;
+    const state = !shut ? 'Open' : Object.values(counts).some(Boolean) ? 'Closing' : 'Closed';
+    const closedBy = shut === queue ? undefined : shut?.metadata.name;
+    return { queue, closedBy, status: { state, allocated: toResourceList(allocated), ...counts } };
+  });
+}
