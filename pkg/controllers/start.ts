@@ -1,0 +1,25 @@
+import { type Connection, Context } from './context.ts';
+import { runCronJobController } from './cronjob/controller.ts';
+import { runJobController } from './job/controller.ts';
+import { runPodGroupController } from './podgroup/controller.ts';
+import { runQueueController } from './queue/controller.ts';
+
+export interface Settings {
+  schedulerNames: string[];
+  /** Where Rota is installed. */
+  namespace: string;
+}
+
+/** Resolves once the caches have synced and the controllers are at work. */
+export async function startControllers(
+  connection: Connection,
+  { schedulerNames, namespace }: Settings,
+): Promise<Context> {
+  const context = new Context(connection);
+  runJobController(context);
+  runCronJobController(context);
+  runPodGroupController(context, schedulerNames);
+  runQueueController(context, namespace);
+  await context.synced();
+  return context;
+}
