@@ -12,10 +12,12 @@ import { createLogger, LOG_LEVELS, type Logger, type LogLevel } from '../telemet
 import { createMetrics } from '../telemetry/metrics.ts';
 import { type ListenAddress, parseListenAddress, serveTelemetry } from '../telemetry/server.ts';
 import { addConnectionOptions, type ConnectionOptions } from './connection.ts';
+import { addVolcanoFlags, volcanoFlagWarnings } from './volcano-flags.ts';
 
 export interface DaemonOptions extends ConnectionOptions {
   schedulerName: string[];
   listenAddress: ListenAddress;
+  healthzAddress?: ListenAddress;
   logLevel: LogLevel;
   leaderElect: boolean;
   leaderElectResourceNamespace: string;
@@ -62,7 +64,7 @@ function parser<T>(parse: (text: string) => T | undefined, expected: string): (t
   };
 }
 
-/** Adds the connection flags too. */
+/** Adds the connection flags and Volcano's too. */
 export function addDaemonOptions(command: Command): Command {
   const word = (text: string) => text.trim().toLowerCase();
   const boolean = parser(
@@ -78,7 +80,8 @@ export function addDaemonOptions(command: Command): Command {
     new Option(`--leader-elect-${flag} <duration>`, description)
       .argParser(parser(parseDuration, 'a duration such as 15s'))
       .default(ms, formatDuration(ms));
-  return addConnectionOptions(command)
+  const address = parser(parseListenAddress, 'host:port or :port');
+  return addVolcanoFlags(addConnectionOptions(command))
     .option(
       '--scheduler-name <name>',
       'serve pods with this schedulerName; repeatable',
@@ -87,9 +90,10 @@ export function addDaemonOptions(command: Command): Command {
     )
     .addOption(
       new Option('--listen-address <address>', 'where to serve /metrics, /healthz and /readyz')
-        .argParser(parser(parseListenAddress, 'host:port or :port'))
+        .argParser(address)
         .default({ port: 8080 }, ':8080'),
     )
+    .option('--healthz-address <address>', 'a second address that serves the same', address)
     .option('--log-level <level>', LOG_LEVELS.join(', '), level, 'info')
     .option('--leader-elect [true|false]', 'act only while holding a Lease', boolean, true)
     .option('--leader-elect-resource-namespace <name>', "the Lease's namespace", 'volcano-system')
@@ -109,6 +113,7 @@ export async function runDaemon(
   start: (context: DaemonContext) => Promise<Service>,
 ): Promise<never> {
   const log = createLogger(name, options.logLevel);
+  for (const warning of volcanoFlagWarnings(options)) log.warn(warning);
   const metrics = createMetrics(() => client.fence());
   const { kubeconfig, context, master } = options;
   const connect = () =>
@@ -138,13 +143,16 @@ export async function runDaemon(
   for (const each of ['SIGTERM', 'SIGINT']) process.on(each, () => stopping.abort());
 
   let service: Service | undefined;
-  const { url } = await serveTelemetry(options.listenAddress, metrics.registry, () => {
+  const notReady = () => {
     if (signal.aborted) return 'stopping';
     if (client.fence()) return service ? undefined : 'syncing';
     // A standby is ready, or a rolling update would wait for it for ever.
     return election?.contending ? undefined : 'the lease is out of reach';
-  });
-  log.info({ url, server: client.server }, 'listening');
+  };
+  for (const address of [options.listenAddress, options.healthzAddress ?? []].flat()) {
+    const { url } = await serveTelemetry(address, metrics.registry, notReady);
+    log.info({ url, server: client.server }, 'listening');
+  }
 
   const lead = async () => {
     if (election && !(await election.acquire())) return;

@@ -95,3 +95,12 @@ test('a dry run takes no lease and writes nothing', async () => {
   expect(await dry.stop()).toBe(0);
   expect(proxy.requests.filter(({ verb }) => verb !== 'list' && verb !== 'watch')).toEqual([]);
 });
+
+test("given Volcano's flags, it serves health at their address and warns of those without effect", async () => {
+  const ticker = await startTicker(cluster.kubeconfig, '--healthz-address=127.0.0.1:0', '--logtostderr');
+  await ticker.ready();
+  const [, [, second]] = ticker.logs().matchAll(/"url":"(.*?)"/g);
+
+  expect((await fetch(`${second}/healthz`)).status).toBe(200);
+  expect(ticker.logs()).toContain('--logtostderr has no effect');
+});

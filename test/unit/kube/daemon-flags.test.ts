@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import { addDaemonOptions, schedulerLease } from '../../../pkg/cli/daemon.ts';
+import { volcanoFlagWarnings } from '../../../pkg/cli/volcano-flags.ts';
 import { Election } from '../../../pkg/kube/lease.ts';
 
 function parse(...args) {
@@ -43,3 +44,30 @@ test('a bad value is refused with what was expected', () => {
   const timing = { leaseDuration: 5000, renewDeadline: 10_000, retryPeriod: 2000 };
   expect(() => new Election(undefined, timing)).toThrow('renew deadline < lease duration');
 });
+
+test("each of Volcano's tuning flags is accepted, with a warning that names it", () => {
+  const flags = [
+    '--logtostderr',
+    '--enable-healthz=true',
+    '--enable-metrics=false',
+    '--kube-api-qps=2000',
+    '--kube-api-burst=2000',
+    '--schedule-period=1s',
+    '--node-worker-threads=20',
+    '--minimum-feasible-nodes=100',
+    '--percentage-nodes-to-find=0',
+    '--minimum-percentage-nodes-to-find=5',
+  ];
+  const named = (...args) => volcanoFlagWarnings(parse(...args)).map((warning) => warning.split(' ')[0]);
+
+  expect(named(...flags).sort()).toEqual(flags.map((flag) => flag.split('=')[0]).sort());
+  expect(named('-v=3')).toEqual(['--v']);
+  expect(named('--default-queue=default', '--priority-class=True', '--priority-class')).toEqual([]);
+});
+
+test.each(['--default-queue=batch', '--priority-class=false', '--node-selector=pool:a'])(
+  '%s would change what runs where, and is refused by name',
+  (flag) => {
+    expect(() => parse(flag)).toThrow(new RegExp(`${flag.split('=')[0]}.*does not support`));
+  },
+);
