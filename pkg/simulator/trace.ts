@@ -1,0 +1,160 @@
+/** Reads the CSV files of Alibaba's GPU cluster trace (cluster-trace-gpu-v2023) as manifests. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Info, parse } from 'csv-parse/sync';
+import { DEFAULT_QUEUE, GROUP_NAME } from '../api/names.ts';
+import { PodGroups } from '../api/scheduling.ts';
+import { simulatedNode } from '../sandbox/node.ts';
+import { type Manifest, RUN_TIME, SUBMIT_AT } from './manifest.ts';
+
+export const GPU = 'nvidia.com/gpu';
+/** The node label that holds the trace's `model`. */
+export const GPU_MODEL = 'nvidia.com/gpu.product';
+
+const NODE_COLUMNS = ['sn', 'cpu_milli', 'memory_mib', 'gpu', 'model'];
+const POD_COLUMNS = ['name', 'cpu_milli', 'memory_mib', 'num_gpu', 'gpu_spec'];
+const TIME_COLUMNS = ['creation_time', 'deletion_time', 'scheduled_time'];
+
+class Row {
+  constructor(
+    readonly header: string[],
+    readonly cells: string[],
+  ) {}
+
+  text(column: string): string {
+    return this.cells[this.header.indexOf(column)] ?? '';
+  }
+
+  name(column: string): string {
+    const text = this.text(column);
+    if (/^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$/i.test(text)) return text.toLowerCase();
+    throw new Error(`${column}: ${JSON.stringify(text.slice(0, 80))} is not a name that Kubernetes takes`);
+  }
+
+  /** `12.0` is twelve, but `12.000` and `12,000` could be either twelve or twelve thousand. */
+  count(column: string): number {
+    const text = this.text(column);
+    if (/^\+?\d{1,15}(\.00?)?$/.test(text)) return Number.parseInt(text, 10);
+    throw new Error(
+      `${column}: ${JSON.stringify(text.slice(0, 80))} is not a whole number; write digits only`,
+    );
+  }
+
+  resources(gpuColumn: string): Record<string, string> {
+    const gpus = this.count(gpuColumn);
+    const [cpu, memory] = [`${this.count('cpu_milli')}m`, `${this.count('memory_mib')}Mi`];
+    return { cpu, memory, ...(gpus > 0 && { [GPU]: `${gpus}` }) };
+  }
+
+  /** Models are matched as label values, so they are put in one letter case. */
+  models(column: string): string[] {
+    return [
+      ...new Set(
+        this.text(column)
+          .toUpperCase()
+          .split(/\s*\|\s*/),
+      ),
+    ].filter(Boolean);
+  }
+}
+
+function nodeOf(row: Row): Manifest[] {
+  const [model] = row.models('model');
+  return [simulatedNode(row.name('sn'), row.resources('gpu'), model ? { [GPU_MODEL]: model } : {})];
+}
+
+/** A pod that was never scheduled in the trace runs for as long as it existed there. */
+function timesOf(row: Row): { submitAt: string; runTime: string } {
+  const since = row.text('scheduled_time') ? 'scheduled_time' : 'creation_time';
+  const seconds = row.count('deletion_time') - row.count(since);
+  if (seconds < 0) throw new Error(`deletion_time is before ${since}`);
+  return { submitAt: `${row.count('creation_time')}s`, runTime: `${seconds}s` };
+}
+
+/** `num_gpu` is 1 for a pod that shares a GPU, so it is the request rounded up. */
+function jobOf(row: Row, timed: boolean): Manifest[] {
+  const name = row.name('name');
+  const requests = row.resources('num_gpu');
+  const values = row.models('gpu_spec');
+  const times = timed ? timesOf(row) : undefined;
+  const nodeSelectorTerms = [{ matchExpressions: [{ key: GPU_MODEL, operator: 'In', values }] }];
+  const resources = { requests, ...(requests[GPU] && { limits: { [GPU]: requests[GPU] } }) };
+  return [
+    {
+      apiVersion: PodGroups.apiVersion,
+      kind: 'PodGroup',
+      metadata: { name, ...(times && { annotations: { [SUBMIT_AT]: times.submitAt } }) },
+      spec: { minMember: 1, minResources: requests, queue: DEFAULT_QUEUE },
+    },
+    {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name, annotations: { [GROUP_NAME]: name, ...(times && { [RUN_TIME]: times.runTime }) } },
+      spec: {
+        schedulerName: 'volcano',
+        restartPolicy: 'Never',
+        containers: [{ name: 'main', image: 'busybox', resources }],
+        ...(values.length > 0 && {
+          affinity: {
+            nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } },
+          },
+        }),
+      },
+    },
+  ];
+}
+
+/**
+ * A list of nodes gives Nodes. A list of pods gives a PodGroup and a Pod for each, which carry their arrival
+ * and run time if `timed`. Lines above the header are passed over. Throws `file:line: cause`.
+ */
+export function readTrace(text: string, file: string, timed = true): { manifest: Manifest; line: number }[] {
+  let records: { record: string[]; info: Info }[];
+  try {
+    records = parse(text, {
+      bom: true,
+      comment: '#',
+      comment_no_infix: true,
+      delimiter: [',', ';', '\t'],
+      info: true,
+      record_delimiter: ['\r\n', '\n', '\r'],
+      relax_column_count: true,
+      skip_records_with_empty_values: true,
+      trim: true,
+    }) as unknown as typeof records;
+  } catch (error) {
+    throw new Error(`${file}:${(error as { lines?: number }).lines ?? 1}: ${(error as Error).message}`);
+  }
+  const columns = (record: string[]) => record.map((cell) => cell.toLowerCase().replace(/[\s-]+/g, '_'));
+  const start = records.findIndex(({ record }) => columns(record).includes('cpu_milli'));
+  if (start < 0)
+    throw new Error(`${file}:1: no header line has the column cpu_milli, so this is not a trace`);
+  const header = columns(records[start]!.record);
+  const isNodes = header.includes('sn');
+  for (const column of isNodes ? NODE_COLUMNS : [...POD_COLUMNS, ...(timed ? TIME_COLUMNS : [])]) {
+    const found = header.filter((each) => each === column).length;
+    if (found === 1) continue;
+    const problem = found === 0 ? 'lacks' : 'repeats';
+    throw new Error(`${file}:${records[start]!.info.lines}: the header ${problem} the column ${column}`);
+  }
+  return records.slice(start + 1).flatMap(({ record, info: { lines: line } }) => {
+    try {
+      if (record.slice(header.length).some(Boolean))
+        throw new Error(`${record.length} values under ${header.length} columns`);
+      const row = new Row(header, record);
+      return (isNodes ? nodeOf(row) : jobOf(row, timed)).map((manifest) => ({ manifest, line }));
+    } catch (error) {
+      throw new Error(`${file}:${line}: ${(error as Error).message}`);
+    }
+  });
+}
+
+/** The trace in a directory as one backlog whose pods never end: all nodes, and the pods of gpuspec33. */
+export function loadBacklog(directory: string): Record<'nodes' | 'groups' | 'pods', Manifest[]> {
+  const all = ['openb_node_list_all_node.csv', 'openb_pod_list_gpuspec33.csv'].flatMap((name) => {
+    const file = join(directory, name);
+    return readTrace(readFileSync(file, 'utf8'), file, false).map(({ manifest }) => manifest);
+  });
+  const ofKind = (wanted: string) => all.filter(({ kind }) => kind === wanted);
+  return { nodes: ofKind('Node'), groups: ofKind('PodGroup'), pods: ofKind('Pod') };
+}
