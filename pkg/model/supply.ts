@@ -1,0 +1,32 @@
+/** What a set of nodes offers to Rota's pods, and how much of that is taken. */
+import { type Amounts, excess, NOTHING, Total } from './amounts.ts';
+import type { NodeInfo } from './node.ts';
+import type { Task } from './task.ts';
+
+/** The resources of a node that no pod placed there is charged. It must depend on the Node object alone. */
+export type Withheld = (node: NodeInfo) => readonly string[] | undefined;
+
+export class Supply {
+  /** What Ready, schedulable nodes offer, and what Rota's pods still use beyond that. */
+  readonly capacity = new Total();
+  /** The part of `capacity` that pods take, those of other schedulers too. */
+  readonly used = new Total();
+
+  constructor(readonly withheld?: Withheld) {}
+
+  countNode(node: NodeInfo, sign: 1 | -1): void {
+    this.capacity.add(this.#offered(node, node.allocatable), sign);
+  }
+
+  countTask({ job, shape: { charge } }: Task, node: NodeInfo, sign: 1 | -1): void {
+    const offered = this.#offered(node, charge);
+    this.used.add(job ? charge : offered, sign);
+    if (job && offered !== charge) this.capacity.add(excess(charge, offered), sign);
+  }
+
+  #offered(node: NodeInfo, amounts: Amounts): Amounts {
+    if (!node.schedulable) return NOTHING;
+    const withheld = this.withheld?.(node);
+    return withheld ? new Map([...amounts].filter(([resource]) => !withheld.includes(resource))) : amounts;
+  }
+}
