@@ -35,6 +35,9 @@ export type PersistentVolume = Stored<k8s.V1PersistentVolume>;
 export type PersistentVolumeClaim = Stored<k8s.V1PersistentVolumeClaim>;
 export type StorageClass = Stored<k8s.V1StorageClass>;
 export type CSINode = Stored<k8s.V1CSINode>;
+export type CSIDriver = Stored<k8s.V1CSIDriver>;
+export type CSIStorageCapacity = Stored<k8s.V1CSIStorageCapacity>;
+export type VolumeAttachment = Stored<k8s.V1VolumeAttachment>;
 
 /** Resource names to quantities. Custom resources keep a bare number as a number. */
 export type ResourceList = Record<string, string | number>;
@@ -99,3 +102,16 @@ export const StorageClasses = defineKind<StorageClass>(
   'Cluster',
 );
 export const CSINodes = defineKind<CSINode>('storage.k8s.io/v1', 'CSINode', 'csinodes', 'Cluster');
+export const CSIDrivers = defineKind<CSIDriver>('storage.k8s.io/v1', 'CSIDriver', 'csidrivers', 'Cluster');
+export const CSIStorageCapacities = defineKind<CSIStorageCapacity>(
+  'storage.k8s.io/v1',
+  'CSIStorageCapacity',
+  'csistoragecapacities',
+  'Namespaced',
+);
+export const VolumeAttachments = defineKind<VolumeAttachment>(
+  'storage.k8s.io/v1',
+  'VolumeAttachment',
+  'volumeattachments',
+  'Cluster',
+);

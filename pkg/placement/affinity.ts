@@ -1,0 +1,113 @@
+/** Pod affinity and anti-affinity: a pod's own terms, and those of running pods that select it. */
+import type { Cluster, Tally } from '../model/cluster.ts';
+import type { NodeInfo } from '../model/node.ts';
+import type { Task } from '../model/task.ts';
+import { type Anchor, cheapest, LabelIndex } from './label-index.ts';
+import { type Term, termsOf } from './peer-terms.ts';
+import { Domains, PodCounts } from './pod-counts.ts';
+import type { Filter, Scorer } from './rules.ts';
+import { labelOf } from './selectors.ts';
+
+/** One term, and where the pods that have it run. */
+interface Holders {
+  readonly term: Term;
+  readonly weight: number;
+  readonly anchor: Anchor;
+  readonly domains: Domains;
+  pods: number;
+}
+
+class HeldTerms {
+  readonly #byId = new Map<string, Holders>();
+  readonly #index = new LabelIndex<Holders>();
+
+  count(term: Term, weight: number, node: NodeInfo, sign: 1 | -1): void {
+    const id = weight === 0 ? term.id : weight + term.id;
+    let holders = this.#byId.get(id);
+    if (!holders) {
+      const anchor = cheapest(term.anchors, (each) => this.#index.load(each));
+      holders = { term, weight, anchor, domains: new Domains(term.topologyKey), pods: 0 };
+      this.#byId.set(id, holders);
+      this.#index.file(anchor, holders, 1);
+    }
+    holders.domains.add(node, sign);
+    holders.pods += sign;
+    if (holders.pods > 0) return;
+    this.#byId.delete(id);
+    this.#index.file(holders.anchor, holders, -1);
+  }
+
+  selecting(task: Task, cluster: Cluster): Holders[] {
+    if (this.#index.empty) return [];
+    return this.#index
+      .candidates(task.labels, task.namespace)
+      .filter(({ term }) => term.selects(task, cluster));
+  }
+}
+
+class RunningTerms implements Tally {
+  readonly apart = new HeldTerms();
+  readonly lent = new HeldTerms();
+
+  count(task: Task, node: NodeInfo, sign: 1 | -1): void {
+    if (!task.peers?.affinity && !task.peers?.antiAffinity) return;
+    const { apart, lent } = termsOf(task)!;
+    for (const term of apart) this.apart.count(term, 0, node, sign);
+    for (const { term, weight } of lent) this.lent.count(term, weight, node, sign);
+  }
+}
+
+export const hasLabel = (key: string, rule: string): Filter => ({
+  reason: `without the label ${key} of its ${rule}`,
+  allows: (node) => labelOf(node.labels, key) !== undefined,
+  mask: `label ${key}`,
+});
+
+const avoiding = (domains: Domains, reason: string): Filter => ({
+  reason,
+  allows: (node) => domains.around(node) === 0,
+});
+
+export function affinityFilters(task: Task, cluster: Cluster): Filter[] {
+  const repelling = cluster.tally(RunningTerms).apart.selecting(task, cluster);
+  const others = repelling.map(({ domains }) => avoiding(domains, "barred by another pod's anti-affinity"));
+  const terms = termsOf(task);
+  if (!terms) return others;
+  const counted = (term: Term): Domains => cluster.tally(PodCounts).of(term);
+  const filters = terms.apart.map((term) => avoiding(counted(term), 'barred by its pod anti-affinity'));
+  if (terms.near[0]) {
+    const wanted = terms.near.map(counted);
+    // Pods that want each other could never start if the first could not go anywhere.
+    const mayLead = terms.near[0].selects(task, cluster);
+    filters.push(...terms.near.map(({ topologyKey }) => hasLabel(topologyKey, 'pod affinity')), {
+      reason: 'away from the pods of its affinity',
+      allows: (node) =>
+        wanted.every((domains) => domains.around(node) > 0) ||
+        (mayLead && wanted.every((domains) => domains.empty)),
+      retryOn: ['pods'],
+    });
+  }
+  return [...filters, ...others];
+}
+
+/** Scaled so that a node in the worst domain of every term gets 0, and one in the best of every term `max`. */
+export function affinityScorers(task: Task, cluster: Cluster, max: number): Scorer[] {
+  const own = (termsOf(task)?.liked ?? []).map(({ term, weight }) => ({
+    domains: cluster.tally(PodCounts).of(term),
+    weight,
+  }));
+  const parts = [...own, ...cluster.tally(RunningTerms).lent.selecting(task, cluster)];
+  let worst = 0;
+  let span = 0;
+  for (const { domains, weight } of parts) {
+    const least = domains.least(cluster.tally(PodCounts).domainTotal(domains.key));
+    worst += weight * (weight > 0 ? least : domains.most);
+    span += Math.abs(weight) * (domains.most - least);
+  }
+  const score = (node: NodeInfo): number => {
+    let sum = -worst;
+    for (const { domains, weight } of parts) sum += weight * domains.around(node);
+    return max * Math.max(0, Math.min(1, sum / span));
+  };
+  return span > 0 ? [{ score, max }] : [];
+}

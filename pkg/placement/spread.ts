@@ -1,0 +1,75 @@
+/** Topology spread constraints. */
+import type { Cluster } from '../model/cluster.ts';
+import type { NodeInfo } from '../model/node.ts';
+import type { Shape } from '../model/shape.ts';
+import type { Task } from '../model/task.ts';
+import { hasLabel } from './affinity.ts';
+import { type Constraint, termsOf } from './peer-terms.ts';
+import { Domains, PodCounts, type Scope } from './pod-counts.ts';
+import type { Filter, Scorer } from './rules.ts';
+import { labelOf, selectsNode, toleratesNode } from './selectors.ts';
+
+const hasAll = (keys: readonly string[], node: NodeInfo): boolean =>
+  keys.every((key) => labelOf(node.labels, key) !== undefined);
+
+function scopeOf(shape: Shape, constraint: Constraint, keys: readonly string[]): Scope {
+  const byAffinity = constraint.nodeAffinityPolicy !== 'Ignore';
+  const byTaints = constraint.nodeTaintsPolicy === 'Honor';
+  const required = shape.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+  return {
+    id: JSON.stringify([keys, byAffinity && [shape.nodeSelector, required], byTaints && shape.tolerations]),
+    includes: (node) =>
+      hasAll(keys, node) &&
+      (!byAffinity || selectsNode(shape, node)) &&
+      (!byTaints || toleratesNode(shape, node)),
+  };
+}
+
+/** The task's hard or soft constraints with their counts. A node counts only if it has the labels of all. */
+function counted(task: Task, cluster: Cluster, hard: boolean) {
+  const chosen = (termsOf(task)?.spread ?? []).filter(
+    ({ constraint }) => (constraint.whenUnsatisfiable !== 'ScheduleAnyway') === hard,
+  );
+  const keys = chosen.map(({ term }) => term.topologyKey);
+  return chosen.map(({ term, constraint, countsPods }) => {
+    const counts = cluster.tally(PodCounts);
+    const scope = scopeOf(task.shape, constraint, keys);
+    const domains = countsPods ? counts.of(term, scope) : new Domains(term.topologyKey);
+    return { term, constraint, domains, total: counts.domainTotal(term.topologyKey, scope) };
+  });
+}
+
+export function spreadFilters(task: Task, cluster: Cluster): Filter[] {
+  return counted(task, cluster, true).flatMap(({ term, constraint, domains, total }): Filter[] => {
+    const { maxSkew, minDomains = 1, topologyKey } = constraint;
+    const slack = maxSkew - (term.selects(task, cluster) ? 1 : 0);
+    return [
+      {
+        reason: `beyond the maxSkew of its spread over ${topologyKey}`,
+        allows: (node) => domains.around(node) <= slack + domains.least(Math.max(total, minDomains)),
+        retryOn: ['pods'],
+      },
+      hasLabel(topologyKey, 'topology spread'),
+    ];
+  });
+}
+
+/** A pod weighs more where there are more domains, and a larger maxSkew flattens the differences. */
+export function spreadScorers(task: Task, cluster: Cluster, max: number): Scorer[] {
+  const parts = counted(task, cluster, false).map((part) => ({ ...part, weight: Math.log(part.total + 2) }));
+  if (parts.length === 0) return [];
+  const keys = parts.map(({ domains }) => domains.key);
+  let least = 0;
+  let scale = 0;
+  for (const { domains, total, weight, constraint } of parts) {
+    least += weight * domains.least(total);
+    scale += weight * domains.most + constraint.maxSkew - 1;
+  }
+  const score = (node: NodeInfo): number => {
+    if (!hasAll(keys, node)) return 0;
+    let crowd = 0;
+    for (const { domains, weight } of parts) crowd += weight * domains.around(node);
+    return crowd > least ? max * (1 - (crowd - least) / scale) : max;
+  };
+  return [{ score, max }];
+}
