@@ -1,7 +1,9 @@
 /** What a plugin can do. Every hook is optional and synchronous, and does no I/O. */
+import type { Account } from '../model/account.ts';
 import type { Amounts } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
+import type { Pool } from '../model/pool.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
@@ -19,11 +21,19 @@ export interface Sample {
   value: number;
 }
 
+/** Quota that a plugin keeps for a job that waits. */
+export interface Hold {
+  /** How much of an account's resource `other` must leave alone. */
+  keeps(account: Account, resource: string, other: Job): number;
+}
+
 export interface Hooks {
   sessionOpen?(session: Session): void;
   sessionClose?(session: Session): void;
   /** Called for each scrape. */
   metrics?(session: Session): Sample[];
+  /** Lines for `rota explain` and `rota get`: what the plugin makes of a job or a queue. */
+  explain?(about: Job | QueueInfo, session: Session): string[];
 
   /** Negative if `a` goes first. The first plugin that does not tie decides; then age, then name. */
   queueOrder?(a: QueueInfo, b: QueueInfo, session: Session): number;
@@ -34,6 +44,8 @@ export interface Hooks {
   jobLane?(job: Job, session: Session): string;
   /** How many jobs of this job's lane one action may examine in this session. */
   laneBudget?(job: Job, session: Session): number;
+  /** `ahead` goes first in the job's queue, but its lane has spent its budget. True ends the pass of the job's lane too. */
+  jobYields?(job: Job, ahead: Job, session: Session): boolean;
 
   /** Tiered: may this Pending job be admitted? If all abstain, yes. */
   jobEnqueueable?(job: Job, session: Session): Vote;
@@ -49,6 +61,23 @@ export interface Hooks {
   overused?(job: Job, charge: Amounts, session: Session): Vote;
   /** A queue's cap, in place of `spec.capability`. The first answer counts. */
   queueCapability?(queue: QueueInfo, session: Session): Amounts | undefined;
+  /** What a queue can count on while other queues want the rest. The first answer counts. */
+  queueShare?(queue: QueueInfo, session: Session): Amounts | undefined;
+  /** The part of the cluster that a queue is confined to. The first answer counts. */
+  queuePool?(queue: QueueInfo, session: Session): Pool | undefined;
+  /** Resources of a node that are not capacity, since no pod placed there is charged them. It reads the Node object alone. */
+  nodeWithholds?(node: NodeInfo): readonly string[] | undefined;
+  /** Jobs with a hold are admitted whatever quota they lack, and are not requeued. The first answer counts. */
+  holds?(session: Session): ReadonlyMap<Job, Hold>;
+
+  /** May this job evict for its pending pods? All of the first tier that has this hook must agree. Without one, only a gang may. */
+  jobStarving?(job: Job, session: Session): boolean;
+  /** Unanimous, whatever the tiers: may `preempt` evict this pod? It can only narrow the core's rules. */
+  preemptable?(victim: Task, claimant: Job, session: Session): boolean;
+  /** The same, for `reclaim`. */
+  reclaimable?(victim: Task, claimant: Job, session: Session): boolean;
+  /** What `reclaim` restores a queue to. A resource that is missing is not judged. The first answer counts. */
+  queueDeserved?(queue: QueueInfo, session: Session): Amounts | undefined;
 
   /** Unanimous: can this task be placed at all, whatever the node? */
   taskValid?(task: Task, session: Session): Vote;
