@@ -52,6 +52,7 @@ function waitOfMembers(job: Job): Wait | undefined {
   return (
     waits[0] && {
       ...waits[0],
+      perTask: true,
       hopeless: waits.every((wait) => wait.hopeless),
       retryOn: [...new Set(waits.flatMap((wait) => wait.retryOn ?? []))],
       retryAt: waits.reduce((first, wait) => Math.min(first, wait.retryAt ?? Infinity), Infinity),

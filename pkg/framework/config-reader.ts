@@ -5,7 +5,7 @@ import { unknownWord } from './suggest.ts';
 
 export type Path = readonly (string | number)[];
 
-const MAX_BYTES = 2 ** 20;
+export const MAX_BYTES = 2 ** 20;
 const MAX_PROBLEMS = 20;
 
 /** Each line of the message is one problem, as `file:line:column: path: what`. */

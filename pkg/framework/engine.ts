@@ -5,7 +5,7 @@ import { Placer } from '../placement/placer.ts';
 import type { PlacementStats } from '../placement/ranking.ts';
 import type { Config } from './config.ts';
 import type { Outcome } from './outcome.ts';
-import { reviewPhase, vacanciesEnd } from './phases.ts';
+import { reviewPhase } from './phases.ts';
 import { Session, type Workbench } from './session.ts';
 
 /** Lets the caller time each action. */
@@ -68,7 +68,7 @@ export class Engine {
     const { cluster } = this;
     const { parking } = cluster;
     for (const { job } of cluster.claims)
-      if (job.vacancies && now >= vacanciesEnd(job)) cluster.changed.add(job);
+      if (job.vacancies && now >= job.vacancies.until) cluster.changed.add(job);
     for (const job of cluster.changed) if (reviewPhase(cluster, job, now)) parking.wake(job);
     for (const job of this.#pipelined) parking.wake(job);
     const jobs = parking.take(now);
@@ -100,7 +100,7 @@ export class Engine {
       if (session.postponed.has(job) || topics.some((topic) => parking.raised.has(topic))) parking.wake(job);
       else parking.park(job, topics, retryAt > now ? retryAt : Infinity);
     }
-    for (const { job } of cluster.claims) if (job.vacancies) session.wakeAt(vacanciesEnd(job));
+    for (const { job } of cluster.claims) if (job.vacancies) session.wakeAt(job.vacancies.until);
     outcome.changed = cluster.changed;
     cluster.changed = new Set();
     outcome.wakeAt = parking.awake.size > 0 ? now : Math.min(outcome.wakeAt, parking.nextTimer);

@@ -127,7 +127,7 @@ export class Cluster {
   /** Gives up the room that was kept for the members that a job lost. */
   dropVacancies(job: Job): void {
     if (!job.vacancies) return;
-    for (const claim of job.vacancies) this.removeClaim(claim);
+    for (const claim of job.vacancies.claims) this.removeClaim(claim);
     job.vacancies = undefined;
     this.parking.raise('room');
   }

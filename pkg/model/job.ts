@@ -65,7 +65,7 @@ export class Job implements Readonly<JobFacts> {
   /** Names to roles of the members that succeeded, also after their pods are deleted. */
   succeeded: Map<string, string> | undefined;
   /** The room of members that it has just lost, kept for their replacements. */
-  vacancies: Claim[] | undefined;
+  vacancies: { claims: Claim[]; until: number } | undefined;
   /** What the books hold for it. */
   entry: Entry | undefined;
 

@@ -51,6 +51,8 @@ export interface Wait {
   /** Set if quota is all that is missing. */
   readonly shortages?: readonly Shortage[];
   readonly misfit?: Misfit;
+  /** Each pending pod has a reason of its own, in `Task.wait`. */
+  readonly perTask?: boolean;
 }
 
 export const headline = (message: string | undefined): string | undefined => message?.split(': ', 1)[0];

@@ -1,0 +1,87 @@
+/** Turns assumed placements into binds. A pod keeps its room until the outcome is known. */
+import { type Pod, Pods } from '../api/core.ts';
+import { isApiError, isTransient, WriteRefused } from '../kube/errors.ts';
+import type { Task } from '../model/task.ts';
+import { type Context, isKnown } from './context.ts';
+import { type Flow, type Request, retryPause, send } from './outbox.ts';
+
+const ATTEMPTS = 3;
+const REFUSAL_BACKOFF = { base: 1000, max: 60_000 };
+const MAX_REFUSAL_LENGTH = 300;
+
+/** `tasks` are a gang, or one elastic member. Their binds go out together. */
+export function bindTasks(context: Context, tasks: readonly Task[]): void {
+  for (const task of tasks) context.outbox.start('decisions', bind(context, task));
+}
+
+function* bind(context: Context, task: Task): Flow {
+  const { cluster } = context;
+  const { namespace, name, uid } = task;
+  // The watch can settle the matter at any time.
+  const open = (): boolean => task.state === 'binding' && isKnown(cluster, task);
+  if (!open()) return;
+  const node = task.node!.name;
+  const ref = { namespace, name };
+  const body = { apiVersion: 'v1', kind: 'Binding', metadata: { name, uid }, target: { kind: 'Node', name: node } };
+  const request: Request = { verb: 'post', kind: Pods, ref, subresource: 'binding', body };
+
+  // A request whose answer was lost can still take effect, so its room is kept until another is answered.
+  let inDoubt = false;
+  for (let attempt = 1; open(); attempt++) {
+    // The API server would bind a pod to a node that is gone.
+    if (!inDoubt && task.node!.uid === undefined) return release(context, task);
+    const { error } = yield* send(request);
+    if (!error) return confirm(context, task, node);
+    if (!open()) break;
+    const answered = isApiError(error, 400, 403, 404, 409, 422, 500);
+    if (error instanceof WriteRefused) {
+      yield retryPause(attempt);
+      continue;
+    }
+    inDoubt = !answered;
+    const pod = yield* readPod(ref, open);
+    if (!open()) break;
+    if (pod?.metadata.uid !== uid) return context.remove(Pods, task);
+    if (pod.spec.nodeName || pod.metadata.deletionTimestamp) {
+      context.upsert(Pods, pod);
+      break;
+    }
+    if (answered && (!isTransient(error) || attempt >= ATTEMPTS)) return refuse(context, task, error.message);
+    yield retryPause(attempt);
+  }
+  if (task.state !== 'pending' && task.node?.name === node) confirm(context, task, node);
+}
+
+function* readPod(ref: Request['ref'], wanted: () => boolean): Flow<Pod | undefined> {
+  for (let failures = 1; wanted(); failures++) {
+    const { answer, error } = yield* send<Pod | undefined>({ verb: 'get', kind: Pods, ref });
+    if (!error) return answer;
+    yield retryPause(failures);
+  }
+  return undefined;
+}
+
+function confirm(context: Context, task: Task, node: string): void {
+  const { cluster, host } = context;
+  if (task.state === 'binding' && isKnown(cluster, task)) cluster.change(task, { state: 'bound' });
+  task.refusal = task.wait = undefined;
+  context.event(task, 'Normal', 'Scheduled', `Assigned ${task.namespace}/${task.name} to ${node}`);
+  host.bound?.(task);
+}
+
+function refuse(context: Context, task: Task, text: string): void {
+  const { host } = context;
+  const count = (task.refusal?.count ?? 0) + 1;
+  const message = text.slice(0, MAX_REFUSAL_LENGTH);
+  task.refusal = { count, message, until: host.now() + retryPause(count, REFUSAL_BACKOFF.base, REFUSAL_BACKOFF.max) };
+  host.log.warn({ pod: `${task.namespace}/${task.name}`, node: task.node?.name }, `bind refused: ${message}`);
+  host.bindRefused?.(task);
+  release(context, task);
+}
+
+/** Takes back an assumed placement. */
+function release({ cluster }: Context, task: Task): void {
+  cluster.change(task, { state: 'pending', node: undefined });
+  cluster.parking.wake(task.job!);
+  cluster.parking.raise('room', 'quota', 'pods');
+}

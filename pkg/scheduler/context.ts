@@ -1,0 +1,52 @@
+/** What the parts of the scheduler share, and what they need from the process around them. */
+import type { Ref } from '../kube/client.ts';
+import { type Kind, type KubeObject, Nodes, Pods } from '../api/core.ts';
+import { PodGroups, Queues } from '../api/scheduling.ts';
+import type { Eviction, Subject } from '../framework/outcome.ts';
+import type { Involved } from '../kube/events.ts';
+import type { Cluster } from '../model/cluster.ts';
+import { Job } from '../model/job.ts';
+import { NodeInfo } from '../model/node.ts';
+import { QueueInfo } from '../model/queue.ts';
+import type { Task } from '../model/task.ts';
+import type { Logger } from '../telemetry/log.ts';
+import type { Outbox } from './outbox.ts';
+
+export interface Host {
+  now(): number;
+  readonly log: Pick<Logger, 'debug' | 'info' | 'warn' | 'error' | 'isLevelEnabled'>;
+  event(involved: Involved, type: 'Normal' | 'Warning', reason: string, message: string): void;
+  /** For metrics. */
+  bound?(task: Task): void;
+  bindRefused?(task: Task): void;
+  evicted?(eviction: Eviction): void;
+}
+
+export interface Context {
+  readonly cluster: Cluster;
+  readonly host: Host;
+  readonly outbox: Outbox;
+  /** Every kind has been listed. */
+  readonly synced: boolean;
+  upsert(kind: Kind, object: KubeObject): void;
+  remove(kind: Kind, ref: Ref & { uid: string }): void;
+  event(about: Subject, type: 'Normal' | 'Warning', reason: string, message: string): void;
+  /** A warning event, unless the object has had the same one. */
+  report(about: Subject, reason: string, message: string): void;
+}
+
+/** Undefined if the subject has no object. */
+export function involved(about: Subject): Involved | undefined {
+  const [{ apiVersion, kind }, ref] =
+    about instanceof Job
+      ? [PodGroups, about.group?.metadata]
+      : about instanceof QueueInfo
+        ? [Queues, about.object?.metadata]
+        : about instanceof NodeInfo
+          ? [Nodes, { namespace: undefined, name: about.name, uid: about.uid }]
+          : [Pods, about];
+  return ref?.uid ? { apiVersion, kind, namespace: ref.namespace, name: ref.name, uid: ref.uid } : undefined;
+}
+
+/** The task still stands for a pod that exists. */
+export const isKnown = (cluster: Cluster, task: Task): boolean => cluster.tasks.get(task.uid) === task;

@@ -1,0 +1,106 @@
+/** PodGroups → jobs. */
+import { isDeepStrictEqual } from 'node:util';
+import { PriorityClasses } from '../api/core.ts';
+import { DEFAULT_QUEUE, SCHEDULER_STATE_PREFIX } from '../api/names.ts';
+import { parseAmounts } from '../api/requests.ts';
+import type { PodGroup, PodGroupSpec } from '../api/scheduling.ts';
+import { parseTime } from '../api/time.ts';
+import { type Amounts, NOTHING } from '../model/amounts.ts';
+import type { Job, JobFacts } from '../model/job.ts';
+import { NEW_RECORD, readRecord, SUCCEEDED } from '../model/record.ts';
+import { parseSucceeded } from '../model/succeeded.ts';
+import type { Wait } from '../model/wait.ts';
+import type { Context } from './context.ts';
+import { lean } from './lean.ts';
+
+/** What a node can offer. The other keys of `minResources` are there for ResourceQuotas. */
+const NODE_RESOURCE = /^(cpu|memory|pods|ephemeral-storage|hugepages-.+|(?!requests\.|limits\.|count\/).+\/.+)$/;
+
+export function upsertGroup(context: Context, group: PodGroup): void {
+  const { cluster } = context;
+  const { metadata } = lean(group);
+  const job = cluster.job(metadata.namespace!, metadata.name);
+  const before = job.uid === metadata.uid ? job.group : undefined;
+  // The answer to our own write may be ahead of the watch.
+  if (before && Number(before.metadata.resourceVersion) >= Number(metadata.resourceVersion)) return;
+  if (before && isDeepStrictEqual(inputs(before), inputs(group))) return cluster.update(job, { group });
+
+  if (job.group) cluster.parking.raise('quota');
+  cluster.update(job, {
+    group,
+    queue: cluster.queues.named(group.spec?.queue || DEFAULT_QUEUE),
+    createdAt: parseTime(metadata.creationTimestamp) ?? 0,
+    ...readSpec(group.spec ?? {}),
+  });
+  if (!before) {
+    const report = (problem: string): void => context.report(job, 'InvalidAnnotation', problem);
+    restoreSucceeded(job, report);
+    cluster.update(job, { record: readRecord(group, report), wait: undefined });
+  }
+  readPriority(context, job);
+  cluster.parking.wake(job);
+}
+
+export function removeGroup({ cluster }: Context, namespace: string, name: string, uid: string): void {
+  const job = cluster.jobs.get(`${namespace}/${name}`);
+  if (job?.uid !== uid) return;
+  const kept = new Set([...job.tasks].filter((task) => task.state === 'succeeded').map((task) => task.name));
+  for (const member of job.succeeded?.keys() ?? []) if (!kept.has(member)) job.setSucceeded(member, undefined);
+  for (const task of job.tasks) if (task.nomination) cluster.change(task, { nomination: undefined });
+  cluster.dropVacancies(job);
+  cluster.parking.wake(job);
+  cluster.update(job, { group: undefined, queue: undefined, record: NEW_RECORD, wait: undefined });
+  cluster.parking.raise('quota', 'room');
+}
+
+/** The group's class, else the global default, else 0. */
+export function readPriority(context: Context, job: Job): void {
+  const { cluster } = context;
+  const classes = cluster.objects(PriorityClasses);
+  const name = job.group?.spec?.priorityClassName;
+  const named = name ? classes.get(name) : undefined;
+  const priority = (named ?? [...classes.values()].find((each) => each.globalDefault))?.value ?? 0;
+  if (name && !named && context.synced)
+    context.report(job, 'PriorityClassNotFound', `PriorityClass "${name}" does not exist: the default priority applies`);
+  if (priority === job.priority) return;
+  cluster.update(job, { priority });
+  cluster.parking.wake(job);
+}
+
+/** What decisions depend on: all but what the scheduler itself writes. */
+function inputs({ spec, metadata: { labels, annotations = {} } }: PodGroup): unknown {
+  return [spec, labels, Object.entries(annotations).filter(([key]) => !key.startsWith(SCHEDULER_STATE_PREFIX))];
+}
+
+function readSpec(spec: PodGroupSpec): Pick<JobFacts, 'minMember' | 'minRoles' | 'minResources' | 'invalid'> {
+  const refuse = (reason: string, message: string): Wait => ({ reason, message, hopeless: true, unplaceable: true });
+  let invalid: Wait | undefined;
+  if (spec.subGroupPolicy?.length)
+    invalid = refuse('Unsupported', 'the group uses spec.subGroupPolicy, which Rota does not support');
+  if (spec.networkTopology && spec.networkTopology.mode !== 'soft')
+    invalid = refuse('Unsupported', 'the group uses a hard spec.networkTopology, which Rota does not support');
+  let minResources: Amounts = NOTHING;
+  try {
+    const amounts = [...parseAmounts(spec.minResources)].filter(([name, n]) => n > 0 && NODE_RESOURCE.test(name));
+    if (amounts.length > 0) minResources = new Map(amounts);
+  } catch (error) {
+    invalid = refuse('InvalidPodGroup', `spec.minResources cannot be read: ${(error as Error).message}`);
+  }
+  const { minMember = 0, minTaskMember = {} } = spec;
+  const roles = Object.entries(minTaskMember).filter(([, count]) => count > 0);
+  // As in Volcano: where a Job's minAvailable is below the sum of its tasks', it alone counts.
+  const rolesCount = roles.length > 0 && roles.reduce((sum, [, count]) => sum + count, 0) <= minMember;
+  return { minMember, minRoles: rolesCount ? new Map(roles) : NOTHING, minResources, invalid };
+}
+
+/** A pod that exists speaks for itself. */
+function restoreSucceeded(job: Job, report: (problem: string) => void): void {
+  const text = job.annotations[SUCCEEDED];
+  if (text === undefined) return;
+  const present = new Set([...job.tasks].filter((task) => task.state !== 'gone').map((task) => task.name));
+  try {
+    for (const [name, role] of parseSucceeded(text)) if (!present.has(name)) job.setSucceeded(name, role);
+  } catch {
+    report(`${SUCCEEDED}: cannot read "${text.slice(0, 64)}"; it is reset`);
+  }
+}

@@ -1,0 +1,73 @@
+/** Nodes and Queues → the model. Both change often in ways that no decision reads, and those wake nobody. */
+import { isDeepStrictEqual } from 'node:util';
+import type { Node } from '../api/core.ts';
+import { SLOTS } from '../api/names.ts';
+import { parseAmounts } from '../api/requests.ts';
+import type { Queue } from '../api/scheduling.ts';
+import { nodeSlots } from '../api/slots.ts';
+import { parseTime } from '../api/time.ts';
+import { NOTHING } from '../model/amounts.ts';
+import type { NodeFacts } from '../model/node.ts';
+import { MISSING_QUEUE, type QueueFacts } from '../model/queue.ts';
+import type { Context } from './context.ts';
+import { lean } from './lean.ts';
+
+/** Returns whether anything changed that a decision reads. */
+export function upsertNode(context: Context, object: Node): boolean {
+  const { cluster } = context;
+  const { metadata, spec, status } = lean(object);
+  const node = cluster.nodes.named(metadata.name);
+  const allocatable = parseAmounts(status?.allocatable);
+  const { slots, problem } = nodeSlots(metadata);
+  if (slots > 0) allocatable.set(SLOTS, slots);
+  const facts: NodeFacts = {
+    uid: metadata.uid,
+    labels: metadata.labels ?? {},
+    annotations: metadata.annotations ?? {},
+    taints: spec?.taints ?? [],
+    ready: (status?.conditions?.find(({ type }) => type === 'Ready')?.status ?? 'True') === 'True',
+    cordoned: spec?.unschedulable ?? false,
+    allocatable,
+  };
+  const changed = (Object.keys(facts) as (keyof NodeFacts)[]).some((key) => !isDeepStrictEqual(facts[key], node[key]));
+  if (changed) cluster.setNode(node, facts);
+  const images = new Map(
+    status?.images?.flatMap(({ names = [], sizeBytes = 0 }) => names.map((name) => [name, sizeBytes] as const)),
+  );
+  if (images.size + node.images.size > 0 && !isDeepStrictEqual(images, node.images)) {
+    node.images = images.size > 0 ? images : NOTHING;
+    cluster.nodes.touch(node);
+  }
+  if (problem) context.report(node, 'InvalidAnnotation', problem);
+  return changed;
+}
+
+/** Returns whether anything changed that a decision reads. */
+export function upsertQueue(context: Context, object: Queue): boolean {
+  const { cluster } = context;
+  const { metadata, spec = {} } = lean(object);
+  const queue = cluster.queues.named(metadata.name);
+  const inputs = ({ metadata: { uid, labels, annotations }, spec, status }: Queue): unknown => [
+    [uid, labels, annotations],
+    [spec, status?.state || 'Open'],
+  ];
+  if (queue.object && isDeepStrictEqual(inputs(queue.object), inputs(object))) return false;
+
+  const facts: QueueFacts = {
+    ...MISSING_QUEUE,
+    object,
+    createdAt: parseTime(metadata.creationTimestamp) ?? 0,
+    weight: Math.max(1, spec.weight ?? 1),
+    priority: spec.priority ?? 0,
+  };
+  try {
+    facts.capability = parseAmounts(spec.capability);
+    facts.deserved = parseAmounts(spec.deserved);
+    facts.guarantee = parseAmounts(spec.guarantee?.resource);
+  } catch (error) {
+    facts.problem = (error as Error).message;
+  }
+  cluster.setQueue(queue, facts);
+  if (facts.problem) context.report(queue, 'InvalidQueue', facts.problem);
+  return true;
+}

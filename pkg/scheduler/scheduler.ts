@@ -1,0 +1,179 @@
+/** The whole scheduler but its I/O: objects go in through `upsert` and `remove`, and requests come out of `outbox`. */
+import { type Kind, type KubeObject, type Node, Nodes, type Pod, Pods, PriorityClasses } from '../api/core.ts';
+import { DEFAULT_QUEUE, DEFAULT_SCHEDULER_NAMES, ROOT_QUEUE } from '../api/names.ts';
+import { type PodGroup, PodGroups, type Queue, Queues } from '../api/scheduling.ts';
+import type { Config } from '../framework/config.ts';
+import { Engine, type Timer } from '../framework/engine.ts';
+import type { Outcome, Subject } from '../framework/outcome.ts';
+import { keyOf, type Ref } from '../kube/client.ts';
+import { isApiError } from '../kube/errors.ts';
+import { Cluster } from '../model/cluster.ts';
+import { UNREGISTERED } from '../model/node.ts';
+import { MISSING_QUEUE } from '../model/queue.ts';
+import { bindTasks } from './bind.ts';
+import { type Context, type Host, involved } from './context.ts';
+import { evict } from './evict.ts';
+import { KEPT_KINDS } from './kinds.ts';
+import { lean } from './lean.ts';
+import { readPriority, removeGroup, upsertGroup } from './observe-groups.ts';
+import { PodObserver } from './observe-pods.ts';
+import { upsertNode, upsertQueue } from './observe-supply.ts';
+import { type Flow, Outbox, retryPause, send } from './outbox.ts';
+import { StatusWriter } from './status.ts';
+
+export const WATCHED_KINDS: readonly Kind[] = [...KEPT_KINDS.keys(), Nodes, Queues, PodGroups, Pods];
+
+/** Beyond this many different warnings about one object, the oldest may be repeated. */
+const REMEMBERED_NOTICES = 16;
+
+export interface SchedulerOptions {
+  schedulerNames?: readonly string[];
+  /** Decides and logs, and starts no write. */
+  dryRun?: boolean;
+}
+
+export class Scheduler implements Context {
+  readonly cluster = new Cluster();
+  readonly outbox: Outbox;
+  engine: Engine;
+  readonly #dryRun: boolean;
+  readonly #pods: PodObserver;
+  readonly #status = new StatusWriter(this);
+  readonly #told = new WeakMap<Subject, string[]>();
+  readonly #creating = new Set<string>();
+  /** Warnings from before the first cycle, when nothing may be written. */
+  #early: [Subject, string, string][] | undefined = [];
+  #wakeAt = -Infinity;
+  #prioritiesChanged = true;
+
+  constructor(
+    config: Config,
+    readonly host: Host,
+    { schedulerNames = DEFAULT_SCHEDULER_NAMES, dryRun = false }: SchedulerOptions = {},
+  ) {
+    this.engine = new Engine(this.cluster, config);
+    this.outbox = new Outbox(
+      () => host.now(),
+      (err) => host.log.error({ err }, 'a write failed unexpectedly'),
+    );
+    this.#pods = new PodObserver(this, schedulerNames);
+    this.#dryRun = dryRun;
+  }
+
+  configure(config: Config): void {
+    this.engine = new Engine(this.cluster, config);
+    this.#wakeAt = -Infinity;
+  }
+
+  get synced(): boolean {
+    return !this.#early;
+  }
+
+  /** When the next cycle is due. In the past if something has changed. */
+  get dueAt(): number {
+    const { changed, parking } = this.cluster;
+    return changed.size + parking.awake.size > 0 ? -Infinity : this.#wakeAt;
+  }
+
+  /** The object is the scheduler's from then on. */
+  upsert(kind: Kind, object: KubeObject): void {
+    if (kind === Pods) this.#pods.upsert(object as Pod);
+    else if (kind === PodGroups) upsertGroup(this, object as PodGroup);
+    else if (kind === Nodes || kind === Queues) {
+      const changed = kind === Nodes ? upsertNode(this, object as Node) : upsertQueue(this, object as Queue);
+      if (changed) this.#wakeAt = -Infinity;
+    } else this.#keep(kind, object.metadata, lean(object));
+  }
+
+  remove(kind: Kind, ref: Ref & { uid: string }): void {
+    const { cluster } = this;
+    if (kind === Pods) return this.#pods.remove(ref.uid);
+    if (kind === PodGroups) return removeGroup(this, ref.namespace!, ref.name, ref.uid);
+    if (kind === Nodes) cluster.setNode(cluster.nodes.named(ref.name), UNREGISTERED);
+    else if (kind === Queues) cluster.setQueue(cluster.queues.named(ref.name), MISSING_QUEUE);
+    else return this.#keep(kind, ref, undefined);
+    this.#wakeAt = -Infinity;
+  }
+
+  setNodesStale(stale: boolean): void {
+    this.cluster.nodes.stale = stale;
+    this.cluster.parking.wakeAll();
+  }
+
+  /** Runs one session, and starts its writes. Call it only once every kind has been listed. */
+  cycle(timer?: Timer): Outcome {
+    const { cluster, host, outbox } = this;
+    this.#catchUp();
+    const outcome = this.engine.run(host.now(), timer);
+    this.#wakeAt = outcome.wakeAt;
+    this.#log(outcome);
+    for (const { about, reason, message } of outcome.notices) this.report(about, reason, message);
+    if (this.#dryRun) return outcome;
+    for (const tasks of outcome.binds) bindTasks(this, tasks);
+    for (const eviction of outcome.evictions) outbox.start('decisions', evict(this, eviction));
+    for (const job of outcome.changed) this.#status.review(job);
+    for (const name of [ROOT_QUEUE, DEFAULT_QUEUE]) {
+      if (cluster.queues.get(name)?.object || this.#creating.has(name)) continue;
+      this.#creating.add(name);
+      outbox.start('decisions', this.#createQueue(name));
+    }
+    return outcome;
+  }
+
+  event(about: Subject, type: 'Normal' | 'Warning', reason: string, message: string): void {
+    const object = involved(about);
+    if (object && !this.#dryRun) this.host.event(object, type, reason, message);
+  }
+
+  report(about: Subject, reason: string, message: string): void {
+    if (this.#early) return void this.#early.push([about, reason, message]);
+    const told = this.#told.get(about) ?? [];
+    const key = `${involved(about)?.uid} ${message}`;
+    if (told.includes(key)) return;
+    this.#told.set(about, [key, ...told].slice(0, REMEMBERED_NOTICES));
+    this.host.log.debug({ object: involved(about), reason }, message);
+    this.event(about, 'Warning', reason, message);
+  }
+
+  #keep(kind: Kind, ref: Ref, object: KubeObject | undefined): void {
+    const objects = this.cluster.objects(kind);
+    if (object) objects.set(keyOf(ref), object);
+    else objects.delete(keyOf(ref));
+    objects.version++;
+    this.cluster.parking.raise(...(KEPT_KINDS.get(kind) ?? []));
+    if (kind !== PriorityClasses) return;
+    this.#prioritiesChanged = true;
+    this.#wakeAt = -Infinity;
+  }
+
+  #catchUp(): void {
+    const early = this.#early ?? [];
+    this.#early = undefined;
+    for (const notice of early) this.report(...notice);
+    if (this.#prioritiesChanged) for (const job of this.cluster.jobs.values()) readPriority(this, job);
+    this.#prioritiesChanged = false;
+  }
+
+  #log({ binds, requeues, evictions, faults }: Outcome): void {
+    const { log } = this.host;
+    const would = this.#dryRun ? 'would ' : '';
+    for (const task of this.#dryRun || log.isLevelEnabled('debug') ? binds.flat() : [])
+      log[this.#dryRun ? 'info' : 'debug']({ pod: keyOf(task), node: task.node?.name }, `${would}bind`);
+    for (const { job, reason, message } of requeues) log.info({ podgroup: keyOf(job), reason, cause: message }, `${would}requeue`);
+    for (const { task, reason, message } of evictions) log.info({ pod: keyOf(task), reason, cause: message }, `${would}evict`);
+    // A plugin that throws on one job tends to throw on all.
+    for (const { plugin, job, error } of new Map(faults.map((fault) => [fault.plugin, fault])).values())
+      log.error({ plugin, podgroup: job && keyOf(job), err: error }, 'a plugin failed');
+  }
+
+  *#createQueue(name: string): Flow {
+    const body = { metadata: { name }, spec: { weight: 1, reclaimable: name !== ROOT_QUEUE } };
+    for (let failures = 1; !this.cluster.queues.get(name)?.object; failures++) {
+      const { error } = yield* send({ verb: 'create', kind: Queues, ref: { name }, body });
+      if (error && !isApiError(error, 409)) this.host.log.warn(`cannot create queue "${name}": ${error.message}`);
+      yield retryPause(failures, 1000, 60_000);
+    }
+    this.#creating.delete(name);
+    this.#wakeAt = -Infinity;
+  }
+}

@@ -1,0 +1,161 @@
+/** Makes PodGroups and pending pods say what the model says. Each object has one write in flight, at most. */
+import { type Pod, Pods } from '../api/core.ts';
+import { REQUEUED, SCHEDULED, UNSCHEDULABLE } from '../api/names.ts';
+import { type PodGroup, PodGroups } from '../api/scheduling.ts';
+import { formatTime } from '../api/time.ts';
+import { isApiError, isTransient, WriteRefused } from '../kube/errors.ts';
+import type { Job } from '../model/job.ts';
+import type { Task } from '../model/task.ts';
+import { headline, type Wait } from '../model/wait.ts';
+import { type Context, isKnown } from './context.ts';
+import { explain, groupPatch } from './group-status.ts';
+import { storedOf } from './observe-pods.ts';
+import { type Flow, retryPause, send } from './outbox.ts';
+
+/** Changes within this time share a write, and a wait that ends within it gets none. */
+const GATHER = 500;
+/** A wait that is usually over in a moment is shown once it has lasted this long. */
+const TRANSIENT_FOR = 5000;
+
+interface Progress {
+  /** The reason of the job's wait, and since when it has had it. */
+  reason: string | undefined;
+  since: number;
+  /** When the next look at the job is due, of those that are queued. */
+  lookAt: number;
+  urgent: boolean;
+  writing: boolean;
+  failures: number;
+}
+
+export class StatusWriter {
+  readonly #context: Context;
+  readonly #progress = new WeakMap<Job, Progress>();
+  readonly #writingPods = new WeakSet<Task>();
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** The job has changed. Others wait for an admission or a requeue, so these go out with the binds. */
+  review(job: Job): void {
+    const { host, outbox } = this.#context;
+    const now = host.now();
+    let progress = this.#progress.get(job);
+    if (!progress) {
+      progress = { reason: undefined, since: now, lookAt: Infinity, urgent: false, writing: false, failures: 0 };
+      this.#progress.set(job, progress);
+    }
+    if (progress.reason !== job.wait?.reason) Object.assign(progress, { reason: job.wait?.reason, since: now });
+    if (progress.writing || progress.urgent) return;
+    const stored = job.group?.status?.phase || 'Pending';
+    const decided = job.phase !== stored && (job.phase === 'Pending' || job.idle);
+    if (!decided || !job.group) return this.#lookLater(job, progress, GATHER);
+    progress.urgent = true;
+    outbox.start('decisions', this.#look(job, progress, undefined));
+  }
+
+  #lookLater(job: Job, progress: Progress, delay: number): void {
+    const { host, outbox } = this.#context;
+    const at = host.now() + delay;
+    if (at >= progress.lookAt) return;
+    progress.lookAt = at;
+    outbox.start('groups', this.#look(job, progress, at), delay);
+  }
+
+  /** `at` is undefined for an urgent look. */
+  *#look(job: Job, progress: Progress, at: number | undefined): Flow {
+    if (at === undefined) progress.urgent = false;
+    else if (at === progress.lookAt) progress.lookAt = Infinity;
+    else return;
+    if (progress.writing) return;
+    const context = this.#context;
+    const now = context.host.now();
+    const hiddenFor = this.#hiddenFor(job);
+    const patch = job.group && groupPatch(job, hiddenFor > 0 ? undefined : job.wait, now);
+    if (!patch) {
+      for (const task of job.pendingTasks()) this.#reviewPod(task);
+      if (hiddenFor > 0) this.#lookLater(job, progress, hiddenFor);
+      return;
+    }
+
+    const { group } = job;
+    progress.writing = true;
+    const { answer, error } = yield* send<PodGroup>({ verb: 'patch', kind: PodGroups, ref: job, body: patch });
+    progress.writing = false;
+    if (answer && job.uid === answer.metadata.uid) {
+      context.upsert(PodGroups, answer);
+      this.#announce(job, group, answer);
+    }
+    progress.failures = error ? progress.failures + 1 : 0;
+    if (!error || job.uid !== patch.metadata.uid) return this.review(job);
+    this.#failed(error, { podgroup: `${job.namespace}/${job.name}` });
+    progress.writing = true;
+    yield retryPause(progress.failures, 200, isTransient(error) ? 10_000 : 300_000);
+    progress.writing = false;
+    this.review(job);
+  }
+
+  #hiddenFor(job: Job): number {
+    const since = this.#progress.get(job)?.since ?? 0;
+    return job.wait?.transient ? since + TRANSIENT_FOR - this.#context.host.now() : 0;
+  }
+
+  /** An event for each condition that has just become true, or has a new cause. */
+  #announce(job: Job, before: PodGroup, after: PodGroup): void {
+    for (const { type = '', status, reason, message = '' } of after.status?.conditions ?? []) {
+      const old = before.status?.conditions?.findLast((each) => each.type === type);
+      if (status !== 'True' || (old?.status === status && old.message === message)) continue;
+      if (type === SCHEDULED) this.#context.event(job, 'Normal', type, message);
+      if (type === UNSCHEDULABLE || type === REQUEUED) this.#context.event(job, 'Warning', type, `${reason}: ${message}`);
+    }
+  }
+
+  #reviewPod(task: Task): void {
+    if (this.#writingPods.has(task) || !this.#podChanges(task)) return;
+    this.#writingPods.add(task);
+    this.#context.outbox.start('pods', this.#writePod(task));
+  }
+
+  #podChanges(task: Task): { wait?: Wait; reason?: string; nominatedNodeName?: string | null } | undefined {
+    const { job, stored, state, nomination } = task;
+    if (state !== 'pending' || !job || !stored || !isKnown(this.#context.cluster, task)) return undefined;
+    const wait = job.wait?.perTask ? task.wait : this.#hiddenFor(job) > 0 ? undefined : job.wait;
+    // An autoscaler adds nodes for this one reason.
+    const reason = wait?.wantsNodes ? UNSCHEDULABLE : wait?.reason;
+    const waitChanged = wait && (reason !== stored.reason || headline(wait.message) !== headline(stored.message));
+    const nominated = nomination?.node.name;
+    if (!waitChanged && nominated === stored.nominatedNode) return undefined;
+    return {
+      ...(waitChanged && { wait, reason }),
+      ...(nominated !== stored.nominatedNode && { nominatedNodeName: nominated ?? null }),
+    };
+  }
+
+  *#writePod(task: Task): Flow {
+    const context = this.#context;
+    let failures = 0;
+    for (let changes = this.#podChanges(task); changes; changes = this.#podChanges(task)) {
+      const { wait, reason, nominatedNodeName } = changes;
+      const message = wait && explain(task.job!, wait);
+      const lastTransitionTime = task.stored!.reason ? undefined : formatTime(context.host.now());
+      const conditions = wait && [{ type: 'PodScheduled', status: 'False', reason, message, lastTransitionTime }];
+      // With the version, this cannot land on a pod that has been bound or replaced meanwhile.
+      const body = { metadata: { resourceVersion: task.stored!.version }, status: { conditions, nominatedNodeName } };
+      const { answer, error } = yield* send<Pod>({ verb: 'patch', kind: Pods, ref: task, type: 'strategic', subresource: 'status', body });
+      if (answer && task.stored && !(Number(task.stored.version) > Number(answer.metadata.resourceVersion)))
+        task.stored = storedOf(answer);
+      if (answer && message) context.event(task, 'Warning', 'FailedScheduling', message);
+      if (!error) break;
+      this.#failed(error, { pod: `${task.namespace}/${task.name}` });
+      yield retryPause(++failures, 200, 300_000);
+    }
+    this.#writingPods.delete(task);
+    if (task.job && this.#podChanges(task)) this.review(task.job);
+  }
+
+  #failed(error: Error, about: object): void {
+    const expected = isApiError(error, 404, 409) || error instanceof WriteRefused;
+    this.#context.host.log[expected ? 'debug' : 'warn'](about, `cannot write the status: ${error.message}`);
+  }
+}
