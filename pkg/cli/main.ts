@@ -2,6 +2,7 @@ import { Command } from 'commander';
 
 /** Each command lives in its own file, which is loaded only when needed, to keep start-up short. */
 const commands: Record<string, () => Promise<{ command: Command }>> = {
+  scheduler: () => import('./scheduler.ts'),
   controller: () => import('./controller.ts'),
   sandbox: () => import('./sandbox.ts'),
 };

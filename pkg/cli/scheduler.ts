@@ -40,7 +40,11 @@ async function run(options: Options): Promise<void> {
 export const command = addDaemonOptions(new Command('scheduler'))
   .description('Admit, place and requeue PodGroups.')
   .option('--scheduler-conf <file>', "actions and plugins, in Volcano's format (default: Volcano's default)")
-  .option('--plugin <file>', 'load plugins from a JavaScript module; repeatable', (file, files: string[] = []) => [...files, file])
+  .option(
+    '--plugin <file>',
+    'load plugins from a JavaScript module; repeatable',
+    (file, files: string[] = []) => [...files, file],
+  )
   .option('--dry-run', 'log each bind, requeue and eviction that it would make, and write nothing')
   .addHelpText('after', '\nExample:\n  rota scheduler --scheduler-conf=scheduler.yaml --leader-elect=false')
   .action(run);

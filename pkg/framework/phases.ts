@@ -47,7 +47,8 @@ export function reviewPhase(cluster: Cluster, job: Job, now: number): boolean {
   const record = job.group ? recordOf(job, now) : job.record;
   if (record !== job.record) cluster.update(job, { record });
   if (admitted && !job.admitted) cluster.parking.raise('quota');
-  if (job.vacancies && (job.ready || job.active === 0 || now >= job.vacancies.until)) cluster.dropVacancies(job);
+  if (job.vacancies && (job.ready || job.active === 0 || now >= job.vacancies.until))
+    cluster.dropVacancies(job);
   if (job.wait && !cluster.waiting.has(job)) cluster.update(job, { wait: undefined });
   return job.phase !== phase;
 }

@@ -1,11 +1,13 @@
 /** Turns assumed placements into binds. A pod keeps its room until the outcome is known. */
 import { type Pod, Pods } from '../api/core.ts';
-import { isApiError, isTransient, WriteRefused } from '../kube/errors.ts';
+import { ApiError, isTransient, WriteRefused } from '../kube/errors.ts';
 import type { Task } from '../model/task.ts';
 import { type Context, isKnown } from './context.ts';
 import { type Flow, type Request, retryPause, send } from './outbox.ts';
 
 const ATTEMPTS = 3;
+/** Statuses that say nothing about the bind itself. */
+const NO_VERDICT = [401, 408, 429, 504];
 const REFUSAL_BACKOFF = { base: 1000, max: 60_000 };
 const MAX_REFUSAL_LENGTH = 300;
 
@@ -22,7 +24,12 @@ function* bind(context: Context, task: Task): Flow {
   if (!open()) return;
   const node = task.node!.name;
   const ref = { namespace, name };
-  const body = { apiVersion: 'v1', kind: 'Binding', metadata: { name, uid }, target: { kind: 'Node', name: node } };
+  const body = {
+    apiVersion: 'v1',
+    kind: 'Binding',
+    metadata: { name, uid },
+    target: { kind: 'Node', name: node },
+  };
   const request: Request = { verb: 'post', kind: Pods, ref, subresource: 'binding', body };
 
   // A request whose answer was lost can still take effect, so its room is kept until another is answered.
@@ -33,11 +40,11 @@ function* bind(context: Context, task: Task): Flow {
     const { error } = yield* send(request);
     if (!error) return confirm(context, task, node);
     if (!open()) break;
-    const answered = isApiError(error, 400, 403, 404, 409, 422, 500);
     if (error instanceof WriteRefused) {
       yield retryPause(attempt);
       continue;
     }
+    const answered = error instanceof ApiError && !NO_VERDICT.includes(error.code);
     inDoubt = !answered;
     const pod = yield* readPod(ref, open);
     if (!open()) break;
@@ -73,7 +80,11 @@ function refuse(context: Context, task: Task, text: string): void {
   const { host } = context;
   const count = (task.refusal?.count ?? 0) + 1;
   const message = text.slice(0, MAX_REFUSAL_LENGTH);
-  task.refusal = { count, message, until: host.now() + retryPause(count, REFUSAL_BACKOFF.base, REFUSAL_BACKOFF.max) };
+  task.refusal = {
+    count,
+    message,
+    until: host.now() + retryPause(count, REFUSAL_BACKOFF.base, REFUSAL_BACKOFF.max),
+  };
   host.log.warn({ pod: `${task.namespace}/${task.name}`, node: task.node?.name }, `bind refused: ${message}`);
   host.bindRefused?.(task);
   release(context, task);

@@ -12,14 +12,22 @@ function readText(file: string): string {
 
 /** Without a file, Volcano's default. */
 export function readConfig(file: string | undefined, catalog: Catalog): Config {
-  return loadConfig(file === undefined ? DEFAULT_CONFIG : readText(file), file ?? 'the default config', catalog);
+  return loadConfig(
+    file === undefined ? DEFAULT_CONFIG : readText(file),
+    file ?? 'the default config',
+    catalog,
+  );
 }
 
 /**
  * Calls `changed` with the config or its error, at once and then whenever the text changes. It reads
  * the file again each second, since a ConfigMap changes by a swap of symlinks that a watch would miss.
  */
-export function followConfig(file: string, catalog: Catalog, changed: (config: Config | Error) => void): () => void {
+export function followConfig(
+  file: string,
+  catalog: Catalog,
+  changed: (config: Config | Error) => void,
+): () => void {
   let last: string | undefined;
   const look = (): void => {
     let text: string | undefined;

@@ -1,8 +1,9 @@
 /** What the parts of the scheduler share, and what they need from the process around them. */
-import type { Ref } from '../kube/client.ts';
+
 import { type Kind, type KubeObject, Nodes, Pods } from '../api/core.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
 import type { Eviction, Subject } from '../framework/outcome.ts';
+import type { Ref } from '../kube/client.ts';
 import type { Involved } from '../kube/events.ts';
 import type { Cluster } from '../model/cluster.ts';
 import { Job } from '../model/job.ts';

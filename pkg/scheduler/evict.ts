@@ -14,8 +14,14 @@ export function* evict(context: Context, eviction: Eviction): Flow {
   const { namespace, name, uid } = task;
   const ref = { namespace, name };
   const annotation = { metadata: { uid, annotations: { [EVICTION_REASON]: reason } } };
-  const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: ref, deleteOptions: { preconditions: { uid } } };
-  const wanted = (): boolean => isKnown(context.cluster, task) && task.state === 'leaving' && task.goneBy === undefined;
+  const body = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: ref,
+    deleteOptions: { preconditions: { uid } },
+  };
+  const wanted = (): boolean =>
+    isKnown(context.cluster, task) && task.state === 'leaving' && task.goneBy === undefined;
 
   let annotated = false;
   for (let failures = 1; wanted(); failures++) {
@@ -28,7 +34,11 @@ export function* evict(context: Context, eviction: Eviction): Flow {
       return context.host.evicted?.(eviction);
     }
     if (isApiError(error, 404)) return;
-    context.report(task, 'EvictionRefused', `cannot evict it (${reason}), and will keep trying: ${error.message}`);
+    context.report(
+      task,
+      'EvictionRefused',
+      `cannot evict it (${reason}), and will keep trying: ${error.message}`,
+    );
     yield retryPause(failures, RETRY.base, RETRY.max);
   }
 }

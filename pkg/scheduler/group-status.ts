@@ -16,7 +16,8 @@ export interface GroupPatch {
   status?: PodGroupStatus;
 }
 
-const clip = (text: string): string => (text.length > MAX_MESSAGE ? `${text.slice(0, MAX_MESSAGE - 1)}…` : text);
+const clip = (text: string): string =>
+  text.length > MAX_MESSAGE ? `${text.slice(0, MAX_MESSAGE - 1)}…` : text;
 
 /** The wait's message, with the jobs that hold what is missing. Only those of the job's own namespace are named. */
 export function explain(job: Job, { message, shortages = [] }: Wait): string {
@@ -26,11 +27,14 @@ export function explain(job: Job, { message, shortages = [] }: Wait): string {
     for (const holder of account.holders) {
       if (names.size > HOLDERS_NAMED || searched++ > HOLDERS_SEARCHED) break;
       if (holder !== job && holder.namespace === job.namespace && holder.entry?.held.has(resource))
-        names.add(holder.group?.metadata.ownerReferences?.find((owner) => owner.controller)?.name ?? holder.name);
+        names.add(
+          holder.group?.metadata.ownerReferences?.find((owner) => owner.controller)?.name ?? holder.name,
+        );
     }
   }
   if (names.size === 0) return clip(message);
-  const list = [...names].slice(0, HOLDERS_NAMED).join(', ') + (names.size > HOLDERS_NAMED ? ' and more' : '');
+  const list =
+    [...names].slice(0, HOLDERS_NAMED).join(', ') + (names.size > HOLDERS_NAMED ? ' and more' : '');
   return clip(`${message}; held in this namespace by ${list}`);
 }
 
@@ -39,7 +43,11 @@ export function groupPatch(job: Job, wait: Wait | undefined, now: number): Group
   const stored = job.group!.status ?? {};
   const annotations = annotationChanges(job);
   const conditions = conditionsOf(job, wait, now);
-  const counts = { running: job.count.running, succeeded: job.succeeded?.size ?? 0, failed: job.count.failed };
+  const counts = {
+    running: job.count.running,
+    succeeded: job.succeeded?.size ?? 0,
+    failed: job.count.failed,
+  };
   const same =
     job.phase === (stored.phase || 'Pending') &&
     !conditions &&
@@ -60,18 +68,28 @@ function annotationChanges(job: Job): Record<string, string | null> | undefined 
 function conditionsOf(job: Job, wait: Wait | undefined, now: number): PodGroupCondition[] | undefined {
   let conditions = job.group!.status?.conditions ?? [];
   let changed = false;
-  const set = (type: string, holds: { reason: string; message: string } | undefined, text = () => holds!.message) => {
+  const set = (
+    type: string,
+    holds: { reason: string; message: string } | undefined,
+    text = () => holds!.message,
+  ) => {
     const old = conditions.findLast((each) => each.type === type);
     const was = old?.status === 'True';
-    if (holds ? was && old.reason === holds.reason && headline(old.message) === headline(holds.message) : !was) return;
+    if (
+      holds ? was && old.reason === holds.reason && headline(old.message) === headline(holds.message) : !was
+    )
+      return;
     const lastTransitionTime = (holds && was && old.lastTransitionTime) || formatTime(now - (now % 1000));
-    const said = holds ? { status: 'True', reason: holds.reason, message: clip(text()) } : { status: 'False' };
+    const said = holds
+      ? { status: 'True', reason: holds.reason, message: clip(text()) }
+      : { status: 'False' };
     conditions = [...conditions.filter((each) => each.type !== type), { type, ...said, lastTransitionTime }];
     changed = true;
   };
   const started = job.phase === 'Running' || job.phase === 'Completed';
   set(REQUEUED, job.record.requeued);
   set(UNSCHEDULABLE, wait, () => explain(job, wait!));
-  if (job.phase !== 'Completed') set(SCHEDULED, started ? { reason: SCHEDULED, message: 'the gang is bound' } : undefined);
+  if (job.phase !== 'Completed')
+    set(SCHEDULED, started ? { reason: SCHEDULED, message: 'the gang is bound' } : undefined);
   return changed ? conditions : undefined;
 }

@@ -23,7 +23,9 @@ function send(client: KubeClient, request: Request): Promise<unknown> {
       return client.patch(kind, ref, request.body, { type: request.type, subresource: request.subresource });
     case 'post':
       // For an eviction, 429 means that a disruption budget forbids it.
-      return client.post(kind, ref, request.subresource, request.body, { retryThrottled: request.subresource !== 'eviction' });
+      return client.post(kind, ref, request.subresource, request.body, {
+        retryThrottled: request.subresource !== 'eviction',
+      });
   }
 }
 
@@ -69,13 +71,15 @@ export class Loop {
     this.#immediate = undefined;
     const scheduler = this.#scheduler;
     const { outbox, host } = scheduler;
-    const cycleAt = (): number => (this.#state === 'running' ? Math.max(scheduler.dueAt, this.#restUntil) : Infinity);
+    const cycleAt = (): number =>
+      this.#state === 'running' ? Math.max(scheduler.dueAt, this.#restUntil) : Infinity;
     const started = host.now();
     if (cycleAt() <= started) {
       this.#send();
       this.#cycle();
       const ended = host.now();
-      this.#restUntil = scheduler.cluster.parking.awake.size > 0 ? 0 : ended + Math.min(MAX_REST, ended - started);
+      this.#restUntil =
+        scheduler.cluster.parking.awake.size > 0 ? 0 : ended + Math.min(MAX_REST, ended - started);
     }
     this.#send();
     if (outbox.backlog('decisions') === 0) this.#drained?.();

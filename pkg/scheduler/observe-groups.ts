@@ -14,7 +14,8 @@ import type { Context } from './context.ts';
 import { lean } from './lean.ts';
 
 /** What a node can offer. The other keys of `minResources` are there for ResourceQuotas. */
-const NODE_RESOURCE = /^(cpu|memory|pods|ephemeral-storage|hugepages-.+|(?!requests\.|limits\.|count\/).+\/.+)$/;
+const NODE_RESOURCE =
+  /^(cpu|memory|pods|ephemeral-storage|hugepages-.+|(?!requests\.|limits\.|count\/).+\/.+)$/;
 
 export function upsertGroup(context: Context, group: PodGroup): void {
   const { cluster } = context;
@@ -23,7 +24,10 @@ export function upsertGroup(context: Context, group: PodGroup): void {
   const before = job.uid === metadata.uid ? job.group : undefined;
   // The answer to our own write may be ahead of the watch.
   if (before && Number(before.metadata.resourceVersion) >= Number(metadata.resourceVersion)) return;
-  if (before && isDeepStrictEqual(inputs(before), inputs(group))) return cluster.update(job, { group });
+  if (before && isDeepStrictEqual(inputs(before), inputs(group))) {
+    cluster.update(job, { group });
+    return;
+  }
 
   if (job.group) cluster.parking.raise('quota');
   cluster.update(job, {
@@ -45,7 +49,8 @@ export function removeGroup({ cluster }: Context, namespace: string, name: strin
   const job = cluster.jobs.get(`${namespace}/${name}`);
   if (job?.uid !== uid) return;
   const kept = new Set([...job.tasks].filter((task) => task.state === 'succeeded').map((task) => task.name));
-  for (const member of job.succeeded?.keys() ?? []) if (!kept.has(member)) job.setSucceeded(member, undefined);
+  for (const member of job.succeeded?.keys() ?? [])
+    if (!kept.has(member)) job.setSucceeded(member, undefined);
   for (const task of job.tasks) if (task.nomination) cluster.change(task, { nomination: undefined });
   cluster.dropVacancies(job);
   cluster.parking.wake(job);
@@ -61,7 +66,11 @@ export function readPriority(context: Context, job: Job): void {
   const named = name ? classes.get(name) : undefined;
   const priority = (named ?? [...classes.values()].find((each) => each.globalDefault))?.value ?? 0;
   if (name && !named && context.synced)
-    context.report(job, 'PriorityClassNotFound', `PriorityClass "${name}" does not exist: the default priority applies`);
+    context.report(
+      job,
+      'PriorityClassNotFound',
+      `PriorityClass "${name}" does not exist: the default priority applies`,
+    );
   if (priority === job.priority) return;
   cluster.update(job, { priority });
   cluster.parking.wake(job);
@@ -69,19 +78,33 @@ export function readPriority(context: Context, job: Job): void {
 
 /** What decisions depend on: all but what the scheduler itself writes. */
 function inputs({ spec, metadata: { labels, annotations = {} } }: PodGroup): unknown {
-  return [spec, labels, Object.entries(annotations).filter(([key]) => !key.startsWith(SCHEDULER_STATE_PREFIX))];
+  return [
+    spec,
+    labels,
+    Object.entries(annotations).filter(([key]) => !key.startsWith(SCHEDULER_STATE_PREFIX)),
+  ];
 }
 
 function readSpec(spec: PodGroupSpec): Pick<JobFacts, 'minMember' | 'minRoles' | 'minResources' | 'invalid'> {
-  const refuse = (reason: string, message: string): Wait => ({ reason, message, hopeless: true, unplaceable: true });
+  const refuse = (reason: string, message: string): Wait => ({
+    reason,
+    message,
+    hopeless: true,
+    unplaceable: true,
+  });
   let invalid: Wait | undefined;
   if (spec.subGroupPolicy?.length)
     invalid = refuse('Unsupported', 'the group uses spec.subGroupPolicy, which Rota does not support');
   if (spec.networkTopology && spec.networkTopology.mode !== 'soft')
-    invalid = refuse('Unsupported', 'the group uses a hard spec.networkTopology, which Rota does not support');
+    invalid = refuse(
+      'Unsupported',
+      'the group uses a hard spec.networkTopology, which Rota does not support',
+    );
   let minResources: Amounts = NOTHING;
   try {
-    const amounts = [...parseAmounts(spec.minResources)].filter(([name, n]) => n > 0 && NODE_RESOURCE.test(name));
+    const amounts = [...parseAmounts(spec.minResources)].filter(
+      ([name, n]) => n > 0 && NODE_RESOURCE.test(name),
+    );
     if (amounts.length > 0) minResources = new Map(amounts);
   } catch (error) {
     invalid = refuse('InvalidPodGroup', `spec.minResources cannot be read: ${(error as Error).message}`);

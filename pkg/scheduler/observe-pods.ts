@@ -59,7 +59,10 @@ export class PodObserver {
     const state = stateOf(pod, known);
     const occupies = isActive({ state }) || state === 'leaving';
     const own = this.#schedulerNames.includes(spec.schedulerName ?? '');
-    if (!own && !occupies) return this.remove(metadata.uid);
+    if (!own && !occupies) {
+      this.remove(metadata.uid);
+      return;
+    }
 
     const { labels = NO_STRINGS, annotations = NO_STRINGS } = metadata;
     const { slots, problem } = podSlots(metadata);
@@ -71,7 +74,8 @@ export class PodObserver {
       shape: this.#shapes.of(pod, own ? slots : 0),
       role: annotations[TASK_SPEC] ?? labels[TASK_SPEC] ?? '',
       labels: known && isDeepStrictEqual(known.labels, labels) ? known.labels : labels,
-      annotations: known && isDeepStrictEqual(known.annotations, annotations) ? known.annotations : annotations,
+      annotations:
+        known && isDeepStrictEqual(known.annotations, annotations) ? known.annotations : annotations,
     };
     const task = known ?? newTask(pod, facts);
     task.deadline = spec.activeDeadlineSeconds && spec.activeDeadlineSeconds * 1000;
@@ -125,12 +129,14 @@ export class PodObserver {
     const before = cluster.change(task, facts);
 
     const moved = before.node !== task.node;
-    const resized = before.shape !== task.shape && !isDeepStrictEqual(before.shape.requests, task.shape.requests);
+    const resized =
+      before.shape !== task.shape && !isDeepStrictEqual(before.shape.requests, task.shape.requests);
     if (!moved && !resized && isActive(before) && isActive(task) && before.job === task.job) {
-      if (before.labels !== task.labels) parking.raise('pods');
+      if (before.labels !== task.labels) parking.raise('pods', 'room');
       return;
     }
-    for (const each of new Set([before.job, task.job])) if (each && (each.group || each.tasks.size > 0)) parking.wake(each);
+    for (const each of new Set([before.job, task.job]))
+      if (each && (each.group || each.tasks.size > 0)) parking.wake(each);
     if (before.node || task.node) parking.raise('pods');
     if ((before.node && (moved || resized)) || (before.nomination && !task.nomination)) parking.raise('room');
     if (before.job && (before.job !== task.job || resized || (!task.node && !isUnplaced(state))))

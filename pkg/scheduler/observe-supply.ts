@@ -29,10 +29,14 @@ export function upsertNode(context: Context, object: Node): boolean {
     cordoned: spec?.unschedulable ?? false,
     allocatable,
   };
-  const changed = (Object.keys(facts) as (keyof NodeFacts)[]).some((key) => !isDeepStrictEqual(facts[key], node[key]));
+  const changed = (Object.keys(facts) as (keyof NodeFacts)[]).some(
+    (key) => !isDeepStrictEqual(facts[key], node[key]),
+  );
   if (changed) cluster.setNode(node, facts);
   const images = new Map(
-    status?.images?.flatMap(({ names = [], sizeBytes = 0 }) => names.map((name) => [name, sizeBytes] as const)),
+    status?.images?.flatMap(({ names = [], sizeBytes = 0 }) =>
+      names.map((name) => [name, sizeBytes] as const),
+    ),
   );
   if (images.size + node.images.size > 0 && !isDeepStrictEqual(images, node.images)) {
     node.images = images.size > 0 ? images : NOTHING;

@@ -1,5 +1,13 @@
 /** The whole scheduler but its I/O: objects go in through `upsert` and `remove`, and requests come out of `outbox`. */
-import { type Kind, type KubeObject, type Node, Nodes, type Pod, Pods, PriorityClasses } from '../api/core.ts';
+import {
+  type Kind,
+  type KubeObject,
+  type Node,
+  Nodes,
+  type Pod,
+  Pods,
+  PriorityClasses,
+} from '../api/core.ts';
 import { DEFAULT_QUEUE, DEFAULT_SCHEDULER_NAMES, ROOT_QUEUE } from '../api/names.ts';
 import { type PodGroup, PodGroups, type Queue, Queues } from '../api/scheduling.ts';
 import type { Config } from '../framework/config.ts';
@@ -87,12 +95,12 @@ export class Scheduler implements Context {
 
   remove(kind: Kind, ref: Ref & { uid: string }): void {
     const { cluster } = this;
-    if (kind === Pods) return this.#pods.remove(ref.uid);
-    if (kind === PodGroups) return removeGroup(this, ref.namespace!, ref.name, ref.uid);
-    if (kind === Nodes) cluster.setNode(cluster.nodes.named(ref.name), UNREGISTERED);
+    if (kind === Pods) this.#pods.remove(ref.uid);
+    else if (kind === PodGroups) removeGroup(this, ref.namespace!, ref.name, ref.uid);
+    else if (kind === Nodes) cluster.setNode(cluster.nodes.named(ref.name), UNREGISTERED);
     else if (kind === Queues) cluster.setQueue(cluster.queues.named(ref.name), MISSING_QUEUE);
-    else return this.#keep(kind, ref, undefined);
-    this.#wakeAt = -Infinity;
+    else this.#keep(kind, ref, undefined);
+    if (kind === Nodes || kind === Queues) this.#wakeAt = -Infinity;
   }
 
   setNodesStale(stale: boolean): void {
@@ -159,8 +167,10 @@ export class Scheduler implements Context {
     const would = this.#dryRun ? 'would ' : '';
     for (const task of this.#dryRun || log.isLevelEnabled('debug') ? binds.flat() : [])
       log[this.#dryRun ? 'info' : 'debug']({ pod: keyOf(task), node: task.node?.name }, `${would}bind`);
-    for (const { job, reason, message } of requeues) log.info({ podgroup: keyOf(job), reason, cause: message }, `${would}requeue`);
-    for (const { task, reason, message } of evictions) log.info({ pod: keyOf(task), reason, cause: message }, `${would}evict`);
+    for (const { job, reason, message } of requeues)
+      log.info({ podgroup: keyOf(job), reason, cause: message }, `${would}requeue`);
+    for (const { task, reason, message } of evictions)
+      log.info({ pod: keyOf(task), reason, cause: message }, `${would}evict`);
     // A plugin that throws on one job tends to throw on all.
     for (const { plugin, job, error } of new Map(faults.map((fault) => [fault.plugin, fault])).values())
       log.error({ plugin, podgroup: job && keyOf(job), err: error }, 'a plugin failed');
@@ -170,7 +180,8 @@ export class Scheduler implements Context {
     const body = { metadata: { name }, spec: { weight: 1, reclaimable: name !== ROOT_QUEUE } };
     for (let failures = 1; !this.cluster.queues.get(name)?.object; failures++) {
       const { error } = yield* send({ verb: 'create', kind: Queues, ref: { name }, body });
-      if (error && !isApiError(error, 409)) this.host.log.warn(`cannot create queue "${name}": ${error.message}`);
+      if (error && !isApiError(error, 409))
+        this.host.log.warn(`cannot create queue "${name}": ${error.message}`);
       yield retryPause(failures, 1000, 60_000);
     }
     this.#creating.delete(name);

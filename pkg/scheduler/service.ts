@@ -26,7 +26,11 @@ export interface SchedulerService {
   stop(): Promise<void>;
 }
 
-export function startScheduler({ client, log, registry, events }: Connection, config: Config, options: SchedulerOptions): SchedulerService {
+export function startScheduler(
+  { client, log, registry, events }: Connection,
+  config: Config,
+  options: SchedulerOptions,
+): SchedulerService {
   const counters = createCounters(registry);
   const host: Host = {
     now: Date.now,
@@ -54,7 +58,9 @@ export function startScheduler({ client, log, registry, events }: Connection, co
     return performance.now() - start;
   };
   const cycle = (): void => {
-    const { requeues, faults } = scheduler.cycle((action, run) => counters.action.observe({ action }, timed(run)));
+    const { requeues, faults } = scheduler.cycle((action, run) =>
+      counters.action.observe({ action }, timed(run)),
+    );
     for (const { job, reason } of requeues) counters.requeues.inc({ queue: job.queue?.name ?? '', reason });
     for (const { plugin } of faults) counters.faults.inc({ plugin });
   };

@@ -43,16 +43,23 @@ export class StatusWriter {
     const now = host.now();
     let progress = this.#progress.get(job);
     if (!progress) {
-      progress = { reason: undefined, since: now, lookAt: Infinity, urgent: false, writing: false, failures: 0 };
+      progress = {
+        reason: undefined,
+        since: now,
+        lookAt: Infinity,
+        urgent: false,
+        writing: false,
+        failures: 0,
+      };
       this.#progress.set(job, progress);
     }
-    if (progress.reason !== job.wait?.reason) Object.assign(progress, { reason: job.wait?.reason, since: now });
+    if (progress.reason !== job.wait?.reason)
+      Object.assign(progress, { reason: job.wait?.reason, since: now });
     if (progress.writing || progress.urgent) return;
     const stored = job.group?.status?.phase || 'Pending';
-    const decided = job.phase !== stored && (job.phase === 'Pending' || job.idle);
-    if (!decided || !job.group) return this.#lookLater(job, progress, GATHER);
-    progress.urgent = true;
-    outbox.start('decisions', this.#look(job, progress, undefined));
+    progress.urgent = job.phase !== stored && (job.phase === 'Pending' || job.idle);
+    if (progress.urgent) outbox.start('decisions', this.#look(job, progress, undefined));
+    else this.#lookLater(job, progress, GATHER);
   }
 
   #lookLater(job: Job, progress: Progress, delay: number): void {
@@ -73,15 +80,21 @@ export class StatusWriter {
     const now = context.host.now();
     const hiddenFor = this.#hiddenFor(job);
     const patch = job.group && groupPatch(job, hiddenFor > 0 ? undefined : job.wait, now);
+    if (at !== undefined) for (const task of job.pendingTasks()) this.#reviewPod(task);
     if (!patch) {
-      for (const task of job.pendingTasks()) this.#reviewPod(task);
-      if (hiddenFor > 0) this.#lookLater(job, progress, hiddenFor);
+      if (at === undefined || hiddenFor > 0)
+        this.#lookLater(job, progress, at === undefined ? GATHER : hiddenFor);
       return;
     }
 
-    const { group } = job;
+    const group = job.group!;
     progress.writing = true;
-    const { answer, error } = yield* send<PodGroup>({ verb: 'patch', kind: PodGroups, ref: job, body: patch });
+    const { answer, error } = yield* send<PodGroup>({
+      verb: 'patch',
+      kind: PodGroups,
+      ref: job,
+      body: patch,
+    });
     progress.writing = false;
     if (answer && job.uid === answer.metadata.uid) {
       context.upsert(PodGroups, answer);
@@ -107,7 +120,8 @@ export class StatusWriter {
       const old = before.status?.conditions?.findLast((each) => each.type === type);
       if (status !== 'True' || (old?.status === status && old.message === message)) continue;
       if (type === SCHEDULED) this.#context.event(job, 'Normal', type, message);
-      if (type === UNSCHEDULABLE || type === REQUEUED) this.#context.event(job, 'Warning', type, `${reason}: ${message}`);
+      if (type === UNSCHEDULABLE || type === REQUEUED)
+        this.#context.event(job, 'Warning', type, `${reason}: ${message}`);
     }
   }
 
@@ -123,7 +137,8 @@ export class StatusWriter {
     const wait = job.wait?.perTask ? task.wait : this.#hiddenFor(job) > 0 ? undefined : job.wait;
     // An autoscaler adds nodes for this one reason.
     const reason = wait?.wantsNodes ? UNSCHEDULABLE : wait?.reason;
-    const waitChanged = wait && (reason !== stored.reason || headline(wait.message) !== headline(stored.message));
+    const waitChanged =
+      wait && (reason !== stored.reason || headline(wait.message) !== headline(stored.message));
     const nominated = nomination?.node.name;
     if (!waitChanged && nominated === stored.nominatedNode) return undefined;
     return {
@@ -139,10 +154,22 @@ export class StatusWriter {
       const { wait, reason, nominatedNodeName } = changes;
       const message = wait && explain(task.job!, wait);
       const lastTransitionTime = task.stored!.reason ? undefined : formatTime(context.host.now());
-      const conditions = wait && [{ type: 'PodScheduled', status: 'False', reason, message, lastTransitionTime }];
+      const conditions = wait && [
+        { type: 'PodScheduled', status: 'False', reason, message, lastTransitionTime },
+      ];
       // With the version, this cannot land on a pod that has been bound or replaced meanwhile.
-      const body = { metadata: { resourceVersion: task.stored!.version }, status: { conditions, nominatedNodeName } };
-      const { answer, error } = yield* send<Pod>({ verb: 'patch', kind: Pods, ref: task, type: 'strategic', subresource: 'status', body });
+      const body = {
+        metadata: { resourceVersion: task.stored!.version },
+        status: { conditions, nominatedNodeName },
+      };
+      const { answer, error } = yield* send<Pod>({
+        verb: 'patch',
+        kind: Pods,
+        ref: task,
+        type: 'strategic',
+        subresource: 'status',
+        body,
+      });
       if (answer && task.stored && !(Number(task.stored.version) > Number(answer.metadata.resourceVersion)))
         task.stored = storedOf(answer);
       if (answer && message) context.event(task, 'Warning', 'FailedScheduling', message);
