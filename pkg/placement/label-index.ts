@@ -1,5 +1,6 @@
 /** Finds the few selectors that could match some labels, without trying them all. */
 import type { LabelSelector, StringMap } from '../api/core.ts';
+import { Buckets } from './buckets.ts';
 
 /** Stands for every value of a label. No label can have it. */
 export const ANY = '*';
@@ -23,19 +24,6 @@ export function anchorsOf({ matchLabels = {}, matchExpressions = [] }: LabelSele
 /** The first of those with the lowest cost. */
 export function cheapest(anchors: readonly Anchor[], cost: (anchor: Anchor) => number): Anchor {
   return anchors.reduce((best, anchor) => (cost(anchor) < cost(best) ? anchor : best));
-}
-
-/** Sets by name, with no empty set left behind. */
-export class Buckets<T> extends Map<string, Set<T>> {
-  file(name: string, item: T, sign: 1 | -1): void {
-    const bucket = this.get(name);
-    if (sign > 0) bucket ? bucket.add(item) : this.set(name, new Set([item]));
-    else if (bucket?.delete(item) && bucket.size === 0) this.delete(name);
-  }
-
-  sizeOf(names: readonly string[]): number {
-    return names.reduce((sum, name) => sum + (this.get(name)?.size ?? 0), 0);
-  }
 }
 
 export class LabelIndex<T> {

@@ -3,7 +3,8 @@ import { Namespaces } from '../api/core.ts';
 import type { Cluster, Tally } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
-import { ANY, type Anchor, Buckets, cheapest, LabelIndex } from './label-index.ts';
+import { Buckets } from './buckets.ts';
+import { ANY, type Anchor, cheapest, LabelIndex } from './label-index.ts';
 import type { Term } from './peer-terms.ts';
 import { labelOf } from './selectors.ts';
 

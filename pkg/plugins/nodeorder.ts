@@ -1,9 +1,13 @@
 /** Kubernetes' soft placement rules. Each gives a node 0 to 100 points, times its weight. */
 import { z } from 'zod';
 import { definePlugin, number } from '../framework/plugin.ts';
-import { type Meter, NOMINAL_CPU, NOMINAL_MEMORY } from '../model/node.ts';
+import { type Meter, NOMINAL_CPU, NOMINAL_MEMORY, type NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
+import { affinityScorers } from '../placement/affinity.ts';
+import { imageNames, imageSize } from '../placement/images.ts';
 import type { Scorer } from '../placement/rules.ts';
+import { matchesTerm, tolerates } from '../placement/selectors.ts';
+import { spreadScorers } from '../placement/spread.ts';
 
 const weight = (value: number, what: string) =>
   number(z.number().min(0)).prefault(value).describe(`The weight of ${what}.`);
@@ -22,25 +26,67 @@ const args = z.strictObject({
 const part = ({ used, offered }: Meter, more: number): number =>
   used + more < offered ? (used + more) / offered : 1;
 
-/** Least requested, most requested and balanced in one, since this runs for every node. */
-function resourceScorer({ cpu, memory }: Shape, weights: z.output<typeof args>): Scorer {
+/** Less than this much of a pod's images earns nothing, and this much for each container earns all. */
+const FEW_IMAGE_BYTES = 23 * 2 ** 20;
+const MANY_IMAGE_BYTES = 1000 * 2 ** 20;
+
+function pulledPart(images: readonly string[][], node: NodeInfo): number {
+  let pulled = -FEW_IMAGE_BYTES;
+  for (const names of images) pulled += imageSize(node, names) ?? 0;
+  return Math.max(0, Math.min(1, pulled / (images.length * MANY_IMAGE_BYTES - FEW_IMAGE_BYTES)));
+}
+
+/** Least requested, most requested, balanced and image locality in one, since this runs for every node. */
+function resourceScorer({ cpu, memory, images }: Shape, weights: z.output<typeof args>): Scorer {
   const least = 100 * weights['leastrequested.weight'];
   const most = 100 * weights['mostrequested.weight'];
   const balanced = cpu + memory > 0 ? 100 * weights['balancedresource.weight'] : 0;
+  const locality = 100 * weights['imagelocality.weight'];
+  const names = images.map(imageNames);
   return {
     score(node) {
       const cpuPart = part(node.cpu, (cpu || NOMINAL_CPU) + node.cpu.unsized * NOMINAL_CPU);
       const memoryPart = part(node.memory, (memory || NOMINAL_MEMORY) + node.memory.unsized * NOMINAL_MEMORY);
       const mean = (cpuPart + memoryPart) / 2;
       const skew = Math.abs(part(node.cpu, cpu) - part(node.memory, memory)) / 2;
-      return least * (1 - mean) + most * mean + balanced * (1 - skew);
+      const pulled = node.images.size > 0 ? pulledPart(names, node) : 0;
+      return least * (1 - mean) + most * mean + balanced * (1 - skew) + locality * pulled;
     },
   };
+}
+
+/** The share of the terms' weight that the node meets. */
+function preferenceScorers({ nodeAffinity }: Shape, max: number): Scorer[] {
+  const terms = nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [];
+  const weightOf = (some: typeof terms): number => some.reduce((sum, term) => sum + term.weight, 0);
+  const scale = max / weightOf(terms);
+  const score = (node: NodeInfo): number =>
+    scale * weightOf(terms.filter(({ preference }) => matchesTerm(preference, node)));
+  return weightOf(terms) > 0 ? [{ score, mask: `preference ${JSON.stringify(terms)}` }] : [];
+}
+
+/** The first untolerated taint costs nine tenths of the points, and each further one as much of the rest. */
+function taintScorer({ tolerations }: Shape, max: number): Scorer {
+  const shunned = ({ taints }: NodeInfo): number =>
+    taints.filter((taint) => taint.effect === 'PreferNoSchedule' && !tolerates(tolerations, taint)).length;
+  return { score: (node) => max / 10 ** shunned(node), mask: `soft taints ${JSON.stringify(tolerations)}` };
 }
 
 export const nodeOrder = definePlugin({
   name: 'nodeorder',
   description: "Kubernetes' soft placement rules.",
   args,
-  create: (weights) => ({ shapeScorers: (shape) => [resourceScorer(shape, weights)] }),
+  create: (weights) => ({
+    shapeScorers: (shape) => [
+      resourceScorer(shape, weights),
+      taintScorer(shape, 100 * weights['tainttoleration.weight']),
+      ...preferenceScorers(shape, 100 * weights['nodeaffinity.weight']),
+    ],
+    taskScorers(task, { cluster }) {
+      const affinity = 100 * weights['podaffinity.weight'];
+      const spread = 100 * weights['podtopologyspread.weight'];
+      const scorers = affinity > 0 ? affinityScorers(task, cluster, affinity) : [];
+      return task.peers && spread > 0 ? [...scorers, ...spreadScorers(task, cluster, spread)] : scorers;
+    },
+  }),
 });

@@ -1,16 +1,24 @@
 /** Kubernetes' hard placement rules. Resources and readiness are checked by the core. */
 import { z } from 'zod';
 import { SLOTS } from '../api/names.ts';
-import { boolean, definePlugin } from '../framework/plugin.ts';
+import { boolean, definePlugin, number } from '../framework/plugin.ts';
 import { abstain, reject, type Vote } from '../framework/votes.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { HostPort, Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
+import { affinityFilters } from '../placement/affinity.ts';
 import type { Filter } from '../placement/rules.ts';
 import { selectsNode, tolerates, toleratesNode } from '../placement/selectors.ts';
+import { spreadFilters } from '../placement/spread.ts';
+import { claimProblem } from '../placement/storage.ts';
+import { VolumeLedger } from '../placement/volume-ledger.ts';
+import { attachFilters, bindingFilters, exclusionFilters, zoneFilters } from '../placement/volumes.ts';
 
 const CORDON = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 const UNCORDONED: Filter = { reason: 'cordoned', allows: (node) => !node.cordoned, mask: 'uncordoned' };
+
+const NO_STORAGE_SCORE = 'No effect: nodes are not scored by their free storage.';
+const NO_CLAIMS = 'No effect: pods with resource claims always stay pending.';
 
 const rule = (what: string) => boolean.prefault(true).describe(`Check ${what}.`);
 
@@ -24,7 +32,22 @@ const args = z.strictObject({
   'predicate.VolumeZoneEnable': rule('the zones of bound volumes'),
   'predicate.VolumeBindingEnable': rule('claims, and bind those that wait for a pod'),
   'predicate.CacheEnable': boolean.prefault(false).describe('No effect: the cache never changes a result.'),
+  'volumebinding.bindTimeoutSeconds': number(z.number().positive())
+    .prefault(600)
+    .describe('How long a gang waits for its volumes before it gives up its nodes.'),
+  'volumebinding.weight': number().optional().describe(NO_STORAGE_SCORE),
+  'volumebinding.shape': z.unknown().optional().describe(NO_STORAGE_SCORE),
+  'predicate.DynamicResourceAllocationEnable': boolean.optional().describe(NO_CLAIMS),
+  'dynamicresources.filterTimeoutSeconds': number().optional().describe(NO_CLAIMS),
+  'dynamicresources.weight': number().optional().describe(NO_CLAIMS),
 });
+
+function warnOfIdleArguments(given: z.output<typeof args>, warn: (message: string) => void): void {
+  for (const [key, { description }] of Object.entries(args.shape)) {
+    const isIdle = description === NO_STORAGE_SCORE || description === NO_CLAIMS;
+    if (isIdle && given[key as keyof typeof given]) warn(`${key}: ${description}`);
+  }
+}
 
 const clash = (a: HostPort, b: HostPort): boolean =>
   a.port === b.port &&
@@ -48,46 +71,68 @@ export const predicates = definePlugin({
   name: 'predicates',
   description: "Kubernetes' hard placement rules. It applies even if it is not listed.",
   args,
-  create: (on) => ({
-    taskValid(task, { tiers }) {
-      const { peers } = task;
-      const required = [peers?.affinity, peers?.antiAffinity].some(
-        (each) => each?.requiredDuringSchedulingIgnoredDuringExecution?.length,
-      );
-      const spread = peers?.spread?.some((each) => each.whenUnsatisfiable === 'DoNotSchedule');
-      if (task.hasResourceClaims)
-        return unsupported(task, 'spec.resourceClaims, which Rota does not support');
-      if (task.shape.slots > 0 && !tiers.has('slots'))
-        return unsupported(task, `${SLOTS}, but the plugin slots is off`);
-      if (required && on['predicate.PodAffinityEnable'])
-        return unsupported(task, 'pod affinity, which Rota cannot check');
-      if (spread && on['predicate.PodTopologySpreadEnable'])
-        return unsupported(task, 'topology spread, which Rota cannot check');
-      if (task.volumes && on['predicate.VolumeBindingEnable'])
-        return unsupported(task, 'volumes, which Rota cannot check');
-      return abstain;
-    },
-    shapeFilters(shape) {
-      const filters = tolerates(shape.tolerations, CORDON) ? [] : [UNCORDONED];
-      const required = shape.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
-      if (on['predicate.NodeAffinityEnable'] && (shape.nodeSelector || required)) {
-        filters.push({
-          reason: 'outside its node selector or affinity',
-          allows: (node) => selectsNode(shape, node),
-          mask: `selector ${JSON.stringify([shape.nodeSelector, required])}`,
+  create(on, { warn }) {
+    warnOfIdleArguments(on, warn);
+    const bindsVolumes = on['predicate.VolumeBindingEnable'];
+    return {
+      sessionOpen({ cluster }) {
+        if (bindsVolumes) cluster.tally(VolumeLedger).timeout = 1000 * on['volumebinding.bindTimeoutSeconds'];
+      },
+      // A Job has no pods before it is admitted.
+      jobEnqueueable: (job, { tiers }) =>
+        job.minResources.has(SLOTS) && !tiers.has('slots')
+          ? reject('Unsupported', `the job asks for ${SLOTS}, but the plugin slots is off`, {
+              retryOn: [],
+              hopeless: true,
+            })
+          : abstain,
+      taskValid(task, { tiers, cluster }) {
+        if (task.hasResourceClaims)
+          return unsupported(task, 'spec.resourceClaims, which Rota does not support');
+        if (task.shape.slots > 0 && !tiers.has('slots'))
+          return unsupported(task, `${SLOTS}, but the plugin slots is off`);
+        const problem = bindsVolumes && claimProblem(task, cluster);
+        if (!problem) return abstain;
+        return reject('VolumeNotReady', `a volume is not ready: ${problem}`, {
+          retryOn: ['storage'],
+          transient: true,
+          unplaceable: true,
+          hopeless: true,
         });
-      }
-      if (on['predicate.TaintTolerationEnable']) {
-        filters.push({
-          reason: 'with a taint that it does not tolerate',
-          allows: (node) => toleratesNode(shape, node),
-          mask: `taints ${JSON.stringify(shape.tolerations)}`,
-        });
-      }
-      if (on['predicate.NodePortsEnable'] && shape.hostPorts.length > 0) {
-        filters.push({ reason: 'with its host port in use', allows: (node) => portsAreFree(shape, node) });
-      }
-      return filters;
-    },
-  }),
+      },
+      taskFilters(task, { cluster }) {
+        const filters = on['predicate.PodAffinityEnable'] ? affinityFilters(task, cluster) : [];
+        if (task.peers && on['predicate.PodTopologySpreadEnable'])
+          filters.push(...spreadFilters(task, cluster));
+        if (!task.volumes) return filters;
+        filters.push(...exclusionFilters(task, cluster));
+        if (on['predicate.VolumeZoneEnable']) filters.push(...zoneFilters(task, cluster));
+        if (bindsVolumes) filters.push(...bindingFilters(task, cluster));
+        if (on['predicate.NodeVolumeLimitsEnable']) filters.push(...attachFilters(task, cluster));
+        return filters;
+      },
+      shapeFilters(shape) {
+        const filters = tolerates(shape.tolerations, CORDON) ? [] : [UNCORDONED];
+        const required = shape.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+        if (on['predicate.NodeAffinityEnable'] && (shape.nodeSelector || required)) {
+          filters.push({
+            reason: 'outside its node selector or affinity',
+            allows: (node) => selectsNode(shape, node),
+            mask: `selector ${JSON.stringify([shape.nodeSelector, required])}`,
+          });
+        }
+        if (on['predicate.TaintTolerationEnable']) {
+          filters.push({
+            reason: 'with a taint that it does not tolerate',
+            allows: (node) => toleratesNode(shape, node),
+            mask: `taints ${JSON.stringify(shape.tolerations)}`,
+          });
+        }
+        if (on['predicate.NodePortsEnable'] && shape.hostPorts.length > 0) {
+          filters.push({ reason: 'with its host port in use', allows: (node) => portsAreFree(shape, node) });
+        }
+        return filters;
+      },
+    };
+  },
 });
