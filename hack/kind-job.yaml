@@ -20,7 +20,7 @@ spec:
               image: busybox:1.36.1
               command: [sh, -c, echo hello | nc -l -p 8000]
               resources:
-                requests: {cpu: 50m}
+                requests: { cpu: 50m }
     - name: client
       replicas: 1
       template:
@@ -31,4 +31,4 @@ spec:
               image: busybox:1.36.1
               command: [sh, -c, 'until sleep 2 | nc -w 5 "$VC_SERVER_HOSTS" 8000 | grep hello; do :; done']
               resources:
-                requests: {cpu: 50m}
+                requests: { cpu: 50m }

@@ -17,6 +17,7 @@ interface Options {
   memory: string;
   gpus: number;
   schedulerConf?: string;
+  plugin?: string[];
   rota: boolean;
 }
 
@@ -43,14 +44,11 @@ const quantity = (resource: string) => (text: string) => {
 
 const shellWord = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
-async function startRota({ supervisor, kubeconfig }: Sandbox, { schedulerConf }: Options): Promise<Child[]> {
+async function startRota({ supervisor, kubeconfig }: Sandbox, options: Options): Promise<Child[]> {
+  const args = (options.plugin ?? []).map((file) => `--plugin=${file}`);
+  if (options.schedulerConf) args.push(`--scheduler-conf=${options.schedulerConf}`);
   const children = await Promise.all([
-    spawnRota(
-      supervisor,
-      'scheduler',
-      kubeconfig,
-      schedulerConf ? [`--scheduler-conf=${schedulerConf}`] : [],
-    ),
+    spawnRota(supervisor, 'scheduler', kubeconfig, args),
     spawnRota(supervisor, 'controller', kubeconfig),
   ]);
   await Promise.all(children.map(untilReady));
@@ -58,7 +56,7 @@ async function startRota({ supervisor, kubeconfig }: Sandbox, { schedulerConf }:
 }
 
 async function run(options: Options): Promise<void> {
-  if (options.schedulerConf) accessSync(options.schedulerConf);
+  for (const file of [options.schedulerConf ?? [], options.plugin ?? []].flat()) accessSync(file);
   const binaries = await binaryDirectory();
   console.error('Starting etcd and kube-apiserver');
   const sandbox = await startSandbox();
@@ -109,5 +107,10 @@ export const command = new Command('sandbox')
   .option('--memory <quantity>', 'memory of each node', quantity('memory'), '32Gi')
   .option('--gpus <count>', 'nvidia.com/gpu of each node', count, 0)
   .addOption(new Option('--scheduler-conf <file>', "the scheduler's configuration").conflicts('rota'))
+  .addOption(
+    new Option('--plugin <file>', 'load scheduler plugins from a JavaScript module; repeatable')
+      .argParser((file, files: string[] = []) => [...files, file])
+      .conflicts('rota'),
+  )
   .option('--no-rota', 'leave out the scheduler and the controller, to run them yourself')
   .action(run);

@@ -110,12 +110,12 @@ async function fromEnvtest(source: Source): Promise<string> {
   return target;
 }
 
-function cachePath(name: string, env: NodeJS.ProcessEnv): string {
+export function cachePath(name: string, env: NodeJS.ProcessEnv): string {
   return resolve(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'rota', name);
 }
 
 /** Fills a directory beside `target` and renames it, so that nobody ever sees half an install. */
-async function install(
+export async function install(
   target: string,
   fill: (staging: string, supervisor: Supervisor) => Promise<void>,
 ): Promise<void> {

@@ -14,6 +14,10 @@ import { rotaProcess, writeYaml } from './process.ts';
 const ServiceAccounts = defineKind('v1', 'ServiceAccount', 'serviceaccounts', 'Namespaced');
 const unique = (prefix) => `${prefix}-${randomBytes(4).toString('hex')}`;
 
+/** What RBAC refused these processes. A refusal that one survived, as of an event, would otherwise go unnoticed. */
+export const refusedRequests = (children) =>
+  children.flatMap((child) => child.logs().match(/volcano-system:rota-\w+\\" cannot .*/g) ?? []);
+
 export class Cluster {
   /** The private sandbox, if the file asked for one. */
   sandbox;

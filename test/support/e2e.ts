@@ -11,7 +11,7 @@ import { simulateKubelets } from '../../pkg/sandbox/kubelet.ts';
 import { startSandbox } from '../../pkg/sandbox/sandbox.ts';
 import { Supervisor } from '../../pkg/sandbox/supervisor.ts';
 import { installAccounts } from './e2e-accounts.ts';
-import { Cluster } from './e2e-cluster.ts';
+import { Cluster, refusedRequests } from './e2e-cluster.ts';
 
 /** Retries until `check` stops throwing, and resolves to its result. */
 export function eventually(check, timeout = 60_000) {
@@ -75,10 +75,7 @@ export function useCluster({ sandbox, controllers, simulate = true } = {}) {
         );
       }
     }
-    // A refusal that the process survived, as of an event, would otherwise go unnoticed.
-    const refusals = children.flatMap(
-      (child) => child.logs().match(/volcano-system:rota-\w+\\" cannot .*/g) ?? [],
-    );
+    const refusals = refusedRequests(children);
     expect(refusals, 'requests that deploy/chart/templates/rbac.yaml does not allow').toEqual([]);
   });
 

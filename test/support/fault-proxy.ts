@@ -6,7 +6,7 @@
  *   await cluster.startScheduler({ kubeconfig: proxy.kubeconfig });
  *
  * A matcher has any of `verb` (get, list, watch, create, update, patch, delete), `resource` (`pods`,
- * `pods/binding`), `namespace` and `name`, each a value or a list of values, and `when(request)`.
+ * `pods/binding`), `namespace`, `name` and `token`, each a value or a list, and `when(request)`.
  *
  * | Fault | Effect |
  * |---|---|
@@ -43,7 +43,9 @@ function describe(headers, text) {
   const query = Object.fromEntries(searchParams);
   const verb = WRITES[headers[':method']] ?? (query.watch ? 'watch' : name || !plural ? 'get' : 'list');
   const body = text && headers['content-type']?.includes('json') ? JSON.parse(text) : undefined;
-  return { verb, resource: plural + subresource, namespace, name: name ?? body?.metadata?.name, query, body };
+  const token = headers.authorization?.replace('Bearer ', '');
+  const resource = plural + subresource;
+  return { verb, resource, namespace, name: name ?? body?.metadata?.name, token, query, body };
 }
 
 function matches({ when, ...fields }, request) {
@@ -61,7 +63,9 @@ function failure(code, message = `injected ${code}`) {
 class FaultProxy {
   /** The path of a kubeconfig with the same user and namespace, which leads through the proxy. */
   kubeconfig;
-  /** Each request so far: `{ verb, resource, namespace, name, query, body, status, fault }`. */
+  /** That kubeconfig's `cluster` entry, for other users. */
+  cluster;
+  /** Each request so far: `{ verb, resource, namespace, name, token, query, body, status, fault }`. */
   requests = [];
   /** How many connections clients have opened. */
   connections = 0;
@@ -105,7 +109,7 @@ class FaultProxy {
     await once(this.#server.listen(0, '127.0.0.1'), 'listening');
 
     const { port } = this.#server.address();
-    const cluster = {
+    this.cluster = {
       server: `https://127.0.0.1:${port}${target.server.pathname}`,
       'tls-server-name': 'localhost',
       'certificate-authority-data': cert.toBuffer('pem').toString('base64'),
@@ -115,7 +119,7 @@ class FaultProxy {
       contexts: [
         { name: 'proxy', context: { cluster: 'proxy', user: 'proxy', namespace: target.namespace } },
       ],
-      clusters: [{ name: 'proxy', cluster }],
+      clusters: [{ name: 'proxy', cluster: this.cluster }],
       users: [{ name: 'proxy', user: target.user }],
     };
     this.kubeconfig = `${kubeconfig}-proxy-${port}`;
@@ -140,8 +144,9 @@ class FaultProxy {
   }
 
   /** The writes so far, but for those of leader election. */
-  writes() {
-    return this.seen({ verb: Object.values(WRITES), when: ({ resource }) => resource !== 'leases' });
+  writes(matcher = {}) {
+    const verb = Object.values(WRITES);
+    return this.seen({ ...matcher, verb }).filter(({ resource }) => resource !== 'leases');
   }
 
   /** Resets the open watches that match. */

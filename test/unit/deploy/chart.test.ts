@@ -1,0 +1,87 @@
+import { readFileSync } from 'node:fs';
+import { beforeAll, expect, test } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { findTool, runTool } from '../../../hack/tools.ts';
+
+const INSTALL_TIMEOUT = 600_000;
+
+async function render(...args) {
+  const text = await runTool('helm', 'template', 'rota', 'deploy/chart', '--namespace=batch', ...args);
+  const objects = parseAllDocuments(text).map((document) => document.toJS());
+  return (kind, name) => objects.find((object) => object.kind === kind && object.metadata.name === name);
+}
+
+beforeAll(() => findTool('helm'), INSTALL_TIMEOUT);
+
+test('the chart passes helm lint and has the version of the package', async () => {
+  const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+  expect(await runTool('helm', 'lint', '--strict', 'deploy/chart')).toMatch('0 chart(s) failed');
+  expect(parse(readFileSync('deploy/chart/Chart.yaml', 'utf8'))).toMatchObject({
+    version,
+    appVersion: version,
+  });
+});
+
+test('a mistyped value is refused by name', async () => {
+  await expect(render('--set=scheduler.replica=3')).rejects.toThrow('replica');
+  await expect(render('--set=monitoring.alerts=yes')).rejects.toThrow('alerts');
+});
+
+test('values reach the pods, and text stays text', async () => {
+  const config = '  # {{ not a template }}\r\nactions: "enqueue"\n---\n';
+  const find = await render(
+    `--set-json=${JSON.stringify({
+      image: { repository: 'example.com/rota', tag: '1.10', pullSecrets: ['pull'] },
+      scheduler: {
+        config,
+        extraArgs: ['--x=a: b'],
+        nodeSelector: { pool: 'true' },
+        plugins: { mine: '// code' },
+      },
+      controller: { replicas: 0, priorityClassName: '' },
+    })}`,
+  );
+  const scheduler = find('Deployment', 'rota-scheduler').spec.template;
+
+  expect(find('ConfigMap', 'rota-scheduler').data).toEqual({
+    'scheduler.yaml': config,
+    'mine.js': '// code',
+  });
+  expect(scheduler.spec).toMatchObject({
+    nodeSelector: { pool: 'true' },
+    imagePullSecrets: [{ name: 'pull' }],
+  });
+  expect(scheduler.spec.containers[0].image).toBe('example.com/rota:1.10');
+  expect(scheduler.spec.containers[0].args.slice(-2)).toEqual(['--plugin=/app/config/mine.js', '--x=a: b']);
+  expect(scheduler.metadata.annotations).toHaveProperty(['rota.sh/plugins-checksum']);
+  expect(find('Deployment', 'rota-controller').spec.replicas).toBe(0);
+  expect(find('Deployment', 'rota-controller').spec.template.spec).not.toHaveProperty('priorityClassName');
+});
+
+test('the scheduler may renew the lease that its names give it', async () => {
+  const lease = (find) => find('Role', 'rota-scheduler').rules.at(-1).resourceNames;
+
+  expect(lease(await render())).toEqual(['volcano']);
+  expect(lease(await render('--set=schedulerNames={rota}'))).toEqual(['rota']);
+});
+
+test('monitoring is off until asked for, then carries the rules and the dashboard unchanged', async () => {
+  expect((await render())('ServiceMonitor', 'rota')).toBeUndefined();
+
+  const monitoring = { serviceMonitor: true, alerts: true, dashboard: true, labels: { release: 'metrics' } };
+  const find = await render(`--set-json=${JSON.stringify({ monitoring })}`);
+  const { metadata, spec } = find('ServiceMonitor', 'rota');
+
+  expect(metadata.labels.release).toBe('metrics');
+  for (const name of ['rota-scheduler', 'rota-controller']) {
+    expect(find('Service', name).metadata.labels).toMatchObject(spec.selector.matchLabels);
+    expect(find('Service', name).spec.ports[0].name).toBe(spec.endpoints[0].port);
+  }
+  expect(find('PrometheusRule', 'rota').spec).toEqual(
+    parse(readFileSync('deploy/chart/alerts.yaml', 'utf8')),
+  );
+  expect(find('ConfigMap', 'rota-dashboard').data['dashboard.json'].trim()).toBe(
+    readFileSync('deploy/chart/dashboard.json', 'utf8').trim(),
+  );
+});
