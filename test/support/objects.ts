@@ -6,7 +6,7 @@ const SCHEDULING = 'scheduling.volcano.sh/v1beta1';
 
 /** `{ cpu: 2, gpu: 1 }` as Kubernetes writes it: strings, and `gpu` is `nvidia.com/gpu`. */
 export function resources({ gpu, ...rest }) {
-  const amounts = Object.entries({ ...rest, 'nvidia.com/gpu': gpu }).filter(([, n]) => n !== undefined);
+  const amounts = Object.entries({ 'nvidia.com/gpu': gpu, ...rest }).filter(([, n]) => n !== undefined);
   return Object.fromEntries(amounts.map(([name, amount]) => [name, String(amount)]));
 }
 
