@@ -38,7 +38,7 @@ export class Engine {
       actions: config.actions.map(({ name }) => name),
       leftovers: new Map(),
     };
-    cluster.reconfigure();
+    cluster.reconfigure(tiers.all('nodeWithholds')[0]);
   }
 
   get placement(): Readonly<PlacementStats> {

@@ -8,6 +8,7 @@ import { Nodes } from './nodes.ts';
 import { Parking } from './parking.ts';
 import type { QueueFacts, QueueInfo } from './queue.ts';
 import { Queues } from './queues.ts';
+import { Supply, type Withheld } from './supply.ts';
 import type { Task, TaskFacts } from './task.ts';
 
 /** A plugin's count over the pods on nodes. The cluster keeps it current, through undo as well. */
@@ -31,10 +32,9 @@ export class Cluster {
   readonly books = new Books(this.jobs);
   readonly queues = new Queues(this.books);
   readonly parking = new Parking();
-  /** What Ready, schedulable nodes offer, and what Rota's pods still use on the others. */
-  readonly capacity = new Total();
-  /** The part of `capacity` that pods take, those of other schedulers too. */
-  readonly used = new Total();
+  supply = new Supply();
+  /** Jobs with nominated pods, and the charge of those pods. */
+  readonly nominees = new Map<Job, Total>();
   readonly claims = new Set<Claim>();
   /** Jobs that are not at rest: Pending, Inqueue, broken, or with pending pods. */
   readonly waiting = new Set<Job>();
@@ -43,6 +43,16 @@ export class Cluster {
 
   readonly #tallies = new Map<unknown, Tally>();
   readonly #objects = new Map<Kind, Objects<KubeObject>>();
+
+  /** What Ready, schedulable nodes offer, and what Rota's pods still use on the others. */
+  get capacity(): Total {
+    return this.supply.capacity;
+  }
+
+  /** The part of `capacity` that pods take, those of other schedulers too. */
+  get used(): Total {
+    return this.supply.used;
+  }
 
   objects<T extends KubeObject>(kind: Kind<T>): Objects<T> {
     if (!this.#objects.has(kind)) this.#objects.set(kind, new Objects());
@@ -61,7 +71,11 @@ export class Cluster {
   }
 
   /** Drops what was kept for the plugins of an earlier config, and gives every job another attempt. */
-  reconfigure(): void {
+  reconfigure(withheld?: Withheld): void {
+    this.supply = new Supply(withheld);
+    for (const node of this.nodes.list) this.supply.countNode(node, 1);
+    for (const task of this.tasks.values()) if (task.node) this.supply.countTask(task, task.node, 1);
+    for (const claim of this.claims) if (claim.ofPlugin) this.removeClaim(claim);
     this.#tallies.clear();
     this.books.forgetGroupings();
     this.parking.wakeAll();
@@ -135,9 +149,9 @@ export class Cluster {
   setNode(node: NodeInfo, facts: NodeFacts): void {
     const tasks = [...node.tasks];
     for (const task of tasks) this.#countOnNode(task, node, -1);
-    if (node.schedulable) this.capacity.add(node.allocatable, -1);
+    this.supply.countNode(node, -1);
     node.setFacts(facts);
-    if (node.schedulable) this.capacity.add(node.allocatable);
+    this.supply.countNode(node, 1);
     for (const task of tasks) this.#countOnNode(task, node, 1);
     this.nodes.changeLayout();
     this.nodes.dropIfUnused(node);
@@ -159,6 +173,11 @@ export class Cluster {
     if (nomination && sign > 0) this.addClaim(nomination);
     else if (nomination) this.removeClaim(nomination);
     if (!job) return;
+    if (nomination) {
+      const charge = (this.nominees.get(job) ?? new Total()).add(task.shape.charge, sign);
+      if (charge.size > 0) this.nominees.set(job, charge);
+      else this.nominees.delete(job);
+    }
     job.countTask(task, sign);
     this.#touch(job);
   }
@@ -166,8 +185,7 @@ export class Cluster {
   #countOnNode(task: Task, node: NodeInfo, sign: 1 | -1): void {
     node.count(task, sign);
     this.nodes.touch(node);
-    if (node.schedulable || task.job) this.used.add(task.shape.charge, sign);
-    if (!node.schedulable && task.job) this.capacity.add(task.shape.charge, sign);
+    this.supply.countTask(task, node, sign);
     for (const tally of this.#tallies.values()) tally.count(task, node, sign);
   }
 

@@ -12,6 +12,8 @@ export interface Claim {
   readonly job: Job;
   readonly node: NodeInfo;
   readonly shape: Shape;
+  /** A plugin made it, so it ends with the config. */
+  readonly ofPlugin?: boolean;
   yieldsTo(task: Task, now: number): boolean;
 }
 

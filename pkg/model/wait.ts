@@ -50,6 +50,8 @@ export interface Wait {
   readonly wantsNodes?: boolean;
   /** Set if quota is all that is missing. */
   readonly shortages?: readonly Shortage[];
+  /** The limits in the way, where only pods that leave can help: handing back holds cannot. */
+  readonly overdrawn?: readonly Shortage[];
   readonly misfit?: Misfit;
   /** Each pending pod has a reason of its own, in `Task.wait`. */
   readonly perTask?: boolean;
