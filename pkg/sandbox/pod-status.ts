@@ -39,6 +39,7 @@ function status(pod: Pod, phase: string, time: string, state: object): PodStatus
   const ready = { status: running ? 'True' : 'False', lastTransitionTime: time };
   return {
     phase,
+    observedGeneration: pod.metadata.generation,
     startTime,
     conditions: [
       { type: 'Initialized', status: 'True', lastTransitionTime: startTime },
