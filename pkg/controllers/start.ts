@@ -16,7 +16,7 @@ export async function startControllers(
   { schedulerNames, namespace }: Settings,
 ): Promise<Context> {
   const context = new Context(connection);
-  runJobController(context);
+  runJobController(context, schedulerNames[0]!);
   runCronJobController(context);
   runPodGroupController(context, schedulerNames);
   runQueueController(context, namespace);

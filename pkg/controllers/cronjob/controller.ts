@@ -20,12 +20,13 @@ export function runCronJobController(context: Context): void {
     const cronJob = cronJobs.get(refOf(key));
     if (!cronJob || isDeleting(cronJob)) return {};
     const owned = jobsOf(key).filter((job) => controllerOf(job)?.uid === cronJob.metadata.uid);
-    const { status, remove, create, note, wakeAt } = decide(cronJob, owned, Date.now());
+    const { replace, create, status, expire, note, wakeAt } = decide(cronJob, owned, Date.now());
     if (note) context.report(CronJobs, cronJob, note);
-    for (const job of remove) {
+    const remove = async (job: Job) => {
       await context.remove(Jobs, job);
       context.report(CronJobs, cronJob, normal('SuccessfulDelete', `deleted Job ${job.metadata.name}`));
-    }
+    };
+    for (const job of replace) await remove(job);
     if (create) {
       // The name tells the minute, so a run that a crash left unrecorded is not made twice.
       const job = await client.create(Jobs, create).catch((error: Error) => {
@@ -43,6 +44,7 @@ export function runCronJobController(context: Context): void {
     if (!sameJson(cronJob.status, status)) {
       await cronJobs.shows(await client.replace(CronJobs, { ...cronJob, status }, { subresource: 'status' }));
     }
+    for (const job of expire) await remove(job);
     return { wakeAt };
   });
   work.follow(cronJobs, (cronJob) => keyOf(cronJob.metadata));

@@ -9,10 +9,13 @@ import { type Schedule, scheduleOf } from './schedule.ts';
 const SCHEDULED_AT = 'volcano.sh/cronjob-scheduled-timestamp';
 
 export interface Plan {
-  /** To be stored once the rest is done. */
-  status: NonNullable<CronJob['status']>;
-  remove: Job[];
+  /** Jobs that make way for the new one. */
+  replace: Job[];
   create?: Draft<Job>;
+  /** To be stored once the new Job exists. */
+  status: NonNullable<CronJob['status']>;
+  /** Jobs beyond the history limits. They go last, since until then they may be the only record of a run. */
+  expire: Job[];
   note?: Note;
   wakeAt?: number;
 }
@@ -73,7 +76,8 @@ export function decide(cronJob: CronJob, owned: Job[], now: number): Plan {
         ...completed.map((job) => job.status?.state?.lastTransitionTime),
       ]),
     },
-    remove: [
+    replace: [],
+    expire: [
       ...beyond(spec.successfulJobsHistoryLimit ?? 3, completed),
       ...beyond(spec.failedJobsHistoryLimit ?? 1, failed),
     ],
@@ -102,7 +106,7 @@ export function decide(cronJob: CronJob, owned: Job[], now: number): Plan {
       `the run of ${formatTime(due)} waits for Job ${active[0].metadata.name}`,
     );
   } else {
-    if (spec.concurrencyPolicy === 'Replace') plan.remove.push(...active);
+    if (spec.concurrencyPolicy === 'Replace') plan.replace = active;
     plan.create = jobFor(cronJob, due);
     plan.status.lastScheduleTime = formatTime(due);
   }

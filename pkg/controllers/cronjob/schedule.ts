@@ -29,7 +29,8 @@ export function scheduleOf(cronJob: CronJob): Schedule {
   });
   if (!cron.nextRun(new Date(createdAt(cronJob)))) throw new Error('that date never comes');
   return {
-    last: (time) => cron.previousRuns(1, new Date(time + 1000))[0]?.getTime() ?? -Infinity,
+    // The library looks at the seconds before the one that it is given.
+    last: (time) => cron.previousRuns(1, new Date(time - (time % 1000) + 1000))[0]?.getTime() ?? -Infinity,
     next: (time) => cron.nextRun(new Date(time))?.getTime() ?? Infinity,
   };
 }

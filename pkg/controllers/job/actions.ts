@@ -32,9 +32,8 @@ function scopeOf({ blueprint }: Run, { action, members }: Order): string[] {
   const task = blueprint.taskOf.get(members[0]!)!;
   const size =
     action === 'RestartTask' ? task.replicas : (task.partitionPolicy?.partitionSize ?? task.replicas);
-  const partitionOf = (member: string) => Math.floor(indexOf(member) / size);
-  const partitions = new Set(members.map(partitionOf));
-  return task.members.filter((member) => partitions.has(partitionOf(member)));
+  const starts = new Set(members.map((member) => indexOf(member) - (indexOf(member) % size)));
+  return [...starts].flatMap((start) => task.members.slice(start, start + size));
 }
 
 function rerun({ ledger }: Run, members: string[]): void {

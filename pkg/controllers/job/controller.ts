@@ -55,11 +55,12 @@ function jobKeyOf(object: KubeObject, orphaned = false): string | undefined {
 
 const podKeyOf = (pod: Pod) => jobKeyOf(pod, isTracked(pod));
 
-export function runJobController(context: Context): void {
+/** `schedulerName` goes on the pods of Jobs that name no scheduler. */
+export function runJobController(context: Context, schedulerName: string): void {
   const { client, jobs, pods, groups, queues, commands, registry } = context;
   const claims = context.watch(PersistentVolumeClaims);
   const classes = context.watch(PriorityClasses);
-  const writer = new Writer(context, claims);
+  const writer = new Writer(context, claims, schedulerName);
   const memories = new Map<string, Memory>();
   const work = context.workQueue('job', WORKERS, sync);
   const trailer = new Trailer(

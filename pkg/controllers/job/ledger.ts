@@ -2,7 +2,7 @@
  * What a Job must remember beyond its pods. It is stored as JSON in `status.controlledResources`, so that it
  * changes in one write with the phase, and so that Volcano's own CRD does not prune it.
  */
-import type { JobStatus, Policy } from '../../api/batch.ts';
+import { type JobStatus, MAX_REPLICAS, type Policy } from '../../api/batch.ts';
 import { indexOf, taskNameOf } from './blueprint.ts';
 
 export const LEDGER = 'rota.sh/ledger';
@@ -62,7 +62,7 @@ function fromRanges(ranges: Ranges = {}): Set<string> {
   for (const [task, runs] of Object.entries(ranges)) {
     for (const run of runs.split(',')) {
       const [first = 0, last = first] = run.split('-').map(Number);
-      for (let index = first; index <= last; index++) members.add(`${task}-${index}`);
+      for (let index = first; index <= last && index < MAX_REPLICAS; index++) members.add(`${task}-${index}`);
     }
   }
   return members;

@@ -26,20 +26,30 @@ export function exitCodeOf({ spec, status }: Pod): number | undefined {
   return first?.state?.terminated?.exitCode;
 }
 
+/** A kubelet removes a pod that it has stopped within this long, and its request resets the deletion's time. */
+const REMOVAL_TIME = 10_000;
+
 /** A deleted pod ends too, and even succeeds if it exits cleanly on SIGTERM. That is not finished work. */
 function endedBeforeDeletion(pod: Pod): boolean {
   const { metadata, status } = pod;
   // The API server gives no grace period to a pod that has already ended.
   if (!hasEnded(pod) || metadata.deletionGracePeriodSeconds) return false;
-  const disruption = status?.conditions?.find(
-    ({ type, status }) => type === 'DisruptionTarget' && status === 'True',
-  );
+  // A deletion raises the generation, so a kubelet that reports this one had seen it. Those before 1.34 report none.
+  if (status?.observedGeneration && metadata.generation)
+    return status.observedGeneration < metadata.generation;
   const ends = (status?.containerStatuses ?? []).map(({ state }) =>
     Date.parse(state?.terminated?.finishedAt ?? ''),
   );
-  if (disruption)
-    return ends.length > 0 && ends.every((end) => end < Date.parse(disruption.lastTransitionTime!));
-  return !ends.some((end) => end > Date.parse(metadata.deletionTimestamp!));
+  const endedBefore = (time: number) => ends.length > 0 && ends.every((end) => end < time);
+  const disruption = status?.conditions?.find(
+    ({ type, status }) => type === 'DisruptionTarget' && status === 'True',
+  );
+  if (disruption) return endedBefore(Date.parse(disruption.lastTransitionTime!));
+  const deletedAt = Date.parse(metadata.deletionTimestamp!);
+  // In doubt, a success stands and a failure is run again.
+  return phaseOf(pod) === 'Succeeded'
+    ? !ends.some((end) => end > deletedAt)
+    : endedBefore(deletedAt - REMOVAL_TIME);
 }
 
 /** Undefined while the pod lives, once its end is accounted for, and if its gang was broken up. */

@@ -1,13 +1,6 @@
 /** The pod that a Job wants for one of its members. */
 import { type Job, Jobs } from '../../api/batch.ts';
-import {
-  DEFAULT_QUEUE,
-  DEFAULT_SCHEDULER_NAMES,
-  GROUP_NAME,
-  JOB_RETRY_COUNT,
-  PREEMPTABLE,
-  TASK_SPEC,
-} from '../../api/names.ts';
+import { DEFAULT_QUEUE, GROUP_NAME, JOB_RETRY_COUNT, PREEMPTABLE, TASK_SPEC } from '../../api/names.ts';
 import { pick } from '../groups.ts';
 import { ownedBy } from '../objects.ts';
 import { type Blueprint, indexOf } from './blueprint.ts';
@@ -25,7 +18,12 @@ import {
 } from './names.ts';
 import { mount, type PodDraft } from './plugins/plugin.ts';
 
-export function buildPod({ metadata, status }: Job, blueprint: Blueprint, member: string): PodDraft {
+export function buildPod(
+  { metadata, status }: Job,
+  blueprint: Blueprint,
+  member: string,
+  schedulerName: string,
+): PodDraft {
   const task = blueprint.taskOf.get(member)!;
   const index = indexOf(member);
   const { template, partitionPolicy } = task;
@@ -61,7 +59,7 @@ export function buildPod({ metadata, status }: Job, blueprint: Blueprint, member
     spec: structuredClone(template.spec),
   };
   const { spec } = pod;
-  spec.schedulerName ||= blueprint.spec.schedulerName || DEFAULT_SCHEDULER_NAMES[0];
+  spec.schedulerName ||= blueprint.spec.schedulerName || schedulerName;
   spec.priorityClassName ||= blueprint.spec.priorityClassName;
   if (spec.hostNetwork) spec.dnsPolicy ||= 'ClusterFirstWithHostNet';
   const claims = claimsOf(blueprint);

@@ -8,7 +8,7 @@ import {
   type Pod,
   Pods,
 } from '../../api/core.ts';
-import { ApiError, isApiError, isTransient } from '../../kube/client.ts';
+import { ApiError, isTransient } from '../../kube/client.ts';
 import type { Cache } from '../cache.ts';
 import { type Context, tolerate } from '../context.ts';
 import { controllerOf, isDeleting, isKind, ownedBy, sameJson, versionOf } from '../objects.ts';
@@ -39,8 +39,10 @@ export class Refused extends Error {
 export const asRefusal =
   (reason: string, what: string, untried: boolean) =>
   (error: unknown): never => {
-    if (!(error instanceof ApiError) || (isTransient(error) && !/webhook/.test(error.message))) throw error;
-    const invalid = untried && isApiError(error, 400, 422) && !/webhook|AdmissionPolicy/.test(error.message);
+    if (!(error instanceof ApiError) || [404, 409].includes(error.code)) throw error;
+    if (isTransient(error) && !/webhook/.test(error.message)) throw error;
+    const invalid =
+      untried && [400, 422].includes(error.code) && !/webhook|AdmissionPolicy/.test(error.message);
     const kind = /exceeded quota/.test(error.message) ? 'quota' : invalid ? 'invalid' : 'other';
     throw new Refused(reason, `cannot create ${what}: ${error.message.slice(0, 1024)}`, kind);
   };
@@ -51,8 +53,10 @@ const companionsOf = ({ plugins }: Blueprint): Companion[] =>
 export class Writer {
   readonly #context: Context;
   readonly #claims: Cache<PersistentVolumeClaim>;
+  readonly #schedulerName: string;
 
-  constructor(context: Context, claims: Cache<PersistentVolumeClaim>) {
+  constructor(context: Context, claims: Cache<PersistentVolumeClaim>, schedulerName: string) {
+    this.#schedulerName = schedulerName;
     this.#context = context;
     this.#claims = claims;
   }
@@ -153,7 +157,7 @@ export class Writer {
     const what = `a pod of task ${blueprint.taskOf.get(member)!.name}`;
     let pod: ReturnType<typeof buildPod>;
     try {
-      pod = buildPod(job, blueprint, member);
+      pod = buildPod(job, blueprint, member, this.#schedulerName);
     } catch (error) {
       throw new Refused(
         'FailedCreate',

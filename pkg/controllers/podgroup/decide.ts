@@ -1,6 +1,6 @@
 /** The PodGroup for pods that name this scheduler and no group, without I/O. */
 import { defineKind, type KubeObject, type Pod, Pods } from '../../api/core.ts';
-import { DEFAULT_QUEUE } from '../../api/names.ts';
+import { DEFAULT_QUEUE, RUNNING_ESTIMATE } from '../../api/names.ts';
 import { addAmounts } from '../../api/requests.ts';
 import type { PodGroup } from '../../api/scheduling.ts';
 import { podSlots } from '../../api/slots.ts';
@@ -65,6 +65,7 @@ export function decide(pods: Pod[], workload: Workload | undefined, group: PodGr
   const minMember = Math.max(1, Number(size));
   const charge = admissionCharge(pod.spec, podSlots(pod.metadata).slots);
   const marks = { ...pod.metadata.annotations, ...workload?.metadata.annotations };
+  const annotations = pick(marks, (key) => key.startsWith('volcano.sh/') || key === RUNNING_ESTIMATE);
   const owner = ownerOf(pod);
   const plan: Plan = {
     group: {
@@ -72,7 +73,7 @@ export function decide(pods: Pod[], workload: Workload | undefined, group: PodGr
         name: GROUP_PREFIX + owner.uid,
         namespace: pod.metadata.namespace,
         ownerReferences: [owner],
-        ...inherit({ annotations: pick(marks, (key) => key.startsWith('volcano.sh/')) }, group?.metadata),
+        ...inherit({ labels: (workload ?? pod).metadata.labels, annotations }, group?.metadata),
       },
       spec: {
         minMember,

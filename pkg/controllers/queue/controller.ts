@@ -79,7 +79,9 @@ export function runQueueController(context: Context, namespace: string): void {
       const objection =
         objections[position] ?? (closedBy && `the queue stays closed until queue ${closedBy} opens`);
       const note = objection ? refused(command, objection) : issued(command);
-      context.record(queue ? Queues : Commands, queue ?? command, note);
+      // The event goes where the sender can read it.
+      if (queue && command.metadata.namespace === namespace) context.record(Queues, queue, note);
+      else context.record(Commands, command, note);
       await context.remove(Commands, command);
     }
     for (const result of results) if (result.status === 'rejected') throw result.reason;

@@ -126,6 +126,8 @@ export const ray = definePlugin({
     }
     const [address] = hostsOf(job, head);
     if (!address) throw new Error(`task ${head.name} has no replicas`);
+    // It goes into the workers' shell command.
+    if (!/^[a-z0-9.-]+$/.test(address)) throw new Error(`the head's address "${address}" is not a DNS name`);
     const ports = Object.entries({
       gcs: args.port,
       dashboard: args.dashboardPort,
