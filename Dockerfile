@@ -13,6 +13,8 @@ COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY LICENSE ./
+COPY crds crds
+COPY deploy/chart/scheduler.yaml deploy/chart/
 ENV NODE_ENV=production
 # A number, since the kubelet cannot check runAsNonRoot against a name.
 USER 1000:1000
