@@ -72,12 +72,15 @@ export class Engine {
     for (const job of cluster.changed) if (reviewPhase(cluster, job, now)) parking.wake(job);
     for (const job of this.#pipelined) parking.wake(job);
     const jobs = parking.take(now);
+    const session = new Session(this.#bench, now, jobs);
     for (const job of jobs) {
       if (!cluster.waiting.has(job)) jobs.delete(job);
-      // It must count as demand again, or its queue would have no share in which to try it.
-      else if (job.wait?.hopeless) cluster.update(job, { wait: { ...job.wait, hopeless: false } });
+      else if (job.wait?.hopeless) {
+        cluster.update(job, { wait: { ...job.wait, hopeless: false } });
+        session.revived.add(job);
+      }
     }
-    return new Session(this.#bench, now, jobs);
+    return session;
   }
 
   #endPipeline({ pipeline }: Session): void {
@@ -93,11 +96,15 @@ export class Engine {
     const { outcome, now } = session;
     for (const job of cluster.changed) reviewPhase(cluster, job, now);
     cluster.books.settle();
+    // Shares were computed with demand that is gone again. Hopeless jobs do not wake for that, or they would for ever.
+    const demandFell = [...session.revived].some((job) => job.wait?.hopeless);
     for (const job of session.jobs) {
       if (!cluster.waiting.has(job) || parking.awake.has(job)) continue;
       const topics = [...(job.wait?.retryOn ?? []), ...(session.interests.get(job) ?? [])];
       const retryAt = job.wait?.retryAt ?? Infinity;
-      if (session.postponed.has(job) || topics.some((topic) => parking.raised.has(topic))) parking.wake(job);
+      const shortChanged = demandFell && !job.wait?.hopeless && topics.includes('quota');
+      if (session.postponed.has(job) || shortChanged || topics.some((topic) => parking.raised.has(topic)))
+        parking.wake(job);
       else parking.park(job, topics, retryAt > now ? retryAt : Infinity);
     }
     for (const { job } of cluster.claims) if (job.vacancies) session.wakeAt(job.vacancies.until);

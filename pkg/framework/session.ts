@@ -40,6 +40,8 @@ export class Session {
   readonly postponed = new Set<Job>();
   /** What else than its wait should wake a job. */
   readonly interests = new Map<Job, Topic[]>();
+  /** Hopeless jobs that count as demand for this session, or their queue would have no share in which to try them. */
+  readonly revived = new Set<Job>();
   /** Trial placements that stay until the session closes. */
   readonly pipeline: Transaction[] = [];
 
@@ -256,7 +258,8 @@ export class Session {
     this.jobs.add(job);
     // Other queues are not held to what an unplaceable job holds, or to what a hopeless one wants.
     const stuck = wait?.unplaceable && !before?.unplaceable && job.admitted;
-    if (stuck || (wait?.hopeless && !before?.hopeless)) this.cluster.parking.raise('quota');
+    const gaveUp = wait?.hopeless && !before?.hopeless && !this.revived.has(job);
+    if (stuck || gaveUp) this.cluster.parking.raise('quota');
   }
 
   /** Keeps the job awake, so that the next session follows at once. */

@@ -33,6 +33,6 @@ export function bothWaits(first: Wait, second: Wait): Wait {
     retryOn: [...(first.retryOn ?? []), ...(second.retryOn ?? [])],
     retryAt: Math.min(first.retryAt ?? Infinity, second.retryAt ?? Infinity),
     wantsNodes: first.wantsNodes && second.wantsNodes,
-    shortages: first.shortages && second.shortages && [...first.shortages, ...second.shortages],
+    shortages: first.shortages && second.shortages && [...second.shortages, ...first.shortages],
   };
 }

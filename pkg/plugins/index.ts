@@ -4,11 +4,13 @@ import { conformance } from './conformance.ts';
 import { drf } from './drf.ts';
 import { gang } from './gang.ts';
 import { inqueueTimeout } from './inqueuetimeout.ts';
+import { nodeGroup } from './nodegroup.ts';
 import { nodeOrder } from './nodeorder.ts';
 import { overcommit } from './overcommit.ts';
 import { predicates } from './predicates.ts';
 import { priority } from './priority.ts';
 import { proportion } from './proportion.ts';
+import { resourceQuota } from './resourcequota.ts';
 import { sla } from './sla.ts';
 import { unplaceable } from './unplaceable.ts';
 
@@ -23,6 +25,8 @@ export const plugins: readonly Plugin[] = [
   nodeOrder,
   binpack,
   sla,
+  resourceQuota,
+  nodeGroup,
   inqueueTimeout,
   unplaceable,
 ];

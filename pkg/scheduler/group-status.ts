@@ -23,7 +23,7 @@ const clip = (text: string): string =>
 export function explain(job: Job, { message, shortages = [] }: Wait): string {
   const names = new Set<string>();
   let searched = 0;
-  for (const { account, resource } of shortages) {
+  for (const { account, resource } of shortages.filter((each) => each.account === shortages[0]!.account)) {
     for (const holder of account.holders) {
       if (names.size > HOLDERS_NAMED || searched++ > HOLDERS_SEARCHED) break;
       if (holder !== job && holder.namespace === job.namespace && holder.entry?.held.has(resource))

@@ -11,7 +11,7 @@ import { Scheduler, type SchedulerOptions, WATCHED_KINDS } from '../scheduler/sc
 import { MemoryApi } from './api.ts';
 
 /** Time stands still while the scheduler works, so one that never rests would hang the simulation. */
-const MAX_CYCLES_AT_ONCE = 20_000;
+const MAX_CYCLES_AT_ONCE = 5000;
 
 export interface WorldOptions extends SchedulerOptions {
   /** The time at the start. */

@@ -12,6 +12,9 @@ import { gang, node, pod, priorityClass, queue } from './objects.ts';
 export const seeded = (numRuns) => ({
   seed: Number(process.env.ROTA_SEED ?? 1),
   numRuns: Number(process.env.ROTA_RUNS ?? numRuns),
+  // Bounds the shrinking of a failure.
+  interruptAfterTimeLimit: process.env.ROTA_RUNS ? 600_000 : 45_000,
+  markInterruptAsFailure: true,
 });
 
 const between = (min, max) => fc.integer({ min, max });
