@@ -96,10 +96,12 @@ export class MemoryApi {
     if (request.verb === 'create') return this.create(kind, request.body as Draft);
     if (request.verb === 'patch') return this.patch(kind, ref, request.body, request.type === 'strategic');
     if (request.subresource === 'binding') return this.#bind(ref, request.body as Draft & { target: Ref });
-    const { deleteOptions } = request.body as { deleteOptions: { preconditions: { uid: string } } };
+    const { deleteOptions } = request.body as {
+      deleteOptions: { preconditions: { uid: string }; dryRun?: string[] };
+    };
     if (deleteOptions.preconditions.uid !== this.#existing(kind, ref).metadata.uid)
       throw conflict('the UID has changed');
-    return this.delete(kind, ref);
+    return deleteOptions.dryRun ? undefined : this.delete(kind, ref);
   }
 
   #bind(ref: Ref, { metadata: { uid, annotations }, target }: Draft & { target: Ref }): void {
