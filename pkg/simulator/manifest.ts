@@ -13,3 +13,5 @@ export interface Manifest {
 export const SUBMIT_AT = 'rota.sh/submit-at';
 /** How long a pod runs. The sandbox's nodes read it too. */
 export const RUN_TIME = 'rota.sh/run-time';
+/** How long a pod takes to stop once it is deleted or evicted. */
+export const STOP_TIME = 'rota.sh/stop-time';

@@ -1,0 +1,94 @@
+/** Splits a YAML or JSON file into its objects, each of which can tell the line of any of its fields. */
+import { Composer, type Document, isNode, LineCounter, Parser } from 'yaml';
+
+export type Path = readonly PropertyKey[];
+
+export interface Source {
+  value: unknown;
+  /** `file:line`. It parses again, so that no syntax tree is kept. */
+  where(path?: Path): string;
+}
+
+/** kubectl sorts keys, so its lists end with their kind. It writes no aliases, so each item stands alone. */
+const KUBECTL_LIST = /^apiVersion: v1\r?\nitems:\r?\n(?=- )/;
+const KUBECTL_END = /\nkind: List\r?\n(metadata:\r?\n( .*\r?\n?)*)?\s*$/;
+
+/** Kubernetes takes null for absent. */
+const withoutNull = (_: unknown, value: unknown): unknown => value ?? undefined;
+
+/** A part of a file that can be parsed alone. `above` lines come before it. */
+class Piece {
+  constructor(
+    readonly file: string,
+    readonly text: string,
+    readonly above = 0,
+  ) {}
+
+  *documents(): Generator<[Document.Parsed, (offset: number) => string]> {
+    const lines = new LineCounter();
+    const at = (offset: number) => `${this.file}:${this.above + lines.linePos(offset).line}`;
+    for (const document of new Composer({ merge: true }).compose(
+      new Parser(lines.addNewLine).parse(this.text),
+    ))
+      yield [document, at];
+  }
+
+  *values(): Generator<unknown> {
+    for (const [document, at] of this.documents()) {
+      const [error] = document.errors;
+      if (error) throw new Error(`${at(error.pos[0])}: ${error.message}`);
+      try {
+        yield document.toJS({ reviver: withoutNull, maxAliasCount: 10_000 });
+      } catch (cause) {
+        throw new Error(`${at(document.range[0])}: ${(cause as Error).message}`);
+      }
+    }
+  }
+
+  /** The line of the field, or else of the nearest one around it. */
+  where(index: number, path: Path): string {
+    for (const [document, at] of this.documents()) {
+      if (index-- > 0) continue;
+      const nodes = path.map((_, end) => document.getIn(path.slice(0, end + 1), true));
+      return at([document.contents, ...nodes].findLast(isNode)?.range?.[0] ?? 0);
+    }
+    return this.file;
+  }
+
+  *sources(values: Iterable<unknown> = this.values()): Generator<Source> {
+    let count = 0;
+    for (const value of values) {
+      const index = count++;
+      if (value === undefined) continue;
+      const { kind, items = [] } = value as { kind?: unknown; items?: unknown };
+      const isList = /List$/.test(`${kind}`) && Array.isArray(items);
+      const entries = isList ? items : Array.isArray(value) ? value : undefined;
+      for (const [position, entry] of (entries ?? [value]).entries()) {
+        const prefix = entries ? [...(isList ? ['items'] : []), position] : [];
+        yield { value: entry, where: (path = []) => this.where(index, [...prefix, ...path]) };
+      }
+    }
+  }
+}
+
+/** Throws `file:line: cause`. */
+export function* readDocuments(text: string, file: string): Generator<Source> {
+  const start = KUBECTL_LIST.exec(text)?.[0].length;
+  const end = start && KUBECTL_END.exec(text)?.index;
+  if (!end || text.includes('\n---')) return yield* new Piece(file, text).sources(asJson(text));
+  // A syntax tree takes a hundred times the room of its text, so a dump is read an item at a time.
+  let above = 2;
+  for (const item of text.slice(start, end + 1).split(/^(?=- )/m)) {
+    yield* new Piece(file, item, above).sources();
+    above += item.split('\n').length - 1;
+  }
+}
+
+/** JSON is YAML too, but this is far quicker. */
+function asJson(text: string): unknown[] | undefined {
+  try {
+    return [JSON.parse(text, withoutNull)];
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,203 @@
+/** Reads what is to be simulated: manifests, a dump of a cluster, or a trace. */
+import { z } from 'zod';
+import { type Job, Jobs } from '../api/batch.ts';
+import { type Kind, type Node, Nodes } from '../api/core.ts';
+import { PodGroups, Queues } from '../api/scheduling.ts';
+import { parseDuration, parseTime } from '../api/time.ts';
+import { compile } from '../controllers/job/blueprint.ts';
+import { unknownWord } from '../framework/suggest.ts';
+import { simulatedNode } from '../sandbox/node.ts';
+import { type Path, readDocuments, type Source } from './documents.ts';
+import { type Manifest, RUN_TIME, STOP_TIME, SUBMIT_AT } from './manifest.ts';
+import { amounts, podSpec, SCHEMAS } from './schemas.ts';
+import { readTrace } from './trace.ts';
+
+export interface Input {
+  /** Checked, with their defaults and namespaces. */
+  objects: { kind: Kind; manifest: Manifest }[];
+  /** The newest timestamp in the files, if they have any. */
+  newest: number | undefined;
+  warnings: string[];
+}
+
+/** Timestamps of what has happened. A deletionTimestamp or a next attempt lies ahead. */
+const PAST =
+  /^(creationTimestamp|last\w+Time|startTime|startedAt|finishedAt|scheduler\.rota\.sh\/admitted-at)$/;
+const QUANTITIES = [['capability'], ['deserved'], ['guarantee', 'resource'], ['minResources']];
+const MAX_WARNINGS = 20;
+
+type Tree = Record<PropertyKey, unknown>;
+const isTree = (value: unknown): value is Tree => typeof value === 'object' && value !== null;
+const at = (value: unknown, path: Path): unknown =>
+  path.reduce((tree, key) => (isTree(tree) ? tree[key] : undefined), value);
+
+/** A quoted number or a bare label value has one meaning, so it is taken as meant. */
+function retyped(value: unknown, expected: string): unknown {
+  const text = isTree(value) || value === undefined ? '' : `${value}`.trim();
+  if (expected === 'number' && /^[+-]?\d+(\.0)?$/.test(text)) return Number(text);
+  if (expected === 'boolean' && /^(true|yes|on|false|no|off)$/i.test(text))
+    return /^(true|yes|on)$/i.test(text);
+  return expected === 'string' && text ? text : undefined;
+}
+
+function* dropped(given: unknown, kept: unknown, path: Path): Generator<Path> {
+  if (given === kept || !isTree(given) || !isTree(kept)) return;
+  for (const key of Object.keys(given)) {
+    if (Object.hasOwn(kept, key))
+      yield* dropped(given[key], kept[key], [...path, Array.isArray(given) ? Number(key) : key]);
+    else yield [...path, key];
+  }
+}
+
+function newestIn(tree: object): number {
+  let newest = -Infinity;
+  for (const [key, value] of Object.entries(tree)) {
+    if (isTree(value)) newest = Math.max(newest, newestIn(value));
+    else if (PAST.test(key)) newest = Math.max(newest, parseTime(`${value}`) ?? newest);
+  }
+  return newest;
+}
+
+class Reader {
+  readonly objects = new Map<string, Input['objects'][number] & Pick<Source, 'where'>>();
+  readonly #warnings = new Map<string, { where: string; count: number }>();
+  readonly #uids = new Set<string | undefined>();
+  #source!: Source;
+
+  get warnings(): string[] {
+    return [...this.#warnings].map(
+      ([text, { where, count }]) => `${where}: ${text}${count > 1 ? ` (${count} times)` : ''}`,
+    );
+  }
+
+  read(source: Source): void {
+    this.#source = source;
+    const kind = this.#kind();
+    if (!kind) return;
+    const manifest = this.#parse(SCHEMAS.get(kind)!, []) as Manifest;
+    const { metadata } = manifest;
+    metadata.namespace = kind.namespaced ? metadata.namespace || 'default' : undefined;
+    metadata.managedFields = undefined;
+    // An object that was copied within a dump is a new one.
+    if (this.#uids.has(metadata.uid)) delete metadata.uid;
+    this.#uids.add(metadata.uid);
+    this.#checkTimes([]);
+    if (kind === Queues || kind === PodGroups)
+      for (const path of QUANTITIES) this.#parse(amounts, ['spec', ...path]);
+    if (kind === Nodes) this.#completeNode(manifest as Node & Manifest);
+    if (kind === Jobs) this.#checkJob(manifest as Job & Manifest);
+    const key = `${kind.kind} ${metadata.namespace ? `${metadata.namespace}/` : ''}${metadata.name}`;
+    const first = this.objects.get(key);
+    if (first) this.#fail([], `${key} is given twice; the first is at ${first.where()}`);
+    this.objects.set(key, { kind, manifest, where: source.where });
+  }
+
+  #kind(): Kind | undefined {
+    const { apiVersion, kind } = isTree(this.#source.value) ? this.#source.value : ({} as Tree);
+    if (typeof kind !== 'string' || typeof apiVersion !== 'string')
+      this.#fail([], 'expected a Kubernetes object, with apiVersion and kind');
+    const kinds = [...SCHEMAS.keys()];
+    const named = kinds.find((each) => each.kind.toLowerCase() === kind.trim().toLowerCase());
+    if (named?.apiVersion === apiVersion.trim().toLowerCase()) return named;
+    const doubt = named
+      ? `the ${named.kind} of ${named.apiVersion} is`
+      : /did you.*/.exec(
+          unknownWord(
+            'kind',
+            kind,
+            kinds.map((each) => each.kind),
+          ),
+        )?.[0];
+    this.#warn(['kind'], `${kind} of ${apiVersion} is not simulated${doubt ? `; ${doubt}` : ''}`);
+    return undefined;
+  }
+
+  #parse<Schema extends z.ZodType>(schema: Schema, path: Path): z.output<Schema> {
+    const given = at(this.#source.value, path);
+    const { data, error } = schema.safeParse(given);
+    for (const issue of error?.issues ?? []) {
+      const value = at(given, issue.path);
+      const meant = issue.code === 'invalid_type' ? retyped(value, issue.expected) : undefined;
+      if (meant === undefined || meant === value)
+        this.#fail(
+          [...path, ...issue.path],
+          value === undefined ? 'is missing' : issue.message.replace('Invalid input: ', ''),
+        );
+      (at(given, issue.path.slice(0, -1)) as Tree)[issue.path.at(-1)!] = meant;
+    }
+    if (error) return this.#parse(schema, path);
+    for (const field of dropped(given, data, path))
+      this.#warn(field, `the unknown field ${z.core.toDotPath(field).replace(/\[\d+]/g, '[]')} is left out`);
+    return data;
+  }
+
+  #checkTimes(owner: Path): void {
+    for (const key of [SUBMIT_AT, RUN_TIME, STOP_TIME]) {
+      const path = [...owner, 'metadata', 'annotations', key];
+      const text = at(this.#source.value, path);
+      if (text !== undefined && parseDuration(`${text}`) === undefined)
+        this.#fail(path, `"${text}" is not a duration; write it like 90s or 1h30m`);
+    }
+  }
+
+  /** A node that somebody typed need only say what it offers. */
+  #completeNode(node: Node): void {
+    const offered = node.status?.allocatable ?? node.status?.capacity;
+    if (!offered && !node.metadata.uid)
+      this.#fail(['status', 'allocatable'], 'is missing, so the node offers nothing');
+    const { metadata, status } = simulatedNode(node.metadata.name, offered ?? {}, node.metadata.labels);
+    node.metadata.labels = metadata.labels;
+    if (offered) node.status = { ...status, ...node.status, allocatable: status.allocatable };
+  }
+
+  #checkJob(job: Job): void {
+    for (const [index, { template }] of job.spec.tasks.entries()) {
+      const path = ['spec', 'tasks', index, 'template'];
+      template.spec = this.#parse(podSpec, [...path, 'spec']) as typeof template.spec;
+      this.#checkTimes(path);
+    }
+    const { problem } = compile(job);
+    if (problem) this.#fail(['spec'], problem);
+  }
+
+  #warn(path: Path, text: string): void {
+    const known = this.#warnings.get(text);
+    if (known) known.count++;
+    else if (this.#warnings.size < MAX_WARNINGS)
+      this.#warnings.set(text, { where: this.#source.where(path), count: 1 });
+  }
+
+  #fail(path: Path, message: string): never {
+    throw new Error(
+      `${this.#source.where(path)}: ${path.length > 0 ? `${z.core.toDotPath(path)}: ` : ''}${message}`,
+    );
+  }
+}
+
+/** Throws `file:line: cause` for the first fault. A file whose name ends in .csv or .tsv is a trace. */
+export function readInput(files: Iterable<{ name: string; text: string }>): Input {
+  const reader = new Reader();
+  const empty: string[] = [];
+  for (const { name, text } of files) {
+    if (text.includes('\0')) throw new Error(`${name}:1: not UTF-8 text; save it as UTF-8`);
+    const sources = /\.[ct]sv$/i.test(name)
+      ? readTrace(text, name).map(({ manifest, line }) => ({
+          value: manifest,
+          where: () => `${name}:${line}`,
+        }))
+      : readDocuments(text, name);
+    const before = reader.objects.size;
+    for (const source of sources) reader.read(source);
+    if (reader.objects.size === before) empty.push(`${name}: holds nothing to simulate`);
+  }
+  const order = [...SCHEMAS.keys()];
+  const objects = [...reader.objects.values()]
+    .map(({ kind, manifest }) => ({ kind, manifest }))
+    .sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
+  const newest = objects.reduce((time, { manifest }) => Math.max(time, newestIn(manifest)), -Infinity);
+  return {
+    objects,
+    newest: Number.isFinite(newest) ? newest : undefined,
+    warnings: [...reader.warnings, ...empty],
+  };
+}

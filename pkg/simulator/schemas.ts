@@ -1,0 +1,116 @@
+/** The checks and defaults of an API server, as far as a simulation depends on them. */
+import { z } from 'zod';
+import { Jobs } from '../api/batch.ts';
+import * as core from '../api/core.ts';
+import { parseQuantity } from '../api/quantity.ts';
+import { PodGroups, Queues } from '../api/scheduling.ts';
+import { job } from '../api/schemas/job.ts';
+import { podGroup } from '../api/schemas/podgroup.ts';
+import { queue } from '../api/schemas/queue.ts';
+import { KEPT_KINDS } from '../scheduler/kinds.ts';
+
+/** Fields that pass unchecked. One that is named nowhere is dropped, with a warning. */
+const others = (words: string) =>
+  Object.fromEntries(words.split(/\s+/).map((word) => [word, z.unknown().optional()]));
+const strings = z.record(z.string(), z.string()).optional();
+const list = <T extends z.ZodType>(item: T) => z.array(item).optional();
+
+export const amounts = z
+  .record(z.string(), z.coerce.string().trim())
+  .superRefine((given, context) => {
+    for (const [resource, quantity] of Object.entries(given)) {
+      try {
+        parseQuantity(resource, quantity);
+      } catch (error) {
+        const message = `${(error as Error).message.slice(resource.length + 2)}; write it like 2, 500m or 4Gi`;
+        context.addIssue({ code: 'custom', path: [resource], message });
+      }
+    }
+  })
+  .optional();
+
+const resources = z.object({ requests: amounts, limits: amounts, ...others('claims') }).optional();
+const container = z.object({
+  resources,
+  ports: list(z.looseObject({ containerPort: z.int(), hostPort: z.int().optional() })),
+  ...others(`name image command args workingDir env envFrom resizePolicy restartPolicy restartPolicyRules volumeMounts
+    volumeDevices livenessProbe readinessProbe startupProbe lifecycle terminationMessagePath terminationMessagePolicy
+    imagePullPolicy securityContext stdin stdinOnce tty`),
+});
+const requirements = list(
+  z.object({
+    key: z.string(),
+    operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt']),
+    values: list(z.string()),
+  }),
+);
+const term = z.object({ matchExpressions: requirements, matchFields: requirements });
+const nodeAffinity = z.object({
+  requiredDuringSchedulingIgnoredDuringExecution: z.object({ nodeSelectorTerms: z.array(term) }).optional(),
+  preferredDuringSchedulingIgnoredDuringExecution: list(z.object({ weight: z.int(), preference: term })),
+});
+const taint = { key: z.string().optional(), value: z.string().optional(), ...others('effect') };
+
+export const podSpec = z.object({
+  containers: z.array(container).min(1),
+  initContainers: list(container),
+  resources,
+  overhead: amounts,
+  nodeSelector: strings,
+  affinity: z
+    .object({ nodeAffinity: nodeAffinity.optional(), ...others('podAffinity podAntiAffinity') })
+    .optional(),
+  tolerations: list(z.object({ ...taint, ...others('operator tolerationSeconds') })),
+  topologySpreadConstraints: list(z.looseObject({ maxSkew: z.int(), topologyKey: z.string() })),
+  volumes: list(z.looseObject({})),
+  priority: z.int().optional(),
+  activeDeadlineSeconds: z.int().optional(),
+  terminationGracePeriodSeconds: z.int().optional(),
+  ...others(`nodeName schedulerName priorityClassName preemptionPolicy schedulingGates restartPolicy resourceClaims os
+    ephemeralContainers dnsPolicy dnsConfig serviceAccountName serviceAccount automountServiceAccountToken hostNetwork
+    hostPID hostIPC hostUsers shareProcessNamespace securityContext imagePullSecrets hostname hostnameOverride subdomain
+    hostAliases readinessGates runtimeClassName enableServiceLinks setHostnameAsFQDN`),
+});
+
+const conditions = list(z.looseObject({ type: z.string(), status: z.string() }));
+const node = z.object({
+  spec: z
+    .object({
+      taints: list(z.object({ ...taint, ...others('timeAdded') })),
+      unschedulable: z.boolean().optional(),
+      ...others('podCIDR podCIDRs providerID externalID configSource'),
+    })
+    .optional(),
+  status: z.looseObject({ capacity: amounts, allocatable: amounts, conditions }).optional(),
+});
+
+const header = {
+  apiVersion: z.string(),
+  kind: z.string(),
+  metadata: z.object({
+    name: z.string().min(1).max(253),
+    namespace: z.string().optional(),
+    uid: z.string().optional(),
+    labels: strings,
+    annotations: strings,
+    ownerReferences: list(z.looseObject({ kind: z.string(), name: z.string(), uid: z.string() })),
+    creationTimestamp: z.iso
+      .datetime({ offset: true, error: 'expected a time like 2026-01-31T09:00:00Z' })
+      .optional(),
+    ...others(`generateName resourceVersion generation deletionTimestamp deletionGracePeriodSeconds finalizers
+      managedFields selfLink`),
+  }),
+};
+
+const bodies: [core.Kind, z.ZodObject][] = [
+  ...[...KEPT_KINDS.keys()].map((kind): [core.Kind, z.ZodObject] => [kind, z.looseObject({})]),
+  [core.PriorityClasses, z.looseObject({ value: z.int(), globalDefault: z.boolean().optional() })],
+  [core.Nodes, node],
+  [Queues, queue.schema],
+  [Jobs, job.schema],
+  [PodGroups, podGroup.schema],
+  [core.Pods, z.object({ spec: podSpec, status: z.looseObject({ conditions }).optional() })],
+];
+
+/** The kinds that can be simulated, in the order in which they are created. */
+export const SCHEMAS = new Map(bodies.map(([kind, body]) => [kind, body.safeExtend(header)]));
