@@ -1,22 +1,54 @@
 import { Command } from 'commander';
 
-/** Each command lives in its own file, which is loaded only when needed, to keep start-up short. */
-const commands: Record<string, () => Promise<{ command: Command }>> = {
-  scheduler: () => import('./scheduler.ts'),
-  controller: () => import('./controller.ts'),
-  sandbox: () => import('./sandbox.ts'),
+/** Commands are loaded only when needed, to keep start-up short. */
+const commands: Record<string, () => Promise<Command>> = {
+  explain: async () => (await import('./explain.ts')).command,
+  get: async () => (await import('./get.ts')).command,
+  job: async () => (await import('./verbs.ts')).job,
+  queue: async () => (await import('./verbs.ts')).queue,
+  node: async () => (await import('./verbs.ts')).node,
+  simulate: async () => (await import('./simulate.ts')).command,
+  config: async () => (await import('./about.ts')).config,
+  plugins: async () => (await import('./about.ts')).plugins,
+  crds: async () => (await import('./about.ts')).crds,
+  version: async () => (await import('./about.ts')).version,
+  scheduler: async () => (await import('./scheduler.ts')).command,
+  controller: async () => (await import('./controller.ts')).command,
+  sandbox: async () => (await import('./sandbox.ts')).command,
 };
 
+const EXAMPLES = `
+Examples:
+  rota explain job/train -n team-a
+  rota get queues
+  rota simulate -f cluster.yaml --scheduler-conf now.yaml --scheduler-conf next.yaml
+
+Installed as kubectl-rota too: kubectl rota get jobs -A`;
+
+/** As with kubectl, these flags may come before the command. */
+function commandFirst(words: string[]): string[] {
+  const [word = ''] = words;
+  if (word === '--version') return ['version', ...words.slice(1)];
+  const takesValue = /^(-n|--(namespace|context|kubeconfig))$/.test(word);
+  if (!takesValue && !/^(-n.|-A$|--(namespace|context|kubeconfig)=)/.test(word)) return words;
+  const length = takesValue ? 2 : 1;
+  return [...commandFirst(words.slice(length)), ...words.slice(0, length)];
+}
+
 export async function main(argv: string[]): Promise<void> {
-  const program = new Command('rota').description('A batch scheduler for Kubernetes.');
-  const named = Object.entries(commands).filter(([name]) => name === argv[2]);
+  const words = commandFirst(argv.slice(2));
+  const program = new Command('rota')
+    .description('A batch scheduler for Kubernetes.')
+    .addHelpText('after', EXAMPLES);
+  // A reader such as `head` may leave early.
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
   try {
-    for (const [, load] of named.length > 0 ? named : Object.entries(commands)) {
-      program.addCommand((await load()).command);
-    }
-    await program.parseAsync(argv);
+    const loads = Object.hasOwn(commands, words[0] ?? '') ? [commands[words[0]!]!] : Object.values(commands);
+    for (const load of loads) program.addCommand(await load());
+    await program.parseAsync(words, { from: 'user' });
   } catch (error) {
-    console.error(`error: ${error instanceof Error ? error.message : error}`);
+    const { printable } = await import('./output.ts');
+    console.error(printable(`error: ${error instanceof Error ? error.message : error}`));
     process.exitCode = 1;
   }
 }

@@ -1,0 +1,170 @@
+/** `rota explain`: why a job waits, and what would end the wait. */
+import { Command } from 'commander';
+import { Pods } from '../api/core.ts';
+import { DEFAULT_SCHEDULER_NAMES, GROUP_NAME } from '../api/names.ts';
+import { PodGroups } from '../api/scheduling.ts';
+import { formatDuration } from '../api/time.ts';
+import { isApiError, type KubeClient, type Ref } from '../kube/client.ts';
+import { findJob, mustGet, parseTarget, withClient } from './client.ts';
+import { diagnose, type Explanation, type Quota, recorded, type Subject } from './explanation.ts';
+import { age, examples, type Format, outputOption, print, table } from './output.ts';
+import { addSnapshotOptions, type SnapshotOptions, takeSnapshot } from './snapshot.ts';
+
+const HOLDERS_SHOWN = 3;
+const MEANINGS: Record<string, string> = {
+  Pending: 'it holds no quota yet',
+  Inqueue: 'it holds quota, and waits for nodes',
+  Unknown: 'only a part of its gang is on nodes',
+};
+
+/** What would unblock a job, by the reason of its wait. */
+function advise({ why, phase, queue, quota, nodes }: Explanation, target: string): string | undefined {
+  const short = quota.find((each) => each.missing);
+  const freed = short ? `${short.resource} ${short.missing} must be freed` : 'quota must be freed';
+  const holder = short?.heldBy[0]?.job.split('/');
+  const requeue = holder ? `, take quota back (rota job requeue ${holder[1]} -n ${holder[0]})` : '';
+  const miss = nodes?.nearestMiss;
+  const room = `wait for pods to end${miss ? ` (on ${miss.node}, say)` : ''}, add nodes, or ask for less`;
+  const advice: Record<string, string> = {
+    QueueFull: `${freed}: wait for the queue's jobs to end${requeue}, or raise its cap`,
+    ClusterFull: `${freed}: wait for jobs to end${requeue}, or add nodes`,
+    QueueTooSmall: 'waiting will not help: ask for less, use another queue, or give this one more',
+    QueueShareUsed: "wait for the queue's jobs to end, or raise its weight",
+    QueueClosed: `open the queue: rota queue open ${/"(.+?)"/.exec(why?.message ?? '')?.[1] ?? queue}`,
+    QueueNotFound: `create the queue ${queue}, or name another`,
+    InvalidQueue: `mend the queue: kubectl edit queue ${queue}`,
+    NotEnoughResources: room,
+    NoNodeFits:
+      "waiting will not help: ask for less, loosen the pod's selector, affinity or tolerations, or add a node that fits",
+    RequeueBackoff: `it starts as soon as it fits: ${room}`,
+    NotEnoughTasks: 'create the missing pods, or lower minMember',
+    PodGroupNotFound: 'create the PodGroup, or check that "rota controller" runs',
+    CanStart: 'nothing is in its way; if this lasts, check that "rota scheduler" runs',
+    OtherScheduler: 'to have Rota place it, create it with spec.schedulerName: volcano',
+  };
+  return phase === 'Suspended' ? `rota job resume ${target}` : advice[why?.reason ?? ''];
+}
+
+function holdings(list: Quota['heldBy'], resource: string): string {
+  const rest = list.length - HOLDERS_SHOWN;
+  const named = list.slice(0, HOLDERS_SHOWN).map(({ job, amount }) => `${job} (${resource} ${amount})`);
+  return named.join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+}
+
+export interface Answer extends Explanation {
+  kind: string;
+  namespace: string;
+  name: string;
+  node?: string;
+  unblock?: string;
+  /** The user may not read the whole cluster, so this is only what the scheduler recorded. */
+  recordedOnly?: boolean;
+}
+
+export function answer(kind: string, { namespace = '', name }: Ref, explanation: Explanation): Answer {
+  return { kind, namespace, name, ...explanation, unblock: advise(explanation, `${name} -n ${namespace}`) };
+}
+
+export function describe(answer: Answer, now: number): string {
+  const { kind, name, namespace, queue, phase, why, recorded, nodes, requeues, requeued, nextAttempt } =
+    answer;
+  const rows: [string, string][] = [];
+  const add = (label: string, ...lines: (string | false | undefined)[]) => {
+    for (const [index, line] of lines.filter(Boolean).entries())
+      rows.push([index > 0 ? '' : `${label}:`, `${line}`]);
+  };
+  // The count and the time of a backoff get a line of their own.
+  const message =
+    why?.reason === 'RequeueBackoff'
+      ? why.message.replace(/^[^;]*/, 'it backs off after a requeue')
+      : why?.message;
+  add('Why', why && `${message} (${why.reason})`);
+  add('Recorded', recorded && `${recorded.message} (${recorded.reason})`);
+  const short = answer.quota.filter((each) => each.missing);
+  for (const { of, resource, cap, used, held, wanted, heldBy, usedBy } of short.length > 0
+    ? short
+    : answer.quota) {
+    const told = message?.includes(`${of} has too little ${resource}:`);
+    add(
+      'Quota',
+      !told &&
+        `${resource} in ${of}: cap ${cap}, ${used} in use, ${held} held by admitted jobs, ${wanted} wanted`,
+    );
+    add('Held by', holdings(heldBy, resource));
+    add('Used by', short.length > 0 && holdings(usedBy, resource));
+  }
+  const miss = nodes?.nearestMiss;
+  add(
+    'Nodes',
+    ...Object.entries(nodes?.excluded ?? {}).map(([rule, count]) => `${count} of ${nodes?.total} ${rule}`),
+    miss &&
+      `nearest miss: ${miss.node} has ${miss.resource} ${miss.free} free, and the pod wants ${miss.wanted}`,
+  );
+  const left = Date.parse(nextAttempt ?? '') - now;
+  add(
+    'Requeues',
+    requeues > 0 &&
+      `${requeues} so far${left > 0 ? `; next attempt in ${formatDuration(left)}, at ${nextAttempt}` : ''}`,
+    requeued && `the last because ${requeued.message} (${requeued.reason})`,
+  );
+  add('Policy', ...answer.notes);
+  add('To unblock', answer.unblock);
+  add(
+    'Note',
+    answer.recordedOnly &&
+      'this is what the scheduler recorded; you may not list the whole cluster, so amounts may have moved',
+  );
+  const meaning = kind === 'pod' ? answer.node && `it is on node ${answer.node}` : MEANINGS[phase];
+  const facts = [`namespace ${namespace}`, queue && `queue ${queue}`, `age ${age(answer.createdAt, now)}`];
+  const title = `${kind}/${name} is ${phase}${meaning ? `: ${meaning}` : ''} (${facts.filter(Boolean).join(', ')})`;
+  return rows.length > 0 ? `${title}\n\n${table(rows)}` : title;
+}
+
+async function findPod(client: KubeClient, ref: Ref): Promise<Subject> {
+  const pod = await mustGet(client, Pods, ref);
+  const name = pod.metadata.annotations?.[GROUP_NAME];
+  return { pod, group: name ? await client.get(PodGroups, { ...ref, name }) : undefined };
+}
+
+async function explain(
+  client: KubeClient,
+  subject: Subject,
+  options: SnapshotOptions,
+): Promise<Explanation & Partial<Answer>> {
+  const stored = recorded(subject);
+  const { pod, group } = subject;
+  const { nodeName: node, schedulerName = '' } = pod?.spec ?? {};
+  if (node) return { ...stored, node };
+  if (pod && !(options.schedulerName ?? DEFAULT_SCHEDULER_NAMES).includes(schedulerName))
+    return {
+      ...stored,
+      why: { reason: 'OtherScheduler', message: `it waits for ${schedulerName}, not for Rota` },
+    };
+  if (!pod && (!group || (!stored.why && !MEANINGS[stored.phase]))) return stored;
+  try {
+    return diagnose(subject, await takeSnapshot(client, options));
+  } catch (error) {
+    if (!isApiError(error, 403)) throw error;
+    const why = stored.why ?? { reason: 'NotRecorded', message: 'the scheduler has recorded no reason yet' };
+    return { ...stored, why, recordedOnly: true };
+  }
+}
+
+export const command = addSnapshotOptions(new Command('explain'))
+  .description('Say why a job, PodGroup or pod waits, and what would unblock it.')
+  .argument('<kind/name>', 'job/NAME, podgroup/NAME or pod/NAME; a bare name is a job')
+  .argument('[name]', 'the name, if a space parts it from the kind')
+  .addOption(outputOption())
+  .addHelpText(
+    'after',
+    examples('rota explain job/train -n team-a', 'rota explain pod/train-worker-0 -o json'),
+  )
+  .action((first: string, second: string | undefined, options: SnapshotOptions & { output?: Format }) => {
+    const { kind, name } = parseTarget(second ? `${first}/${second}` : first, ['job', 'podgroup', 'pod']);
+    return withClient(options, async (client, namespace) => {
+      const ref = { namespace, name };
+      const subject = await (kind === 'pod' ? findPod(client, ref) : findJob(client, kind, ref));
+      const found = answer(kind, ref, await explain(client, subject, options));
+      print(options.output, found, () => describe(found, Date.now()));
+    });
+  });

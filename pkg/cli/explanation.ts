@@ -1,0 +1,194 @@
+/** Why a job waits: what its objects record, and what the scheduler's model adds to that. */
+import type { Job as BatchJob } from '../api/batch.ts';
+import type { Pod } from '../api/core.ts';
+import { DEFAULT_QUEUE, UNSCHEDULABLE } from '../api/names.ts';
+import { describeAmount } from '../api/quantity.ts';
+import type { PodGroup } from '../api/scheduling.ts';
+import { formatTime } from '../api/time.ts';
+import type { Cause } from '../controllers/objects.ts';
+import type { Session } from '../framework/session.ts';
+import type { Account } from '../model/account.ts';
+import type { Job } from '../model/job.ts';
+import type { QueueInfo } from '../model/queue.ts';
+import { readRecord } from '../model/record.ts';
+import type { Misfit, Wait } from '../model/wait.ts';
+import { describeMisfit } from '../placement/diagnosis.ts';
+import { jobName } from './client.ts';
+import type { Snapshot } from './snapshot.ts';
+
+export interface Subject {
+  job?: BatchJob;
+  group?: PodGroup;
+  pod?: Pod;
+}
+
+interface Holding {
+  job: string;
+  amount: string;
+}
+
+export interface Quota {
+  /** A queue, or the cluster. */
+  of: string;
+  resource: string;
+  cap: string;
+  used: string;
+  held: string;
+  wanted: string;
+  /** Set if this is what keeps the job waiting. */
+  missing?: string;
+  heldBy: Holding[];
+  usedBy: Holding[];
+}
+
+export interface Explanation {
+  queue?: string;
+  phase: string;
+  createdAt?: string;
+  why?: Cause;
+  /** What the scheduler stored, where the cluster now gives another reason. */
+  recorded?: Cause;
+  requeues: number;
+  requeued?: Cause;
+  nextAttempt?: string;
+  /** What plugins have to say of the job. */
+  notes: string[];
+  quota: Quota[];
+  nodes?: {
+    total: number;
+    excluded: Record<string, number>;
+    nearestMiss?: { node: string; resource: string; free: string; wanted: string };
+  };
+}
+
+/** A session stops at its budget, so a long backlog takes several. */
+const MAX_CYCLES = 200;
+
+/** All that a user who can read only their own namespace gets. */
+export function recorded({ job, group, pod }: Subject): Explanation {
+  const record = group && readRecord(group, () => {});
+  const state = job?.status?.state;
+  const unschedulable = group?.status?.conditions?.findLast(
+    ({ type, status }) => type === UNSCHEDULABLE && status === 'True',
+  );
+  const ofPod = pod?.status?.conditions?.find(
+    ({ type, status }) => type === 'PodScheduled' && status === 'False',
+  );
+  // Pods that are missing are the controller's business, and it knows why.
+  const ofJob =
+    state?.reason && state.reason !== 'PodGroupPending' && state.reason !== 'Requeued' ? state : undefined;
+  const causes = pod?.spec.nodeName
+    ? []
+    : [ofPod?.reason === UNSCHEDULABLE ? undefined : ofPod, ofJob, unschedulable, ofPod];
+  const cause = causes.find(Boolean);
+  const jobPhase = state?.phase === 'Aborted' ? 'Suspended' : state?.phase;
+  const groupSpeaks = record && (!jobPhase || jobPhase === 'Pending' || jobPhase === 'Running');
+  return {
+    queue: group || job ? (group ?? job)?.spec?.queue || DEFAULT_QUEUE : undefined,
+    phase: (pod ? pod.status?.phase : groupSpeaks ? record.phase : jobPhase) ?? 'Pending',
+    createdAt: (pod ?? job ?? group)?.metadata.creationTimestamp,
+    why: cause && { reason: cause.reason ?? '', message: cause.message ?? '' },
+    requeues: record?.requeues ?? 0,
+    requeued: record?.requeued,
+    nextAttempt: record?.nextAttempt === undefined ? undefined : formatTime(record.nextAttempt),
+    notes: [],
+    quota: [],
+  };
+}
+
+export const notesOn = (about: Job | QueueInfo, session: Session): string[] =>
+  session.tiers.all('explain').flatMap((hook) => hook(about, session));
+
+function quotasOf(job: Job, session: Session) {
+  const { cluster } = session;
+  const wanted = job.unmet.size > 0 ? job.unmet : job.requested;
+  const caps = new Map(job.queue?.path.map((queue) => [queue.account, session.capability(queue)]));
+  caps.set(cluster.books.all, cluster.capacity);
+  const holdings = (account: Account, column: 'held' | 'allocated', resource: string): Holding[] =>
+    [...cluster.jobs.values()]
+      .filter(
+        (each) => each.group && each.entry?.accounts.includes(account) && each.entry[column].has(resource),
+      )
+      .map((each) => ({
+        job: `${each.namespace}/${jobName(each.group!)}`,
+        amount: each.entry![column].get(resource)!,
+      }))
+      .sort((a, b) => b.amount - a.amount)
+      .map(({ job, amount }) => ({ job, amount: describeAmount(resource, amount) }));
+  return [...caps].flatMap(([account, cap]) =>
+    [...wanted].map(([resource, amount]) => {
+      const isCluster = account === cluster.books.all;
+      const text = (value: number) => describeAmount(resource, value);
+      const quota: Quota = {
+        of: account.name,
+        resource,
+        cap: text(cap.get(resource) ?? (isCluster ? 0 : Infinity)),
+        used: text((isCluster ? cluster.used : account.allocated).of(resource)),
+        held: text(account.held.of(resource)),
+        wanted: text(amount),
+        heldBy: holdings(account, 'held', resource),
+        usedBy: holdings(account, 'allocated', resource),
+      };
+      return { account, quota, capped: !isCluster && cap.has(resource) };
+    }),
+  );
+}
+
+function nodesOf({ excluded, nearest }: Misfit, total: number): Explanation['nodes'] {
+  const text = (amount: number) => describeAmount(nearest!.resource, amount);
+  return {
+    total,
+    excluded: Object.fromEntries([...excluded].sort((a, b) => b[1] - a[1])),
+    nearestMiss: nearest && { ...nearest, free: text(nearest.free), wanted: text(nearest.wanted) },
+  };
+}
+
+/** The nodes get lines of their own. */
+function causeOf({ reason, message, misfit }: Wait): Cause {
+  const counts = misfit && misfit.excluded.size > 0 && describeMisfit(misfit);
+  return { reason, message: counts ? message.replace(counts, '').replace(/[:,] $/, '') : message };
+}
+
+/** Lets the scheduler try the job, in memory. The amounts are those from before it tried. */
+export function diagnose(subject: Subject, { scheduler, guessed }: Snapshot): Explanation {
+  const stored = recorded(subject);
+  const { cluster, host } = scheduler;
+  const { group, pod } = subject;
+  const task = pod && cluster.tasks.get(pod.metadata.uid);
+  const job = task?.job ?? (group && cluster.jobs.get(`${group.metadata.namespace}/${group.metadata.name}`));
+  if (!job) return stored;
+  const session = scheduler.engine.view(host.now());
+  const quotas = quotasOf(job, session);
+  const notes = job.queue?.object ? notesOn(job, session) : [];
+  const [first] = task ? [task] : job.pendingTasks().sort(session.compareTasks);
+  const search = first?.state === 'pending' && job.queue?.object ? session.search(first) : undefined;
+  const misfit = search && !search.best() ? search.misfit() : undefined;
+
+  const { active, phase } = job;
+  for (let cycle = 0; cycle < MAX_CYCLES && (cycle === 0 || scheduler.dueAt <= host.now()); cycle++)
+    scheduler.cycle();
+  const wait = task?.node ? undefined : (task?.wait ?? job.wait);
+  const moves = job.active > active ? 'placed' : job.admitted && phase === 'Pending' ? 'admitted' : undefined;
+  const ready = moves && { reason: 'CanStart', message: `it can be ${moves} now` };
+  const found = ready && (!wait || wait.transient) ? ready : wait && causeOf(wait);
+  const differs = found && stored.why && found.reason !== stored.why.reason;
+  const trustsRecord = differs && (guessed || (wait?.transient && !ready));
+
+  const quota = quotas.flatMap(({ account, quota, capped }) => {
+    const short = wait?.shortages?.find(
+      (each) => each.account === account && each.resource === quota.resource,
+    );
+    const missing =
+      short && short.missing() > 0 ? describeAmount(quota.resource, short.missing()) : undefined;
+    return short || capped ? [{ ...quota, missing }] : [];
+  });
+  const blocked = wait?.misfit ?? misfit;
+  return {
+    ...stored,
+    why: trustsRecord ? stored.why : (found ?? stored.why),
+    recorded: differs && !trustsRecord ? stored.why : undefined,
+    notes,
+    quota,
+    nodes: blocked && nodesOf(blocked, cluster.nodes.list.length),
+  };
+}
