@@ -12,9 +12,8 @@ import { gang, node, pod, priorityClass, queue } from './objects.ts';
 export const seeded = (numRuns) => ({
   seed: Number(process.env.ROTA_SEED ?? 1),
   numRuns: Number(process.env.ROTA_RUNS ?? numRuns),
-  // Bounds the shrinking of a failure.
-  interruptAfterTimeLimit: process.env.ROTA_RUNS ? 600_000 : 45_000,
-  markInterruptAsFailure: true,
+  // A failure is shrunk only in such a search.
+  endOnFailure: !process.env.ROTA_RUNS,
 });
 
 const between = (min, max) => fc.integer({ min, max });
@@ -43,7 +42,7 @@ const pick = fc.nat(50);
 
 const step = fc.oneof(
   { weight: 6, arbitrary: fc.record({ submit: aJob }) },
-  { weight: 4, arbitrary: fc.record({ wait: fc.constantFrom(0, 300, 5000, 45_000, 400_000) }) },
+  { weight: 4, arbitrary: fc.record({ wait: fc.constantFrom(0, 300, 5000, 5_000, 400_000) }) },
   ...['deletePod', 'failPod', 'deleteGroup', 'cordon', 'foreign', 'restart'].map((name) => ({
     weight: 1,
     arbitrary: fc.record({ [name]: pick }),

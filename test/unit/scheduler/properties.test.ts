@@ -48,7 +48,8 @@ describe.each([
     forAll(60, (scenario) => {
       const w = world({ config });
       play(w, scenario);
-      w.advance('1m');
+      do w.advance('500ms');
+      while (w.scheduler.outbox.nextTimer < Infinity);
       const rebuilt = new Scheduler(w.scheduler.engine.config, w.scheduler.host);
       for (const kind of WATCHED_KINDS.toReversed())
         for (const object of w.list(kind)) rebuilt.upsert(kind, object);
