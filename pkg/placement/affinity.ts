@@ -5,6 +5,7 @@ import type { Task } from '../model/task.ts';
 import { type Anchor, cheapest, LabelIndex } from './label-index.ts';
 import { type Term, termsOf } from './peer-terms.ts';
 import { Domains, PodCounts } from './pod-counts.ts';
+import { byLabels } from './regions.ts';
 import type { Filter, Scorer } from './rules.ts';
 import { labelOf } from './selectors.ts';
 
@@ -57,35 +58,46 @@ class RunningTerms implements Tally {
   }
 }
 
-export const hasLabel = (key: string, rule: string): Filter => ({
-  reason: `without the label ${key} of its ${rule}`,
-  allows: (node) => labelOf(node.labels, key) !== undefined,
-  mask: `label ${key}`,
-});
+export const hasLabel = (key: string, rule: string): Filter =>
+  byLabels([key], {
+    reason: `without the label ${key} of its ${rule}`,
+    allows: (node) => labelOf(node.labels, key) !== undefined,
+    mask: `label ${key}`,
+  });
 
-const avoiding = (domains: Domains, reason: string): Filter => ({
-  reason,
-  allows: (node) => domains.around(node) === 0,
-});
+const avoiding = (term: Term, domains: Domains, reason: string): Filter =>
+  byLabels([domains.key], {
+    reason,
+    allows: (node) => domains.around(node) === 0,
+    retryOn: term.readsNamespaces ? ['pods'] : [],
+  });
 
 export function affinityFilters(task: Task, cluster: Cluster): Filter[] {
   const repelling = cluster.tally(RunningTerms).apart.selecting(task, cluster);
-  const others = repelling.map(({ domains }) => avoiding(domains, "barred by another pod's anti-affinity"));
+  const others = repelling.map(({ term, domains }) =>
+    avoiding(term, domains, "barred by another pod's anti-affinity"),
+  );
   const terms = termsOf(task);
   if (!terms) return others;
   const counted = (term: Term): Domains => cluster.tally(PodCounts).of(term);
-  const filters = terms.apart.map((term) => avoiding(counted(term), 'barred by its pod anti-affinity'));
+  const filters = terms.apart.map((term) => avoiding(term, counted(term), 'barred by its pod anti-affinity'));
   if (terms.near[0]) {
     const wanted = terms.near.map(counted);
     // Pods that want each other could never start if the first could not go anywhere.
     const mayLead = terms.near[0].selects(task, cluster);
-    filters.push(...terms.near.map(({ topologyKey }) => hasLabel(topologyKey, 'pod affinity')), {
-      reason: 'away from the pods of its affinity',
-      allows: (node) =>
-        wanted.every((domains) => domains.around(node) > 0) ||
-        (mayLead && wanted.every((domains) => domains.empty)),
-      retryOn: ['pods'],
-    });
+    filters.push(
+      ...terms.near.map(({ topologyKey }) => hasLabel(topologyKey, 'pod affinity')),
+      byLabels<Filter>(
+        wanted.map(({ key }) => key),
+        {
+          reason: 'away from the pods of its affinity',
+          allows: (node) =>
+            wanted.every((domains) => domains.around(node) > 0) ||
+            (mayLead && wanted.every((domains) => domains.empty)),
+          retryOn: ['pods'],
+        },
+      ),
+    );
   }
   return [...filters, ...others];
 }
@@ -109,5 +121,12 @@ export function affinityScorers(task: Task, cluster: Cluster, max: number): Scor
     for (const { domains, weight } of parts) sum += weight * domains.around(node);
     return max * Math.max(0, Math.min(1, sum / span));
   };
-  return span > 0 ? [{ score, max }] : [];
+  return span > 0
+    ? [
+        byLabels(
+          parts.map(({ domains }) => domains.key),
+          { score, max },
+        ),
+      ]
+    : [];
 }

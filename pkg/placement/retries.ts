@@ -3,9 +3,11 @@ import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
+import { Buckets } from './buckets.ts';
 import { type PeerTerms, termsOf } from './peer-terms.ts';
 import { PodCounts } from './pod-counts.ts';
 import type { Filter } from './rules.ts';
+import { claimsOf, isBound, isShareable } from './storage.ts';
 
 export interface GangRetry {
   /** The gang's pending pods, in the order in which to place them. */
@@ -14,7 +16,7 @@ export interface GangRetry {
 }
 
 /** Members that end up in whichever domain the first of them goes to. */
-export interface Tie {
+interface Tie {
   readonly members: ReadonlySet<Task>;
   domainOf(node: NodeInfo): string;
 }
@@ -22,8 +24,23 @@ export interface Tie {
 /** Each attempt looks at every node, so one gang gets no more than this. */
 const MAX_DOMAINS = 64;
 
+/** `eligible` gives the nodes that would take a task if nothing ran. */
+export function gangRetries(
+  tasks: readonly Task[],
+  cluster: Cluster,
+  eligible: (task: Task) => readonly NodeInfo[],
+): GangRetry[] {
+  if (tasks.length < 2 || !tasks.some((task) => task.peers?.affinity || task.volumes)) return [];
+  const ordered = leadersFirst(tasks, cluster);
+  const tie = volumeTie(ordered, cluster) ?? affinityTie(ordered, cluster);
+  return [
+    ...(ordered === tasks ? [] : [{ tasks: ordered }]),
+    ...(tie ? retriesByDomain(ordered, tie, eligible) : []),
+  ];
+}
+
 /** Puts a member after those that it has affinity to. It returns `tasks` itself if none needs another. */
-export function leadersFirst(tasks: readonly Task[], cluster: Cluster): readonly Task[] {
+function leadersFirst(tasks: readonly Task[], cluster: Cluster): readonly Task[] {
   const follows = (task: Task): boolean => termsOf(task)?.near[0]?.selects(task, cluster) === false;
   let waiting = tasks.filter(follows);
   if (waiting.length === 0) return tasks;
@@ -38,7 +55,7 @@ export function leadersFirst(tasks: readonly Task[], cluster: Cluster): readonly
 }
 
 /** The first required affinity that only a member of the gang can meet. */
-export function affinityTie(tasks: readonly Task[], cluster: Cluster): Tie | undefined {
+function affinityTie(tasks: readonly Task[], cluster: Cluster): Tie | undefined {
   for (const terms of new Set(tasks.map(termsOf))) {
     const [first] = terms?.near ?? [];
     if (!first || !cluster.tally(PodCounts).of(first).empty) continue;
@@ -52,6 +69,17 @@ export function affinityTie(tasks: readonly Task[], cluster: Cluster): Tie | und
   return undefined;
 }
 
+/** Members that share an unbound claim which only one node can mount. */
+function volumeTie(tasks: readonly Task[], cluster: Cluster): Tie | undefined {
+  const sharers = new Buckets<Task>();
+  for (const task of tasks) {
+    for (const claim of claimsOf(task, cluster))
+      if (!isBound(claim) && !isShareable(claim)) sharers.file(claim.metadata.name, task, 1);
+  }
+  const members = [...sharers.values()].find(({ size }) => size > 1);
+  return members && { members, domainOf: (node) => node.name };
+}
+
 function placesFor({ requests }: Shape, node: NodeInfo): number {
   let places = Infinity;
   for (const [resource, amount] of requests) places = Math.min(places, node.meter(resource).free / amount);
@@ -59,7 +87,7 @@ function placesFor({ requests }: Shape, node: NodeInfo): number {
 }
 
 /** One retry for each domain that could hold enough of the tied members, the roomiest first. */
-export function retriesByDomain(
+function retriesByDomain(
   tasks: readonly Task[],
   { members, domainOf }: Tie,
   eligible: (task: Task) => readonly NodeInfo[],

@@ -1,9 +1,11 @@
 /** The search for one task's node: the shape's ranking, narrowed by the rules that look beyond one node. */
 import type { NodeInfo } from '../model/node.ts';
 import type { Misfit } from '../model/wait.ts';
+import { CLAIMED } from './claims.ts';
 import { diagnose } from './diagnosis.ts';
 import type { Ranking, RankingCache } from './ranking.ts';
-import { allowedBy, EXCLUDED, type Rules, scoreBy } from './rules.ts';
+import { labelsOf, regionsOf } from './regions.ts';
+import { allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } from './rules.ts';
 
 /** Valid until the cluster next changes. */
 export class Search {
@@ -22,10 +24,19 @@ export class Search {
     const { filters, scorers } = this.#own;
     const first = this.#ranking.best();
     if (!first) return undefined;
-    const accepts = (node: NodeInfo): boolean => (!among || among(node)) && allowedBy(filters, node);
-    const bonus = scorers.reduce((sum, scorer) => sum + (scorer.max ?? Infinity), 0);
-    if (scorers.length === 0 && accepts(first)) return first;
+    const isUnbeatable = scorers.every((scorer) => scorer.score(first) === scorer.max);
+    if (isUnbeatable && (!among || among(first)) && allowedBy(filters, first)) return first;
 
+    const isRegional = (rule: Filter | Scorer): boolean => labelsOf(rule).length > 0;
+    const wide = { filters: filters.filter(isRegional), scorers: scorers.filter(isRegional) };
+    const narrowFilters = filters.filter((filter) => !isRegional(filter));
+    const narrowBonus = scorers.reduce(
+      (sum, each) => sum + (isRegional(each) ? 0 : (each.max ?? Infinity)),
+      0,
+    );
+    const regions = regionsOf(this.#cache, [...filters, ...scorers].flatMap(labelsOf));
+    /** For each region that has been asked about, the most that the task's rules can add to a node's score. */
+    const bonuses = new Float64Array(regions.count).fill(Number.NaN);
     const { scores } = this.#ranking.tree();
     const { list } = this.#cache.nodes;
     let best: NodeInfo | undefined;
@@ -33,10 +44,16 @@ export class Search {
     let tried = 0;
     for (let index = 0; index < list.length; index++) {
       const base = scores[index]!;
-      if (base === EXCLUDED || base + bonus <= top) continue;
+      const region = regions.of[index]!;
+      if (base === EXCLUDED || base + bonuses[region]! <= top) continue;
       const node = list[index]!;
       tried++;
-      if (!accepts(node)) continue;
+      if (Number.isNaN(bonuses[region]))
+        bonuses[region] = allowedBy(wide.filters, node)
+          ? scoreBy(wide.scorers, node) + narrowBonus
+          : EXCLUDED;
+      if (bonuses[region] === EXCLUDED || (among && !among(node)) || !allowedBy(narrowFilters, node))
+        continue;
       const score = base + scoreBy(scorers, node);
       if (score <= top) continue;
       best = node;
@@ -48,6 +65,13 @@ export class Search {
 
   fits(node: NodeInfo): boolean {
     return this.#ranking.score(node, this.#ranking.mask) !== EXCLUDED && allowedBy(this.#own.filters, node);
+  }
+
+  /** The task's score on a node, or EXCLUDED. */
+  score(node: NodeInfo): number {
+    const base = this.#ranking.score(node, this.#ranking.mask);
+    const { filters, scorers } = this.#own;
+    return base !== EXCLUDED && allowedBy(filters, node) ? base + scoreBy(scorers, node) : EXCLUDED;
   }
 
   /** Every node that fits, by name. */
@@ -76,15 +100,17 @@ export class Search {
   misfit(earlier?: Misfit): Misfit {
     const ranking = this.#ranking;
     const { nodes, stats } = this.#cache;
-    const shared = this.#own.filters.length === 0;
-    if (shared && earlier && origins.get(earlier) === ranking) return earlier;
+    const { filters } = this.#own;
+    // While no node has room for the shape, the task's own rules matter only if they exclude a node for good.
+    const full = !ranking.best();
+    const shared = filters.every(({ reason, mask }) => reason === CLAIMED || (full && mask === undefined));
+    const isAlike = earlier && origins.get(earlier) === ranking;
+    if (isAlike && (shared || (full && !earlier.never))) return earlier;
     if (shared && ranking.misfit?.at === nodes.position) return ranking.misfit.misfit;
-    const misfit = diagnose(nodes.list, ranking, this.#own.filters);
+    const misfit = diagnose(nodes.list, ranking, filters);
     stats.work += 3 * nodes.list.length;
-    if (shared) {
-      ranking.misfit = { at: nodes.position, misfit };
-      origins.set(misfit, ranking);
-    }
+    if (shared) ranking.misfit = { at: nodes.position, misfit };
+    if (shared || (full && !misfit.never)) origins.set(misfit, ranking);
     return misfit;
   }
 }

@@ -6,6 +6,7 @@ import type { Task } from '../model/task.ts';
 import { hasLabel } from './affinity.ts';
 import { type Constraint, termsOf } from './peer-terms.ts';
 import { Domains, PodCounts, type Scope } from './pod-counts.ts';
+import { byLabels } from './regions.ts';
 import type { Filter, Scorer } from './rules.ts';
 import { labelOf, selectsNode, toleratesNode } from './selectors.ts';
 
@@ -44,11 +45,11 @@ export function spreadFilters(task: Task, cluster: Cluster): Filter[] {
     const { maxSkew, minDomains = 1, topologyKey } = constraint;
     const slack = maxSkew - (term.selects(task, cluster) ? 1 : 0);
     return [
-      {
+      byLabels<Filter>([topologyKey], {
         reason: `beyond the maxSkew of its spread over ${topologyKey}`,
         allows: (node) => domains.around(node) <= slack + domains.least(Math.max(total, minDomains)),
         retryOn: ['pods'],
-      },
+      }),
       hasLabel(topologyKey, 'topology spread'),
     ];
   });
@@ -71,5 +72,5 @@ export function spreadScorers(task: Task, cluster: Cluster, max: number): Scorer
     for (const { domains, weight } of parts) crowd += weight * domains.around(node);
     return crowd > least ? max * (1 - (crowd - least) / scale) : max;
   };
-  return [{ score, max }];
+  return [byLabels(keys, { score, max })];
 }

@@ -12,6 +12,7 @@ import type { Cluster, Tally } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import { compareText, type Task } from '../model/task.ts';
+import type { Wait } from '../model/wait.ts';
 import { Buckets, derived } from './buckets.ts';
 import { ANY, type Anchor, anchorsOf, LabelIndex } from './label-index.ts';
 import { labelOf, matchesSelector } from './selectors.ts';
@@ -71,6 +72,10 @@ export class VolumeLedger implements Tally {
   timeout: number | undefined;
   /** The pods on nodes that use each claim. */
   readonly users = new Buckets<Task>();
+  /** What each job that waits for its volumes says of that. */
+  readonly waits = new Map<Job, Wait>();
+  /** Pods whose volumes failed to be bound, and until when they back off. */
+  readonly setbacks = new WeakMap<Task, { count: number; until: number; message: string }>();
   readonly #cluster: Cluster;
   /** By claim. A choice is made as the claim's first user is placed, and goes with the last. */
   readonly #choices = new Map<string, Choice>();

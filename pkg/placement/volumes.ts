@@ -10,9 +10,8 @@ import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task, Volume } from '../model/task.ts';
 import { Buckets, derived } from './buckets.ts';
-import type { Tie } from './retries.ts';
 import type { Filter } from './rules.ts';
-import { claimKey, claimsOf, classOf, isBound, isShareable, reaches, volumeOf } from './storage.ts';
+import { claimKey, claimsOf, classOf, reaches, volumeOf } from './storage.ts';
 import { VolumeLedger } from './volume-ledger.ts';
 
 const retryOn = ['storage', 'room'] as const;
@@ -35,17 +34,6 @@ export function bindingFilters(task: Task, cluster: Cluster): Filter[] {
   if (plan)
     filters.push({ reason: 'with no volume to bind or provision', allows: (node) => !!plan(node), retryOn });
   return filters;
-}
-
-/** Members that share an unbound claim which only one node can mount. */
-export function volumeTie(tasks: readonly Task[], cluster: Cluster): Tie | undefined {
-  const sharers = new Buckets<Task>();
-  for (const task of tasks) {
-    for (const claim of claimsOf(task, cluster))
-      if (!isBound(claim) && !isShareable(claim)) sharers.file(claim.metadata.name, task, 1);
-  }
-  const members = [...sharers.values()].find(({ size }) => size > 1);
-  return members && { members, domainOf: (node) => node.name };
 }
 
 /** Each label, with the one that a node may have in its place. */

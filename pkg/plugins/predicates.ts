@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { SLOTS } from '../api/names.ts';
 import { boolean, definePlugin, number } from '../framework/plugin.ts';
+import type { Session } from '../framework/session.ts';
 import { abstain, reject, type Vote } from '../framework/votes.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { HostPort, Shape } from '../model/shape.ts';
@@ -67,6 +68,17 @@ const unsupported = (task: Task, what: string): Vote =>
     hopeless: true,
   });
 
+function volumeVote(task: Task, { cluster, now }: Session): Vote {
+  const setback = cluster.tally(VolumeLedger).setbacks.get(task);
+  if (setback && setback.until > now) {
+    const message = `the pods gave up their nodes for lack of a volume: ${setback.message}`;
+    return reject('VolumeBindFailed', message, { retryOn: [], retryAt: setback.until, unplaceable: true });
+  }
+  const problem = claimProblem(task, cluster);
+  const facts = { retryOn: ['storage'], transient: true, unplaceable: true, hopeless: true } as const;
+  return problem ? reject('VolumeNotReady', `a volume is not ready: ${problem}`, facts) : abstain;
+}
+
 export const predicates = definePlugin({
   name: 'predicates',
   description: "Kubernetes' hard placement rules. It applies even if it is not listed.",
@@ -78,27 +90,26 @@ export const predicates = definePlugin({
       sessionOpen({ cluster }) {
         if (bindsVolumes) cluster.tally(VolumeLedger).timeout = 1000 * on['volumebinding.bindTimeoutSeconds'];
       },
+      // Actions clear the wait of a job whose pods all have nodes.
+      sessionClose({ cluster }) {
+        for (const [job, wait] of cluster.tally(VolumeLedger).waits)
+          if (!job.wait && job.phase === 'Inqueue') cluster.update(job, { wait });
+      },
       // A Job has no pods before it is admitted.
       jobEnqueueable: (job, { tiers }) =>
         job.minResources.has(SLOTS) && !tiers.has('slots')
           ? reject('Unsupported', `the job asks for ${SLOTS}, but the plugin slots is off`, {
               retryOn: [],
+              unplaceable: true,
               hopeless: true,
             })
           : abstain,
-      taskValid(task, { tiers, cluster }) {
+      taskValid(task, session) {
         if (task.hasResourceClaims)
           return unsupported(task, 'spec.resourceClaims, which Rota does not support');
-        if (task.shape.slots > 0 && !tiers.has('slots'))
+        if (task.shape.slots > 0 && !session.tiers.has('slots'))
           return unsupported(task, `${SLOTS}, but the plugin slots is off`);
-        const problem = bindsVolumes && claimProblem(task, cluster);
-        if (!problem) return abstain;
-        return reject('VolumeNotReady', `a volume is not ready: ${problem}`, {
-          retryOn: ['storage'],
-          transient: true,
-          unplaceable: true,
-          hopeless: true,
-        });
+        return task.volumes && bindsVolumes ? volumeVote(task, session) : abstain;
       },
       taskFilters(task, { cluster }) {
         const filters = on['predicate.PodAffinityEnable'] ? affinityFilters(task, cluster) : [];

@@ -1,7 +1,9 @@
 /** Turns assumed placements into binds. A pod keeps its room until the outcome is known. */
 import { type Pod, Pods } from '../api/core.ts';
 import { ApiError, isTransient, WriteRefused } from '../kube/errors.ts';
+import type { Job } from '../model/job.ts';
 import type { Task } from '../model/task.ts';
+import { bindVolumes, type Need, needsOf } from './bind-volumes.ts';
 import { type Context, isKnown } from './context.ts';
 import { type Flow, type Request, retryPause, send } from './outbox.ts';
 
@@ -11,9 +13,35 @@ const NO_VERDICT = [401, 408, 429, 504];
 const REFUSAL_BACKOFF = { base: 1000, max: 60_000 };
 const MAX_REFUSAL_LENGTH = 300;
 
-/** `tasks` are a gang, or one elastic member. Their binds go out together. */
-export function bindTasks(context: Context, tasks: readonly Task[]): void {
+/** For each gang that waits for its volumes, the elastic members that were placed after it. */
+const heldBack = new WeakMap<Job, (readonly Task[])[]>();
+
+/** `tasks` are a gang, or one elastic member. Their binds go out together, once all their volumes are ready. */
+export function bindTasks(context: Context, tasks: readonly Task[], mayLead = true): void {
+  const job = tasks[0]!.job!;
+  const needs = needsOf(context.cluster, tasks);
+  if (heldBack.has(job)) heldBack.get(job)!.push(tasks);
+  else if (needs.length === 0) startBinds(context, tasks);
+  else {
+    const leads = mayLead && job.lacks('confirmed') > 0;
+    if (leads) heldBack.set(job, []);
+    context.outbox.start('decisions', bindAfterVolumes(context, tasks, needs, leads ? job : undefined));
+  }
+}
+
+function startBinds(context: Context, tasks: readonly Task[]): void {
   for (const task of tasks) context.outbox.start('decisions', bind(context, task));
+}
+
+function* bindAfterVolumes(context: Context, tasks: readonly Task[], needs: Need[], led?: Job): Flow {
+  const ready = yield* bindVolumes(context, tasks, needs);
+  const isOpen = (task: Task): boolean => task.state === 'binding' && isKnown(context.cluster, task);
+  const followers = led ? heldBack.get(led)! : [];
+  if (led) heldBack.delete(led);
+  if (ready) {
+    startBinds(context, tasks);
+    for (const more of followers) if (more.every(isOpen)) bindTasks(context, more, false);
+  } else for (const task of [tasks, ...followers].flat().filter(isOpen)) release(context, task);
 }
 
 function* bind(context: Context, task: Task): Flow {

@@ -1,6 +1,8 @@
 /** The kinds that are kept as they are, in `Cluster.objects`, and whom a change of each may help. */
 import {
+  CSIDrivers,
   CSINodes,
+  CSIStorageCapacities,
   type Kind,
   Namespaces,
   PersistentVolumeClaims,
@@ -9,6 +11,7 @@ import {
   PriorityClasses,
   ResourceQuotas,
   StorageClasses,
+  VolumeAttachments,
 } from '../api/core.ts';
 import type { Topic } from '../model/wait.ts';
 
@@ -20,5 +23,8 @@ export const KEPT_KINDS: ReadonlyMap<Kind, readonly Topic[]> = new Map<Kind, Top
   [PersistentVolumeClaims, ['storage']],
   [StorageClasses, ['storage']],
   [CSINodes, ['storage']],
+  [CSIDrivers, ['storage']],
+  [CSIStorageCapacities, ['storage']],
+  [VolumeAttachments, ['storage']],
   [PodDisruptionBudgets, ['budgets']],
 ]);
