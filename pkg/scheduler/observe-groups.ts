@@ -17,14 +17,16 @@ import { lean } from './lean.ts';
 const NODE_RESOURCE =
   /^(cpu|memory|pods|ephemeral-storage|hugepages-.+|(?!requests\.|limits\.|count\/).+\/.+)$/;
 
-export function upsertGroup(context: Context, group: PodGroup): void {
+/** With `follow`, another scheduler writes the status, and each change of phase there replaces the job's record. */
+export function upsertGroup(context: Context, group: PodGroup, follow: boolean): void {
   const { cluster } = context;
   const { metadata } = lean(group);
   const job = cluster.job(metadata.namespace!, metadata.name);
   const before = job.uid === metadata.uid ? job.group : undefined;
   // The answer to our own write may be ahead of the watch.
   if (before && Number(before.metadata.resourceVersion) >= Number(metadata.resourceVersion)) return;
-  if (before && isDeepStrictEqual(inputs(before), inputs(group))) {
+  const fresh = !before || (follow && before.status?.phase !== group.status?.phase);
+  if (!fresh && isDeepStrictEqual(inputs(before), inputs(group))) {
     cluster.update(job, { group });
     return;
   }
@@ -36,7 +38,7 @@ export function upsertGroup(context: Context, group: PodGroup): void {
     createdAt: parseTime(metadata.creationTimestamp) ?? 0,
     ...readSpec(group.spec ?? {}),
   });
-  if (!before) {
+  if (fresh) {
     const report = (problem: string): void => context.report(job, 'InvalidAnnotation', problem);
     restoreSucceeded(job, report);
     cluster.update(job, { record: readRecord(group, report), wait: undefined });

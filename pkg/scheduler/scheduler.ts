@@ -86,7 +86,7 @@ export class Scheduler implements Context {
   /** The object is the scheduler's from then on. */
   upsert(kind: Kind, object: KubeObject): void {
     if (kind === Pods) this.#pods.upsert(object as Pod);
-    else if (kind === PodGroups) upsertGroup(this, object as PodGroup);
+    else if (kind === PodGroups) upsertGroup(this, object as PodGroup, this.#dryRun);
     else if (kind === Nodes || kind === Queues) {
       const changed = kind === Nodes ? upsertNode(this, object as Node) : upsertQueue(this, object as Queue);
       if (changed) this.#wakeAt = -Infinity;
