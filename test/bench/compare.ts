@@ -1,0 +1,201 @@
+/** `npm run bench -- [--traces DIRECTORY] [--runs N] [WORKLOAD…]`: Rota beside kube-scheduler. See docs/performance.md. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { Nodes, Pods } from '../../pkg/api/core.ts';
+import { GROUP_NAME } from '../../pkg/api/names.ts';
+import { PodGroups } from '../../pkg/api/scheduling.ts';
+import { Events } from '../../pkg/kube/events.ts';
+import { spawnRota } from '../../pkg/sandbox/rota.ts';
+import { loadBacklog } from '../../pkg/simulator/trace.ts';
+import { gang, nodes, podTemplate } from '../support/objects.ts';
+import { expectRight } from './checks.ts';
+import {
+  describeControlPlane,
+  describeMachine,
+  inParallel,
+  median,
+  onStage,
+  until,
+  usageOf,
+} from './stage.ts';
+
+const QPS = 10_000;
+/** Both schedulers get the very same pods. */
+const schedulerName = 'default-scheduler';
+const options = {
+  traces: { type: 'string', default: '../shared/traces' },
+  runs: { type: 'string', default: '3' },
+};
+const { values: flags, positionals: chosen } = parseArgs({ options, allowPositionals: true });
+
+const rota = ({ sandbox }, role) =>
+  spawnRota(sandbox.supervisor, role, sandbox.kubeconfig, [`--scheduler-name=${schedulerName}`]);
+const START = {
+  rota: (stage) => rota(stage, 'scheduler'),
+  kube: (stage) => stage.sandbox.startKubeScheduler({ clientConnection: { qps: QPS, burst: QPS } }),
+};
+const machines = (count) => nodes(count, { cpu: 32, memory: '128Gi' });
+
+function gangs(nodeCount, podCount, { apart = false } = {}) {
+  const all = Array.from({ length: podCount / 50 }, (_, index) => {
+    const labels = { gang: `g${index}` };
+    const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: labels } };
+    const affinity = apart
+      ? { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } }
+      : undefined;
+    return gang(labels.gang, 50, { cpu: 1 + (index % 4), memory: '2Gi', labels, affinity, schedulerName });
+  });
+  return {
+    nodes: machines(nodeCount),
+    groups: all.map(([group]) => group),
+    pods: all.flatMap(([, ...pods]) => pods),
+  };
+}
+
+function trace() {
+  const backlog = loadBacklog(flags.traces);
+  for (const { spec } of backlog.pods) spec.schedulerName = schedulerName;
+  return backlog;
+}
+
+/** Status and events may trail the binds, but must arrive. */
+async function untilReported({ client }, pods) {
+  const bound = pods.filter(({ spec }) => spec.nodeName);
+  const started = new Set(bound.map(({ metadata }) => metadata.annotations[GROUP_NAME]));
+  const isReported = ({ metadata, status }) =>
+    started.has(metadata.name) ? status?.phase === 'Running' : status?.conditions?.length > 0;
+  await until(
+    async () => (await client.list(PodGroups)).every(isReported),
+    'the status of every group',
+    2000,
+  );
+  const fieldSelector = 'involvedObject.kind=Pod,reason=Scheduled';
+  await until(
+    async () => (await client.list(Events, { fieldSelector })).length === bound.length,
+    'events',
+    2000,
+  );
+}
+
+/** From the start of the process to the last bind. The bare binder repeats Rota's placements. */
+function backlog(make) {
+  let placed;
+  return (stage, who) => run(stage, who, make());
+
+  async function run(stage, who, { nodes, groups, pods }) {
+    await stage.create([...nodes, ...groups, ...pods]);
+    await sleep(2000);
+    const started = Date.now();
+    if (who === 'binder') {
+      await inParallel(placed, 64, ({ metadata: { name }, spec }) =>
+        stage.client.post(Pods, { name }, 'binding', { metadata: { name }, target: { name: spec.nodeName } }),
+      );
+      return { time: Date.now() - started, bound: placed.length };
+    }
+    const child = await START[who](stage);
+    const settled = await stage.settled(pods.length);
+    const { bound } = expectRight(await stage.client.list(Nodes), settled.pods);
+    if (who === 'rota') {
+      placed = settled.pods.filter(({ spec }) => spec.nodeName);
+      await untilReported(stage, settled.pods);
+    }
+    return { time: settled.lastBind - started, bound, ...usageOf(child) };
+  }
+}
+
+/** From the last pod created to the last bound: the median of 21 gangs. Pods are created one by one, as kubectl does. */
+async function oneGang(stage, who) {
+  await stage.create(machines(100));
+  await START[who](stage);
+  await sleep(5000);
+  const latencies = [];
+  for (let round = 0; round < 21; round++) {
+    const [group, ...pods] = gang(`g${round}`, 8, { cpu: 1, memory: '2Gi', schedulerName });
+    await stage.create([group, ...pods], 1);
+    const last = (times) => Math.max(...pods.map(({ metadata }) => times.get(metadata.name) ?? Infinity));
+    await sleep(1000);
+    await until(() => last(stage.times().bound) < Infinity, 'the gang');
+    const { created, bound } = stage.times();
+    latencies.push(last(bound) - last(created));
+  }
+  const { bound } = expectRight(await stage.client.list(Nodes), await stage.client.list(Pods));
+  return { time: median(latencies), bound };
+}
+
+/** From the first create to the last bind, with the controller and the scheduler already running. */
+async function jobs(stage, who) {
+  const template = podTemplate({ cpu: 1, memory: '2Gi' });
+  const manifests = Array.from({ length: 2000 }, (_, index) => ({
+    apiVersion: who === 'rota' ? 'batch.volcano.sh/v1alpha1' : 'batch/v1',
+    kind: 'Job',
+    metadata: { name: `job-${index}` },
+    spec: who === 'rota' ? { schedulerName, tasks: [{ name: 'main', replicas: 1, template }] } : { template },
+  }));
+  await stage.create(machines(100));
+  // Both sides have the garbage collector, as any cluster does.
+  await stage.sandbox.startControllerManager({ controllers: who === 'rota' ? [] : ['job'], qps: QPS });
+  if (who === 'rota') await rota(stage, 'controller');
+  await START[who](stage);
+  await sleep(5000);
+  const started = Date.now();
+  await stage.create(manifests);
+  const { pods, lastBind } = await stage.settled(manifests.length);
+  const { bound } = expectRight(await stage.client.list(Nodes), pods);
+  if (who === 'rota') await untilReported(stage, pods);
+  return { time: lastBind - started, bound };
+}
+
+const ALL = ['rota', 'kube', 'binder'];
+const PAIR = ['rota', 'kube'];
+/** `speed` is the least ratio of kube-scheduler's time to Rota's. `cpu` and `memory` are the most of the inverse. */
+const WORKLOADS = {
+  gangs: { run: backlog(() => gangs(1000, 5000)), contenders: ALL, speed: 2 },
+  large: { run: backlog(() => gangs(5000, 10_000)), contenders: ALL, speed: 2.5, cpu: 1 / 3, memory: 1.5 },
+  apart: { run: backlog(() => gangs(1000, 5000, { apart: true })), contenders: ALL, speed: 4 },
+  trace: { run: backlog(trace), contenders: ALL, speed: 5 },
+  latency: { run: oneGang, contenders: PAIR, speed: 0.5 },
+  jobs: { run: jobs, contenders: PAIR, speed: 1 },
+};
+
+function describe({ time, bound, cpu, memory }, name) {
+  if (name === 'latency') return `${time.toFixed(1)} ms`;
+  const usage = cpu === undefined ? '' : `, ${cpu.toFixed(1)} CPU-s, ${memory.toFixed(0)} MiB`;
+  return `${(time / 1000).toFixed(2)} s, ${bound} pods, ${((1000 * bound) / time).toFixed(0)} pods/s${usage}`;
+}
+
+function verdict(what, ratio, sign, target) {
+  const met = sign === '≥' ? ratio >= target : ratio <= target;
+  if (!met) process.exitCode = 1;
+  console.log(
+    `  ${what} ${ratio.toFixed(2)}× (target ${sign} ${target.toFixed(2)}×): ${met ? 'met' : 'MISSED'}`,
+  );
+}
+
+const unknown = chosen.find((name) => !Object.hasOwn(WORKLOADS, name));
+if (unknown)
+  throw new Error(`there is no workload "${unknown}": choose from ${Object.keys(WORKLOADS).join(', ')}`);
+const names = chosen.length > 0 ? chosen : Object.keys(WORKLOADS);
+// A missing trace should not show only after ten minutes.
+if (names.includes('trace')) trace();
+console.log(`${describeMachine()}; ${await describeControlPlane()}; median of ${flags.runs}`);
+
+for (const name of names) {
+  const { run, contenders, ...targets } = WORKLOADS[name];
+  const results = Object.fromEntries(contenders.map((who) => [who, []]));
+  console.log(`\n${name}`);
+  for (let round = 1; round <= Number(flags.runs); round++) {
+    for (const who of contenders) {
+      results[who].push(await onStage((stage) => run(stage, who)));
+      console.log(`  run ${round}  ${who.padEnd(6)} ${describe(results[who].at(-1), name)}`);
+    }
+  }
+  const middle = (who) =>
+    Object.fromEntries(
+      Object.keys(results[who][0]).map((key) => [key, median(results[who].map((each) => each[key]))]),
+    );
+  for (const who of contenders) console.log(`  median ${who.padEnd(6)} ${describe(middle(who), name)}`);
+  const [ours, theirs] = PAIR.map(middle);
+  verdict('speed', theirs.time / ours.time, '≥', targets.speed);
+  for (const key of ['cpu', 'memory'])
+    if (targets[key]) verdict(key, ours[key] / theirs[key], '≤', targets[key]);
+}
