@@ -5,6 +5,8 @@ import type { WatchOptions } from '../kube/watch.ts';
 import { versionOf } from './objects.ts';
 
 const LONGEST_WAIT = 5000;
+/** Writes of one `writeEach` that are in flight at once. */
+const PARALLEL = 32;
 
 /** A store that a reconciler can wait for, so that its next run sees what this one wrote. */
 export class Cache<T extends KubeObject> extends Store<T> {
@@ -31,5 +33,21 @@ export class Cache<T extends KubeObject> extends Store<T> {
       const timer = setTimeout(wake, LONGEST_WAIT).unref();
       this.#waiting.set(wake, versionOf(written));
     });
+  }
+
+  /** Starts no more writes after one has failed. Returns once the cache shows those that were made. */
+  async writeEach<Item>(items: Item[], write: (item: Item) => Promise<T | undefined>): Promise<void> {
+    const errors: unknown[] = [];
+    let newest: T | undefined;
+    let next = 0;
+    const work = async () => {
+      while (next < items.length && errors.length === 0) {
+        const written = await write(items[next++]!).catch((error) => void errors.push(error));
+        if (written && (!newest || versionOf(written) > versionOf(newest))) newest = written;
+      }
+    };
+    await Promise.all(Array.from({ length: Math.min(PARALLEL, items.length) }, work));
+    await this.shows(newest);
+    if (errors.length > 0) throw errors[0];
   }
 }

@@ -4,7 +4,7 @@ import { Commands, isFinished, type Job, Jobs } from '../../api/batch.ts';
 import { type KubeObject, PersistentVolumeClaims, type Pod, PriorityClasses } from '../../api/core.ts';
 import { DEFAULT_QUEUE } from '../../api/names.ts';
 import { PodGroups } from '../../api/scheduling.ts';
-import { keyOf, type Ref } from '../../kube/client.ts';
+import { isApiError, keyOf, type Ref } from '../../kube/client.ts';
 import { backoff } from '../../kube/errors.ts';
 import { inOrder, refused } from '../commands.ts';
 import type { Context } from '../context.ts';
@@ -34,8 +34,6 @@ interface Memory {
 }
 
 const WORKERS = 64;
-/** Pods of one Job that a run creates, deletes or releases, so that a large Job still hears of its events. */
-const BATCH = 1000;
 /** A run takes time in proportion to a Job's size, so a large Job's changes are left to pile up in between. */
 const REST_PER_REPLICA = 0.02;
 const FIRST_RETRY = 1000;
@@ -52,6 +50,13 @@ function jobKeyOf(object: KubeObject, orphaned = false): string | undefined {
       : undefined;
   return name && keyOf({ namespace, name });
 }
+
+/**
+ * Pods of one Job that a run creates, deletes or releases, so that a large Job still hears of its events.
+ * It grows with the Job, since each run looks at every pod.
+ */
+const batchOf = ({ blueprint, pods }: Observed) =>
+  Math.max(1000, Math.ceil(Math.max(blueprint.taskOf.size, pods.length) / 10));
 
 const podKeyOf = (pod: Pod) => jobKeyOf(pod, isTracked(pod));
 
@@ -153,7 +158,14 @@ export function runJobController(context: Context, schedulerName: string): void 
 
   async function writeStatus(memory: Memory, { status, notes }: Plan): Promise<void> {
     const before = memory.job.status;
-    memory.job = await client.replace(Jobs, { ...memory.job, status }, { subresource: 'status' });
+    try {
+      memory.job = await client.replace(Jobs, { ...memory.job, status }, { subresource: 'status' });
+    } catch (error) {
+      // Without a status, only an event can say why the Job stands still.
+      if (isApiError(error, 400, 403, 413, 422))
+        context.report(Jobs, memory.job, warning('JobStatusError', (error as Error).message));
+      throw error;
+    }
     for (const note of notes) context.record(Jobs, memory.job, note);
     const phase = status.state?.phase;
     if (isFinished(phase) && phase !== before?.state?.phase) finishes.inc({ phase });
@@ -161,13 +173,9 @@ export function runJobController(context: Context, schedulerName: string): void 
   }
 
   /** Creates what the plan asks for. A refusal is remembered, for the next run to report and to wait out. */
-  async function build(
-    memory: Memory,
-    { group, pods: present }: Observed,
-    plan: Plan,
-    atLeisure: boolean,
-  ): Promise<void> {
-    const { job, blueprint } = memory;
+  async function build(memory: Memory, observed: Observed, plan: Plan, atLeisure: boolean): Promise<void> {
+    const { job, blueprint, refusal } = memory;
+    const { group, pods: present } = observed;
     const untried = (task: string) =>
       Object.keys(plan.status.taskStatusCount?.[task]?.phase ?? {}).length === 0;
     // A pod that replaces another is also the moment to put back an object that somebody deleted.
@@ -176,9 +184,9 @@ export function runJobController(context: Context, schedulerName: string): void 
       await writer.provide(job, blueprint, present.length === 0);
       memory.companions = 'provided';
     }
-    if (!group || plan.create.length > 0) trailer.noteCreation();
+    if (!refusal && (!group || plan.create.length > 0)) trailer.noteCreation();
     await applyGroup(context, group, plan.group!).catch(asRefusal('PodGroupError', 'the PodGroup', !group));
-    await writer.createPods(job, blueprint, plan.create.slice(0, BATCH), (member) =>
+    await writer.createPods(job, blueprint, plan.create.slice(0, batchOf(observed)), (member) =>
       untried(blueprint.taskOf.get(member)!.name),
     );
     // A Job that has to wait should not learn of a bad template only hours later.
@@ -198,13 +206,14 @@ export function runJobController(context: Context, schedulerName: string): void 
     atLeisure: boolean,
   ): Promise<boolean> {
     const { job, blueprint, refusal } = memory;
+    const batch = batchOf(observed);
     if (plan.dropCommand) await context.remove(Commands, plan.dropCommand);
-    await writer.releasePods(plan.release.slice(0, BATCH));
-    await writer.removePods(plan.remove.slice(0, BATCH)).catch((error: Error) => {
+    await writer.releasePods(plan.release.slice(0, batch));
+    await writer.removePods(plan.remove.slice(0, batch)).catch((error: Error) => {
       context.record(Jobs, job, warning('FailedDelete', error.message));
       throw error;
     });
-    await writer.trackPods(plan.track.slice(0, BATCH));
+    await writer.trackPods(plan.track.slice(0, batch));
     if (plan.dropGroup) await context.remove(PodGroups, plan.dropGroup);
     if (plan.expired) await context.remove(Jobs, job);
     if (plan.stopped) memory.refusal = undefined;
@@ -217,7 +226,7 @@ export function runJobController(context: Context, schedulerName: string): void 
     try {
       await build(memory, observed, plan, atLeisure);
       memory.refusal = undefined;
-      if (plan.create.length <= BATCH) memory.refusals = 0;
+      if (plan.create.length <= batch) memory.refusals = 0;
     } catch (error) {
       if (!(error instanceof Refused)) throw error;
       const retryAt = Date.now() + backoff(++memory.refusals, FIRST_RETRY, LAST_RETRY);

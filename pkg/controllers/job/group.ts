@@ -10,6 +10,7 @@ import { ownedBy, sum } from '../objects.ts';
 import type { Task } from './blueprint.ts';
 import { doom } from './gang.ts';
 import { groupName, JOB_VERSION, PARTITION_ID } from './names.ts';
+import { isBound } from './pod-state.ts';
 import type { Run } from './run.ts';
 
 /** Prefix of annotations: a task's members that had succeeded and lost their pods before the group was made. */
@@ -22,26 +23,51 @@ interface Part {
   minimum: number;
   /** Successes that the scheduler cannot know of, and so are taken off the minimum. */
   unseen: number;
+  /** Replicas that scaling has added and that have no node yet. They too are taken off the minimum. */
+  joining: number;
+}
+
+/**
+ * A minimum that was left to its default follows the replicas. Were it to rise at once under a gang that runs,
+ * the scheduler would see a broken gang, and evict it if the new pods found no room.
+ */
+function establishedMinimum(run: Run, position: number): number {
+  const { spec, tasks } = run.blueprint;
+  const task = tasks[position]!;
+  const before = run.group?.spec?.minTaskMember?.[task.name];
+  if (before === undefined || spec.minAvailable || spec.tasks[position]!.minAvailable !== undefined)
+    return Infinity;
+  const placed = task.members.filter((member) => {
+    const pod = run.pods.get(member);
+    return pod && isBound(pod);
+  });
+  return Math.max(before, placed.length);
 }
 
 function partsOf(run: Run): Part[] {
   // A doomed gang keeps its minimum, so that the scheduler sees it as broken and frees its nodes.
   const spareFailed = !doom(run);
-  return run.blueprint.tasks.map((task) => {
+  const started = run.bound > 0;
+  return run.blueprint.tasks.map((task, position) => {
     const gone = task.members.filter(
       (member) => run.ledger.succeeded.has(member) && !run.pods.has(member),
     ).length;
     const before = run.group ? Number(run.group.metadata.annotations?.[DONE_BEFORE + task.name]) || 0 : gone;
     const unseen = Math.min(gone, before);
     const replicas = task.replicas - unseen - (spareFailed ? run.count(task, 'failed') : 0);
-    return { task, replicas, unseen, minimum: Math.max(0, Math.min(task.minAvailable - unseen, replicas)) };
+    const wanted = Math.max(0, Math.min(task.minAvailable - unseen, replicas));
+    const minimum = started ? Math.min(wanted, establishedMinimum(run, position)) : wanted;
+    return { task, replicas, unseen, minimum, joining: wanted - minimum };
   });
 }
 
 /** Never zero while there is work, since the scheduler takes an empty group without a minimum as Completed. */
 function reachable({ blueprint }: Run, parts: Part[], excused = 0): number {
   const wanted = blueprint.minAvailable;
-  const left = Math.max(Math.min(wanted, 1), wanted - excused - sum(parts, (part) => part.unseen));
+  const left = Math.max(
+    Math.min(wanted, 1),
+    wanted - excused - sum(parts, (part) => part.unseen + part.joining),
+  );
   return Math.min(
     left,
     sum(parts, (part) => part.replicas),

@@ -31,7 +31,7 @@ export function buildPod(
     [JOB_NAME]: metadata.name,
     [TASK_SPEC]: task.name,
     [TASK_INDEX]: `${index}`,
-    [QUEUE_NAME]: blueprint.spec.queue ?? DEFAULT_QUEUE,
+    [QUEUE_NAME]: blueprint.spec.queue || DEFAULT_QUEUE,
   };
   const pod: PodDraft = {
     metadata: {

@@ -1,5 +1,6 @@
 /** The checks that CEL cannot afford, and those that matter most where Volcano's own CRD serves Jobs. */
 import { MAX_REPLICAS, type Policy } from '../../api/batch.ts';
+import { SLOTS } from '../../api/names.ts';
 import { parseDuration } from '../../api/time.ts';
 import type { Blueprint, Task } from './blueprint.ts';
 
@@ -62,11 +63,22 @@ export function checkSpec({ spec, tasks, replicas, minAvailable }: Blueprint): v
   }
 }
 
-export function noticesOf({ spec, tasks }: Blueprint): string[] {
+export function noticesOf({ metadata, spec, tasks, replicas }: Blueprint): string[] {
   const levels = [spec, ...spec.tasks];
   const policies = levels.flatMap((level) => level.policies ?? []);
   const topologies = [spec.networkTopology, ...tasks.map((task) => task.partitionPolicy?.networkTopology)];
+  const slotMarks = [
+    metadata.annotations,
+    metadata.labels,
+    ...tasks.map((task) => task.template.metadata?.labels),
+  ];
   const notices: [applies: boolean, text: string][] = [
+    [replicas === 0, 'no task has replicas, so nothing runs until the Job is scaled up'],
+    [
+      tasks.every(({ template }) => !template.metadata?.annotations?.[SLOTS]) &&
+        slotMarks.some((marks) => marks?.[SLOTS]),
+      `${SLOTS} counts only as an annotation of a task's template`,
+    ],
     [topologies.some((topology) => topology?.mode === 'soft'), 'Rota does not act on a soft networkTopology'],
     [tasks.some((task) => (task.topologyPolicy || 'none') !== 'none'), 'Rota does not act on topologyPolicy'],
     [levels.some((level) => level.maxRetry === 0), 'maxRetry 0 means the default, 3: set 1 for no retry'],

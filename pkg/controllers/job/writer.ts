@@ -11,7 +11,7 @@ import {
 import { ApiError, isTransient } from '../../kube/client.ts';
 import type { Cache } from '../cache.ts';
 import { type Context, tolerate } from '../context.ts';
-import { controllerOf, isDeleting, isKind, ownedBy, sameJson, versionOf } from '../objects.ts';
+import { controllerOf, isDeleting, isKind, ownedBy, sameJson } from '../objects.ts';
 import type { Blueprint } from './blueprint.ts';
 import { claimsOf } from './claims.ts';
 import { JOB_NAME, TRACKING } from './names.ts';
@@ -19,9 +19,6 @@ import type { Companion } from './plugins/plugin.ts';
 import { buildPod } from './pod.ts';
 import { isTracked } from './pod-state.ts';
 import type { Refusal } from './run.ts';
-
-/** Writes to one Job's pods that are in flight at once. */
-const PARALLEL = 32;
 
 /** A creation was turned down, for a cause that the Job's owner should hear of. */
 export class Refused extends Error {
@@ -100,8 +97,8 @@ export class Writer {
       if (namesake) return this.#displace(job, Pods, namesake, 'FailedCreate');
       return this.#createPod(job, blueprint, member, untried(member));
     };
-    await this.#each(members.slice(0, 1), create);
-    await this.#each(members.slice(1), create);
+    await this.#context.pods.writeEach(members.slice(0, 1), create);
+    await this.#context.pods.writeEach(members.slice(1), create);
   }
 
   /** Asks the API server whether it would take the member's pod, and throws only if it never would. */
@@ -113,7 +110,7 @@ export class Writer {
 
   /** The finalizer goes first, so that the deletion is not taken for an eviction. */
   removePods(pods: Pod[]): Promise<void> {
-    return this.#each(pods, async (pod) => {
+    return this.#context.pods.writeEach(pods, async (pod) => {
       // With this precondition, a pod that has only just succeeded is not lost.
       const untracked = isTracked(pod)
         ? await this.#untrack(pod, pod.metadata.resourceVersion).catch(tolerate(404, 409))
@@ -124,7 +121,7 @@ export class Writer {
   }
 
   releasePods(pods: Pod[]): Promise<void> {
-    return this.#each(pods, async (pod) => {
+    return this.#context.pods.writeEach(pods, async (pod) => {
       const released = await this.#untrack(pod).catch(tolerate(404, 409, 422));
       // A deleted pod goes with its last finalizer, and the watch never shows this version of it.
       return isDeleting(pod) ? undefined : released;
@@ -132,7 +129,7 @@ export class Writer {
   }
 
   trackPods(pods: Pod[]): Promise<void> {
-    return this.#each(pods, ({ metadata }) => {
+    return this.#context.pods.writeEach(pods, ({ metadata }) => {
       const patch = { metadata: { resourceVersion: metadata.resourceVersion, finalizers: [TRACKING] } };
       return this.#context.client
         .patch(Pods, metadata, patch, { type: 'strategic' })
@@ -169,22 +166,6 @@ export class Writer {
       .create(Pods, pod, { strict: true, dryRun })
       .catch(tolerate(409))
       .catch(asRefusal('FailedCreate', what, untried));
-  }
-
-  /** Starts no more writes after one has failed. Returns once the cache shows those that were made. */
-  async #each<T>(items: T[], write: (item: T) => Promise<Pod | undefined>): Promise<void> {
-    const errors: unknown[] = [];
-    let newest: Pod | undefined;
-    let next = 0;
-    const work = async () => {
-      while (next < items.length && errors.length === 0) {
-        const pod = await write(items[next++]!).catch((error) => void errors.push(error));
-        if (pod && (!newest || versionOf(pod) > versionOf(newest))) newest = pod;
-      }
-    };
-    await Promise.all(Array.from({ length: Math.min(PARALLEL, items.length) }, work));
-    await this.#context.pods.shows(newest);
-    if (errors.length > 0) throw errors[0];
   }
 
   #create({ metadata: job }: Job, kind: Kind, name: string, body: object): Promise<KubeObject> {

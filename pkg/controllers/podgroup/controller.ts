@@ -7,8 +7,7 @@ import { applyGroup } from '../groups.ts';
 import { controllerOf, hasEnded, isDeleting, isKind, refOf, warning } from '../objects.ts';
 import { decide, GROUP_PREFIX, ownerOf, WORKLOADS } from './decide.ts';
 
-/** Pods that a run adds to their group at once. */
-const BATCH = 100;
+/** A run takes time in proportion to a group's size, so its changes are left to pile up in between. */
 const REST_PER_POD = 0.01;
 
 const groupOf = (pod: Pod) => pod.metadata.annotations?.[GROUP_NAME];
@@ -50,12 +49,12 @@ export function runPodGroupController(context: Context, schedulerNames: string[]
       context.report(kind, subject!, warning('PodGroupError', error.message));
       throw error;
     });
-    const join = async ({ metadata }: Pod) => {
+    const join = ({ metadata }: Pod) => {
       const patch = { metadata: { uid: metadata.uid, annotations: { [GROUP_NAME]: name } } };
-      await pods.shows(await client.patch(Pods, metadata, patch).catch(tolerate(404, 409)));
+      return client.patch(Pods, metadata, patch).catch(tolerate(404, 409));
     };
     const outside = members.filter((pod) => !groupOf(pod) && !isDeleting(pod) && !hasEnded(pod));
-    await Promise.all(outside.slice(0, BATCH).map(join));
+    await pods.writeEach(outside, join);
     return { rest: members.length * REST_PER_POD };
   });
   work.follow(pods, podKeyOf);

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { MAX_REPLICAS } from '../../../pkg/api/batch.ts';
 import { PersistentVolumeClaims, Pods } from '../../../pkg/api/core.ts';
 import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
@@ -54,6 +54,12 @@ test.each([
   ['Rota does not act on the plugin hcclrank', undefined, { plugins: { hcclrank: [] } }],
   ['plugin svc has no argument --typo', undefined, { plugins: { svc: ['--typo'] } }],
   ['a PodPending policy has no effect without a timeout', undefined, { policies: [abortOn('PodPending')] }],
+  ['no task has replicas, so nothing runs until the Job is scaled up', [task('a', 0)]],
+  [
+    "rota.sh/slots counts only as an annotation of a task's template",
+    undefined,
+    { annotations: { 'rota.sh/slots': '1' } },
+  ],
   ['maxRetry 0 means the default, 3: set 1 for no retry', undefined, { maxRetry: 0 }],
 ])('a Job runs, and says "%s"', async (message, tasks, spec) => {
   await world.run(job('j', tasks, spec));
@@ -119,6 +125,20 @@ test('a refusal that may pass is shown and retried with a backoff', async () => 
   world.api.admit = () => {};
   await world.settle(30_000);
   expect(world.status('j')).toMatchObject({ reason: 'Starting', pending: 100 });
+});
+
+test('a status that the API server refuses is reported in one event, and stored once it can be', async () => {
+  const refusing = vi.spyOn(world.api, 'replace').mockImplementation(() => {
+    throw new ApiError(403, 'Forbidden', 'denied by a policy');
+  });
+  await world.apply(job('j'));
+  await world.settle(5000);
+  expect(world.events).toEqual(['j JobStatusError: denied by a policy']);
+  expect(world.complaints.splice(0)).toContain('will try again: denied by a policy');
+
+  refusing.mockRestore();
+  await world.settle(11_000);
+  expect(world.status('j').reason).toBe('WaitingForAdmission');
 });
 
 test('of two gangs that share a quota of 6 pods, one gets all its 4, then the other', async () => {
