@@ -6,7 +6,7 @@ import { Transaction } from '../framework/transaction.ts';
 import type { Job } from '../model/job.ts';
 import { admitJobs } from './enqueue.ts';
 import { placeGang } from './gang.ts';
-import { barred } from './gates.ts';
+import { awaitsVictims, barred } from './gates.ts';
 import { memberTurns } from './members.ts';
 
 /** Volcano's actions take this argument. */
@@ -20,6 +20,7 @@ export const allocate = defineAction({
   args: z.strictObject(cacheArguments),
   create: () => (session) => {
     if (!session.actions.includes('enqueue')) admitJobs(session, false);
+    if (session.cluster.nominees.size > 0) dropOrphanedNominations(session);
     const memberTurn = memberTurns(session, (task) => !task.shape.bestEffort);
     const turn = (job: Job): boolean => {
       const wait = barred(job);
@@ -37,12 +38,21 @@ export const allocate = defineAction({
   },
 });
 
+/** Only the actions that make nominations review them, and the config may have lost those. */
+function dropOrphanedNominations(session: Session): void {
+  if (session.actions.includes('preempt') || session.actions.includes('reclaim')) return;
+  const transaction = session.begin();
+  for (const job of [...session.cluster.nominees.keys()]) transaction.dropNominations(job);
+  transaction.commit();
+}
+
 /** Returns whether the job has more pods to place. */
 function gangTurn(session: Session, job: Job): boolean {
   const pipelined = session.vote('jobPipelined', job);
   const keepPart = pipelined.verdict === 'permit';
   const transaction = session.begin();
   const wait = placeGang(session, transaction, job, keepPart);
+  if (wait && awaitsVictims(session, job)) return false;
   const retryAt = Math.min(
     wait?.retryAt ?? Infinity,
     pipelined.verdict === 'abstain' ? pipelined.until : Infinity,

@@ -1,6 +1,7 @@
 /** Pending → Inqueue, by vote. From then on the job holds its `minResources` of its queue's quota. */
 import { formatTime } from '../api/time.ts';
 import { defineAction } from '../framework/plugin.ts';
+import { isExcused } from '../framework/promises.ts';
 import type { Session } from '../framework/session.ts';
 import type { Job } from '../model/job.ts';
 import type { Wait } from '../model/wait.ts';
@@ -23,23 +24,27 @@ export function admitJobs(session: Session, byVote: boolean): void {
       const wait =
         barred(job) ?? stillBackingOff(session, job) ?? (byVote ? refusal(session, job) : undefined);
       session.setWait(job, wait);
-      if (wait) return false;
-      const transaction = session.begin();
-      transaction.record(job, {
-        phase: 'Inqueue',
-        admittedAt: session.now,
-        nextAttempt: undefined,
-        requeued: undefined,
-      });
-      transaction.commit();
+      if (!wait) admit(session, job);
       return false;
     },
   );
 }
 
-function refusal(session: Session, job: Job): Wait | undefined {
+export function admit(session: Session, job: Job): void {
+  const transaction = session.begin();
+  transaction.record(job, {
+    phase: 'Inqueue',
+    admittedAt: session.now,
+    nextAttempt: undefined,
+    requeued: undefined,
+  });
+  transaction.commit();
+}
+
+export function refusal(session: Session, job: Job): Wait | undefined {
   const vote = session.vote('jobEnqueueable', job);
   if (vote.verdict !== 'reject') return undefined;
+  if (vote.wait.shortages && isExcused(session, job, vote.wait.shortages)) return undefined;
   // A job that may end its backoff early has to show again that it fits.
   const { nextAttempt = -Infinity } = job.record;
   return nextAttempt > session.now

@@ -1,37 +1,14 @@
 /** Places the pods that a job lacks for its minimum: all of them, or none. */
+import { chargeOf, splitGang } from '../framework/gang.ts';
 import type { Session } from '../framework/session.ts';
 import type { Transaction } from '../framework/transaction.ts';
-import { type Amounts, describeAmounts, dominantShare, sameAmounts, Total } from '../model/amounts.ts';
+import { describeAmounts, dominantShare, sameAmounts } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import type { Task } from '../model/task.ts';
 import type { Misfit, Wait } from '../model/wait.ts';
 import { describeMisfit } from '../placement/diagnosis.ts';
-import type { Filter } from '../placement/rules.ts';
+import type { GangRetry } from '../placement/retries.ts';
 import { incomplete, unplaceable } from './gates.ts';
-
-export function chargeOf(tasks: readonly Task[]): Amounts {
-  const total = new Total();
-  for (const task of tasks) total.add(task.shape.charge);
-  return total;
-}
-
-/** The job's pending pods in task order, split into those that its minimum needs and the rest. */
-export function splitGang(job: Job, ordered: readonly Task[]): { needed: Task[]; spare: Task[] } {
-  const needed = new Set<Task>();
-  const taken = new Map<string, number>();
-  for (const task of job.minRoles.size > 0 ? ordered : []) {
-    const count = taken.get(task.role) ?? 0;
-    if (count >= job.roleLacks(task.role, 'placed')) continue;
-    taken.set(task.role, count + 1);
-    needed.add(task);
-  }
-  const lacking = job.lacks('placed');
-  for (const task of ordered) if (needed.size < lacking) needed.add(task);
-  return {
-    needed: ordered.filter((task) => needed.has(task)),
-    spare: ordered.filter((task) => !needed.has(task)),
-  };
-}
 
 /** `placed` of the `needed` pods were found room before this one was not. */
 export function misfitWait(task: Task, misfit: Misfit, placed = 0, needed = 1): Wait {
@@ -63,11 +40,26 @@ export function placeGang(
   job: Job,
   keepPart = false,
 ): Wait | undefined {
+  const { steered } = session;
+  const start = transaction.checkpoint();
+  const wait = tryGang(session, transaction, job, keepPart);
+  if (!wait?.misfit || session.steered === steered) return wait;
+  // A plugin's preferred node may have been the only room for another member.
+  transaction.rollback(start);
+  session.unsteered = true;
+  try {
+    return tryGang(session, transaction, job, keepPart);
+  } finally {
+    session.unsteered = false;
+  }
+}
+
+function tryGang(session: Session, transaction: Transaction, job: Job, keepPart: boolean): Wait | undefined {
   const lacking = incomplete(job);
   if (lacking) return lacking;
   const tasks = job.pendingTasks().sort(session.compareTasks);
   const start = transaction.checkpoint();
-  const attempt = (ordered: readonly Task[], scope?: Filter): Wait | undefined => {
+  const attempt = (ordered: readonly Task[], scope?: GangRetry['scope']): Wait | undefined => {
     transaction.rollback(start);
     return tryOrder(session, transaction, job, ordered, scope);
   };
@@ -78,10 +70,10 @@ export function placeGang(
   if (!wait.misfit?.never) {
     for (const ordered of otherOrders(session, job, tasks)) if (!attempt(ordered)) return undefined;
     transaction.rollback(start);
-    const scopes = wait.misfit
+    const retries = wait.misfit
       ? session.tiers.all('gangScopes').flatMap((hook) => hook(tasks, session) ?? [])
       : [];
-    for (const scope of scopes) if (!attempt(tasks, scope)) return undefined;
+    for (const retry of retries) if (!attempt(retry.tasks, retry.scope)) return undefined;
     if (keepPart && wait.misfit) return attempt(tasks);
   }
   transaction.rollback(start);
@@ -103,7 +95,7 @@ function tryOrder(
   transaction: Transaction,
   job: Job,
   ordered: readonly Task[],
-  scope?: Filter,
+  scope?: GangRetry['scope'],
 ): Wait | undefined {
   const { needed, spare } = splitGang(job, ordered);
   const charge = chargeOf(needed);
@@ -119,7 +111,7 @@ function tryOrder(
     if (job.ready) break;
     if (failure && job.roleLacks(task.role, 'placed') === 0 && !lacksAnyRole(job)) continue;
     const wait = unplaceable(session, task);
-    const search = wait ? undefined : session.search(task, scope);
+    const search = wait ? undefined : session.search(task, scope?.(task));
     const node = search && session.choose(task, search);
     if (node) {
       session.place(transaction, task, node);

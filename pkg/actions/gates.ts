@@ -2,6 +2,7 @@
 import { GROUP_NAME } from '../api/names.ts';
 import type { Session } from '../framework/session.ts';
 import type { Job } from '../model/job.ts';
+import { AWAITS_VICTIMS } from '../model/nomination.ts';
 import type { Task } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
 
@@ -34,6 +35,10 @@ export function barred(job: Job): Wait | undefined {
     closed && { reason: 'QueueClosed', message: `queue "${closed.name}" is ${closed.state}`, ...lasting }
   );
 }
+
+/** It does not fit yet, as was planned. `preempt` or `reclaim` will tell if the plan fails. */
+export const awaitsVictims = ({ cluster }: Session, job: Job): boolean =>
+  job.wait?.reason === AWAITS_VICTIMS && cluster.nominees.has(job);
 
 /** Why the gang cannot be tried yet: too few of its pods exist. */
 export function incomplete(job: Job): Wait | undefined {

@@ -5,7 +5,7 @@ import type { Job } from '../model/job.ts';
 import type { Task } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
 import { misfitWait } from './gang.ts';
-import { unplaceable } from './gates.ts';
+import { awaitsVictims, unplaceable } from './gates.ts';
 
 /** Returns a turn for jobs whose gang is placed. It gives true while the job has more pods to try. */
 export function memberTurns(session: Session, wanted: (task: Task) => boolean): Turn {
@@ -20,7 +20,7 @@ export function memberTurns(session: Session, wanted: (task: Task) => boolean): 
       last = task;
     }
     lists.delete(job);
-    session.setWait(job, waitOfMembers(job));
+    if (!awaitsVictims(session, job)) session.setWait(job, waitOfMembers(job));
     return false;
   };
 }

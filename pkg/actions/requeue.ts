@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { REQUEUE_REQUEST } from '../api/names.ts';
 import { defineAction, duration } from '../framework/plugin.ts';
+import { holdsOf } from '../framework/promises.ts';
 import type { Session } from '../framework/session.ts';
 import type { Permit } from '../framework/votes.ts';
 import type { Job } from '../model/job.ts';
@@ -51,7 +52,10 @@ export const requeue = defineAction({
     },
 });
 
-function mayRequeue({ now }: Session, job: Job): boolean {
+/** Room that is being freed or drained for a job would be wasted. */
+function mayRequeue(session: Session, job: Job): boolean {
+  const { now, cluster } = session;
+  if (cluster.nominees.has(job) || (holdsOf(session).has(job) && job.idle)) return false;
   const faulted = job.wait?.reason === 'PluginError' && job.wait.retryAt! > now;
   return !!job.group && job.count.binding === 0 && (job.record.nextAttempt ?? now) <= now && !faulted;
 }
@@ -67,7 +71,7 @@ function requeueJob(session: Session, job: Job, vote: Permit, backoff: number): 
   for (const hook of session.tiers.all('jobRequeue')) hook(job, { vote, transaction }, session);
   if (job.active > 0)
     throw new Error(`voted out (${vote.reason}) with pods on nodes, which no jobRequeue hook evicted`);
-  for (const task of job.pendingTasks()) if (task.nomination) transaction.nominate(task, undefined);
+  transaction.dropNominations(job);
   const { idle, wait } = job;
   const requeued = { reason: vote.reason, message: vote.message || `voted out: ${vote.reason}` };
   transaction.record(job, {

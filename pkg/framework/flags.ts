@@ -3,7 +3,7 @@ import type { HookName } from './hooks.ts';
 
 /** A flag with no hooks is one that no plugin of Rota has a use for. */
 export const FLAG_HOOKS = {
-  enableJobOrder: ['jobOrder'],
+  enableJobOrder: ['jobOrder', 'laneOrder'],
   enableTaskOrder: ['taskOrder'],
   enableQueueOrder: ['queueOrder'],
   enableJobEnqueued: ['jobEnqueueable'],

@@ -7,6 +7,7 @@ import type { Pool } from '../model/pool.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
+import type { GangRetry } from '../placement/retries.ts';
 import type { Filter, Scorer } from '../placement/rules.ts';
 import type { Search } from '../placement/search.ts';
 import type { Session } from './session.ts';
@@ -42,9 +43,11 @@ export interface Hooks {
   taskOrder?(a: Task, b: Task, session: Session): number;
   /** Splits a queue's jobs into lanes, such as users, that take turns by `jobOrder`. */
   jobLane?(job: Job, session: Session): string;
+  /** Orders two lanes of a queue by their next jobs, ahead of every `jobOrder`. */
+  laneOrder?(a: Job, b: Job, session: Session): number;
   /** How many jobs of this job's lane one action may examine in this session. */
   laneBudget?(job: Job, session: Session): number;
-  /** `ahead` goes first in the job's queue, but its lane has spent its budget. True ends the pass of the job's lane too. */
+  /** `ahead` came up first, in this queue or another, but its lane has spent its budget. True ends the pass of the job's lane too. */
   jobYields?(job: Job, ahead: Job, session: Session): boolean;
 
   /** Tiered: may this Pending job be admitted? If all abstain, yes. */
@@ -92,8 +95,8 @@ export interface Hooks {
   taskScorers?(task: Task, session: Session): Scorer[] | undefined;
   /** A preference that outranks scores. A node that does not fit, or a throw, counts as no preference. */
   bestNode?(task: Task, search: Search, session: Session): NodeInfo | undefined;
-  /** For a gang that did not fit: parts of the cluster in which to try it again, one after another. */
-  gangScopes?(tasks: readonly Task[], session: Session): Filter[] | undefined;
+  /** For a gang that did not fit: other orders, and parts of the cluster, in which to try it again. */
+  gangScopes?(tasks: readonly Task[], session: Session): GangRetry[] | undefined;
   /** Runs after each placement, trials included. What it changes must go through the transaction. */
   taskPlaced?(task: Task, transaction: Transaction, session: Session): void;
 }

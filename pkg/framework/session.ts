@@ -3,6 +3,7 @@ import type { Amounts } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
+import type { Pool } from '../model/pool.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import { compareText, type Task } from '../model/task.ts';
 import type { Topic, Wait } from '../model/wait.ts';
@@ -44,6 +45,9 @@ export class Session {
   readonly revived = new Set<Job>();
   /** Trial placements that stay until the session closes. */
   readonly pipeline: Transaction[] = [];
+  /** How often a `bestNode` hook has overruled the scores. While `unsteered` is set, none is asked. */
+  steered = 0;
+  unsteered = false;
 
   readonly #bench: Workbench;
   readonly #open: Transaction[] = [];
@@ -91,6 +95,15 @@ export class Session {
     return queue.capability;
   }
 
+  /** The part of the cluster that a queue is confined to. */
+  pool(queue: QueueInfo): Pool | undefined {
+    for (const hook of this.tiers.all('queuePool')) {
+      const pool = hook(queue, this);
+      if (pool) return pool;
+    }
+    return undefined;
+  }
+
   /** A job that waits for quota that this one holds, and that requeues could let in. */
   waiterFor(holder: Job, { outranking = false } = {}): Job | undefined {
     this.#contention ??= new Contention(this.cluster.waiting);
@@ -104,23 +117,24 @@ export class Session {
   // Order
 
   readonly compareQueues = (a: QueueInfo, b: QueueInfo): number =>
-    this.#order(this.tiers.all('queueOrder'), a, b) ||
+    this.order(this.tiers.all('queueOrder'), a, b) ||
     a.createdAt - b.createdAt ||
     compareText(a.name, b.name);
 
   readonly compareJobs = (a: Job, b: Job): number =>
-    this.#order(this.tiers.all('jobOrder'), a, b) ||
+    this.order(this.tiers.all('jobOrder'), a, b) ||
     a.createdAt - b.createdAt ||
     compareText(a.name, b.name) ||
     compareText(a.namespace, b.namespace);
 
   readonly compareTasks = (a: Task, b: Task): number =>
-    this.#order(this.tiers.all('taskOrder'), a, b) ||
+    this.order(this.tiers.all('taskOrder'), a, b) ||
     a.ordinal - b.ordinal ||
     a.createdAt - b.createdAt ||
     compareText(a.name, b.name);
 
-  #order<T>(hooks: readonly ((a: T, b: T, session: Session) => number)[], a: T, b: T): number {
+  /** The first answer that is not a tie. A hook that throws ties. */
+  order<T>(hooks: readonly ((a: T, b: T, session: Session) => number)[], a: T, b: T): number {
     for (const hook of hooks) {
       try {
         const order = hook(a, b, this);
@@ -200,10 +214,12 @@ export class Session {
   choose(task: Task, search: Search): NodeInfo | undefined {
     if (task.nomination && search.fits(task.nomination.node)) return task.nomination.node;
     const best = search.best();
-    if (!best) return undefined;
+    if (!best || this.unsteered) return best;
     for (const hook of this.tiers.all('bestNode')) {
       const preferred = this.guard(() => hook(task, search, this), task.job);
-      if (preferred && search.fits(preferred)) return preferred;
+      if (!preferred || !search.fits(preferred)) continue;
+      if (preferred !== best) this.steered++;
+      return preferred;
     }
     return best;
   }

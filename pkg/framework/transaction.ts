@@ -6,6 +6,16 @@ import type { JobRecord } from '../model/record.ts';
 import { isActive, type Task, type TaskFacts } from '../model/task.ts';
 import type { Eviction, Outcome } from './outcome.ts';
 
+/** The job that gets the room, and every eviction that it needs. */
+export interface EvictionPlan {
+  readonly claimant: Job;
+  readonly evictions: readonly PlannedEviction[];
+}
+
+export interface PlannedEviction extends Eviction {
+  readonly plan?: EvictionPlan;
+}
+
 interface Step {
   undo(): void;
   placed?: Task;
@@ -39,19 +49,21 @@ export class Transaction {
   }
 
   /** The pod keeps its room, and its charge, until it is gone. */
-  evict(task: Task, reason: string, message: string): void {
+  evict(task: Task, reason: string, message: string, plan?: EvictionPlan): PlannedEviction {
     if (!isActive(task) || task.state === 'binding')
       throw new Error(`pod ${task.name} is ${task.state}: it cannot be evicted`);
     const step = this.#change(task, { state: 'leaving' });
-    step.evicted = { task, reason, message };
+    const eviction = { task, reason, message, plan };
+    step.evicted = eviction;
     step.confirm = () => {
       task.evicting = true;
     };
+    return eviction;
   }
 
-  /** For trials: takes a pod off its node as if it were gone. A transaction that does this cannot be committed. */
-  suppose(task: Task): void {
-    this.#change(task, { state: 'gone', node: undefined }).confirm = () => {
+  /** For trials: takes a pod off its node as if it were gone, or puts it back. Then the transaction cannot be committed. */
+  suppose(task: Task, facts: Partial<TaskFacts> = { state: 'gone', node: undefined }): void {
+    this.#change(task, facts).confirm = () => {
       throw new Error('a trial was committed');
     };
   }
@@ -62,6 +74,10 @@ export class Transaction {
     const step = this.#change(task, { nomination });
     if (promised && promised.node !== nomination?.node)
       step.confirm = () => this.#cluster.parking.raise('room');
+  }
+
+  dropNominations(job: Job): void {
+    for (const task of job.pendingTasks()) if (task.nomination) this.nominate(task, undefined);
   }
 
   record(job: Job, changes: Partial<JobRecord>): void {

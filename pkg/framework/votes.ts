@@ -27,7 +27,7 @@ export const reject = (reason: string, message: string, more?: Omit<Wait, 'reaso
 
 /** Joins two refusals. The wait is for quota only if both are, and then it tells of the narrower account. */
 export function bothWaits(first: Wait, second: Wait): Wait {
-  const shown = first.hopeless || !first.shortages ? first : second;
+  const shown = !second.unplaceable && (first.hopeless || !first.shortages) ? first : second;
   return {
     ...shown,
     retryOn: [...(first.retryOn ?? []), ...(second.retryOn ?? [])],

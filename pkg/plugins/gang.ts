@@ -20,6 +20,7 @@ export const gang = definePlugin({
       warn('enableJobReady: false has no effect: gangs are always bound whole');
     return {
       jobOrder: (a, b) => Number(a.ready) - Number(b.ready),
+      jobStarving: (job) => !job.ready,
       jobRequeueable(job, { now }) {
         const { brokenSince } = job.record;
         if (timeout === undefined || brokenSince === undefined || job.ready) return abstain;

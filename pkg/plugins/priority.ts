@@ -7,6 +7,7 @@ export const priority = definePlugin({
   create: () => ({
     jobOrder: (a, b) => b.priority - a.priority,
     taskOrder: (a, b) => b.priority - a.priority,
+    jobStarving: (job) => job.count.pending > 0,
     jobRequeueable(job, session) {
       const waiter = job.idle && session.waiterFor(job, { outranking: true });
       if (!waiter) return abstain;

@@ -2,11 +2,13 @@
 import { describeAmount } from '../api/quantity.ts';
 import { definePlugin } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
-import { abstain, reject } from '../framework/votes.ts';
-import { dominantShare, Total } from '../model/amounts.ts';
+import { abstain, reject, type Vote } from '../framework/votes.ts';
+import { type Amounts, dominantShare, Total } from '../model/amounts.ts';
+import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
-import { admitWithin, allocateWithin, type Limit } from './quota.ts';
-import { waterFill } from './water-fill.ts';
+import { Fifo } from './fifo.ts';
+import { admitWithin, allocateWithin, deservedSamples, type Limit, usedFor } from './quota.ts';
+import { waterFill, withinPools } from './water-fill.ts';
 
 interface Share {
   readonly limit: Limit;
@@ -27,18 +29,20 @@ function computeShares(session: Session): Map<QueueInfo, Share> {
     const left = (resource: string): number =>
       Math.max(0, capacity.of(resource) - guaranteed.of(resource)) +
       Math.min(queue.guarantee.get(resource) ?? 0, capacity.of(resource));
-    shares.set(queue, {
-      limit: { cap, of: (resource) => Math.min(cap(resource), left(resource)) },
-      deserved: new Map(),
-    });
+    const pool = session.pool(queue);
+    // Without a live figure the capability alone counts, so that a pool can scale up from no nodes.
+    const of =
+      pool && !pool.live ? cap : (resource: string): number => Math.min(cap(resource), left(resource));
+    shares.set(queue, { limit: { pool, cap, of }, deserved: new Map() });
   }
+  const pools = leaves.map((queue) => shares.get(queue)!.limit.pool);
   for (const resource of new Set([...books.all.demand.keys(), ...guaranteed.keys()])) {
     const claimants = leaves.map((queue) => ({
       weight: queue.weight,
       floor: queue.guarantee.get(resource) ?? 0,
       ceiling: Math.min(queue.account.demand.of(resource), shares.get(queue)!.limit.of(resource)),
     }));
-    const amounts = waterFill(capacity.of(resource), claimants);
+    const amounts = waterFill(capacity.of(resource), withinPools(claimants, pools, resource));
     for (const [index, queue] of leaves.entries())
       shares.get(queue)!.deserved.set(resource, Math.round(amounts[index]!));
   }
@@ -47,45 +51,54 @@ function computeShares(session: Session): Map<QueueInfo, Share> {
 
 const shareOf = (queue: QueueInfo, session: Session): Share => session.memo(computeShares).get(queue)!;
 
-/** What the queue has, as a part of what it deserves. When jobs are admitted, what it holds counts too. */
-function load(queue: QueueInfo, session: Session): number {
-  if (!queue.object) return 0;
-  const { allocated, held } = queue.account;
-  const has = session.action === 'enqueue' ? new Total().add(allocated).add(held) : allocated;
-  return dominantShare(has, shareOf(queue, session).deserved);
+const load = (queue: QueueInfo, session: Session): number =>
+  queue.object ? dominantShare(usedFor(session, queue), shareOf(queue, session).deserved) : 0;
+
+/** A queue below its share may pass it by one gang. Otherwise two queues could each be too small for their only job. */
+function overused(job: Job, charge: Amounts, session: Session): Vote {
+  const { account } = job.queue!;
+  const { deserved } = shareOf(job.queue!, session);
+  // Pods have been evicted for a nominee, so it starts even if the shares have moved since.
+  for (const resource of session.cluster.nominees.has(job) ? [] : charge.keys()) {
+    const share = deserved.get(resource) ?? 0;
+    const missing = (): number => account.allocated.of(resource) - Math.max(0, share - 1);
+    if (missing() <= 0) continue;
+    const [owed, used] = [share, account.allocated.of(resource)].map((each) =>
+      describeAmount(resource, each),
+    );
+    const message = `${account.name} has its share of ${resource}: it deserves ${owed} and uses ${used}, and other queues want the rest`;
+    const overdrawn = [{ account, resource, missing }];
+    return reject('QueueShareUsed', message, { retryOn: ['quota'], wantsNodes: true, overdrawn });
+  }
+  return abstain;
 }
 
 export const proportion = definePlugin({
   name: 'proportion',
   description:
     'Shares the cluster between queues by weight, within their capability and above their guarantee.',
-  create: () => ({
-    queueOrder: (a, b, session) => b.priority - a.priority || load(a, session) - load(b, session),
-    jobEnqueueable: (job, session) => admitWithin(job.queue!, shareOf(job.queue!, session).limit, job),
-    allocatable: (job, charge, session) =>
-      allocateWithin(job.queue!, shareOf(job.queue!, session).limit, job, charge),
-    // A queue below its share may pass it by one gang. Otherwise two queues could each be too small for their only job.
-    overused(job, charge, session) {
-      const queue = job.queue!;
-      const { deserved } = shareOf(queue, session);
-      for (const resource of charge.keys()) {
-        const used = queue.account.allocated.of(resource);
-        const share = deserved.get(resource) ?? 0;
-        if (used === 0 || used < share) continue;
-        const amounts = `it deserves ${describeAmount(resource, share)} and uses ${describeAmount(resource, used)}`;
-        const message = `queue "${queue.name}" has its share of ${resource}: ${amounts}, and other queues want the rest`;
-        return reject('QueueShareUsed', message, { retryOn: ['quota'], wantsNodes: true });
-      }
-      return abstain;
-    },
-    metrics: (session) =>
-      [...session.memo(computeShares)].flatMap(([queue, { deserved }]) =>
-        [...deserved].map(([resource, amount]) => ({
-          name: 'rota_queue_deserved',
-          help: "A queue's share of a resource, in cores, bytes or units.",
-          labels: { queue: queue.name, resource },
-          value: resource === 'cpu' ? amount / 1000 : amount,
-        })),
-      ),
-  }),
+  create() {
+    const fifo = new Fifo();
+    const limitOf = (job: Job, session: Session): Limit => shareOf(job.queue!, session).limit;
+    const deservedBy = (queue: QueueInfo, session: Session) =>
+      session.memo(computeShares).get(queue)?.deserved;
+    return {
+      sessionClose: (session) => fifo.release(session),
+      queueOrder: (a, b, session) => b.priority - a.priority || load(a, session) - load(b, session),
+      jobEnqueueable: (job, session) =>
+        fifo.vote(job, 'admission', session, admitWithin(job.queue!, limitOf(job, session), job)),
+      allocatable: (job, charge, session) =>
+        fifo.vote(
+          job,
+          'placement',
+          session,
+          allocateWithin(session, job.queue!, limitOf(job, session), job, charge),
+        ),
+      overused,
+      queueShare: deservedBy,
+      queueDeserved: deservedBy,
+      metrics: (session) =>
+        [...session.memo(computeShares)].flatMap(([queue, { deserved }]) => deservedSamples(queue, deserved)),
+    };
+  },
 });

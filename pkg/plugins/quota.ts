@@ -1,8 +1,12 @@
 /** The arithmetic of a cap on a queue, for the plugins that set one. */
 import { describeAmount } from '../api/quantity.ts';
+import type { Sample } from '../framework/hooks.ts';
+import { promised } from '../framework/promises.ts';
+import type { Session } from '../framework/session.ts';
 import { permit, reject, type Vote } from '../framework/votes.ts';
-import type { Amounts } from '../model/amounts.ts';
+import { type Amounts, Total } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
+import type { Pool } from '../model/pool.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Shortage } from '../model/wait.ts';
 
@@ -11,7 +15,21 @@ export interface Limit {
   of(resource: string): number;
   /** Its own cap. Where the limit is lower, the size of the cluster is the cause. */
   cap(resource: string): number;
+  /** The pool that the cap comes from. */
+  readonly pool?: Pool;
 }
+
+/** What a queue has, for the order of queues. When jobs are admitted, what it holds counts too. */
+export const usedFor = ({ action }: Session, { account }: QueueInfo): Amounts =>
+  action === 'enqueue' ? new Total().add(account.allocated).add(account.held) : account.allocated;
+
+export const deservedSamples = (queue: QueueInfo, deserved: Amounts): Sample[] =>
+  [...deserved].map(([resource, amount]) => ({
+    name: 'rota_queue_deserved',
+    help: "A queue's share of a resource, in cores, bytes or units.",
+    labels: { queue: queue.name, resource },
+    value: resource === 'cpu' ? amount / 1000 : amount,
+  }));
 
 /** Admission. What jobs use beyond their minimum does not count, since it can be taken back. */
 export function admitWithin(queue: QueueInfo, limit: Limit, job: Job): Vote {
@@ -21,16 +39,26 @@ export function admitWithin(queue: QueueInfo, limit: Limit, job: Job): Vote {
   return judge(queue, limit, job.unmet, taken, true);
 }
 
-/** Allocation. A gang needs room beside what runs; an elastic member also leaves what others hold. */
-export function allocateWithin(queue: QueueInfo, limit: Limit, job: Job, charge: Amounts): Vote {
+/** Allocation. A gang needs room beside what runs and what is promised; an elastic member also leaves what others hold. */
+export function allocateWithin(
+  session: Session,
+  queue: QueueInfo,
+  limit: Limit,
+  job: Job,
+  charge: Amounts,
+): Vote {
   const { account } = queue;
   const own = job.ready ? job.unmet : undefined;
+  const kept = (resource: string): number => promised(session, job, account, resource);
   const taken = (resource: string): number => {
     const ownHold = own?.get(resource) ?? 0;
     const yields = own && charge.get(resource)! > ownHold;
-    return account.allocated.of(resource) + (yields ? account.held.of(resource) - ownHold : 0);
+    return (
+      account.allocated.of(resource) +
+      Math.max(kept(resource), yields ? account.held.of(resource) - ownHold : 0)
+    );
   };
-  return judge(queue, limit, charge, taken, own !== undefined);
+  return judge(queue, limit, charge, taken, own !== undefined, kept);
 }
 
 function judge(
@@ -39,6 +67,7 @@ function judge(
   wanted: Amounts,
   taken: (resource: string) => number,
   holdsCount: boolean,
+  kept?: (resource: string) => number,
 ): Vote {
   const { account } = queue;
   const shortages: Shortage[] = [];
@@ -56,18 +85,25 @@ function judge(
   const { resource } = hopeless ?? overCap ?? shortages[0];
   const text = (amount: number): string => describeAmount(resource, amount);
   const cap = limit.cap(resource);
+  const { pool } = limit;
+  const keptAmount = kept?.(resource) ?? 0;
+  const others =
+    keptAmount > 0
+      ? `${text(keptAmount)} kept for jobs that are next`
+      : `${text(account.held.of(resource))} held by admitted jobs`;
   const bound =
     limit.of(resource) >= cap
-      ? `cap ${text(cap)}`
+      ? `cap ${text(cap)}${pool ? ` (${pool.figure})` : ''}`
       : `the cluster leaves it ${text(limit.of(resource))}${cap < Infinity ? ` of its cap of ${text(cap)}` : ''}`;
   const message =
-    `queue "${queue.name}" has too little ${resource}: ${bound}, ${text(account.allocated.of(resource))} in use, ` +
-    `${text(account.held.of(resource))} held by admitted jobs, ${text(wanted.get(resource)!)} wanted`;
-  const wantsNodes = !overCap;
+    `queue "${queue.name}" has too little ${resource}${pool && !pool.live ? ' while its pool has no live figure' : ''}: ` +
+    `${bound}, ${text(account.allocated.of(resource))} in use, ${others}, ${text(wanted.get(resource)!)} wanted`;
+  // More nodes raise a live cap.
+  const wantsNodes = !overCap || !!pool?.live;
   if (hopeless) return reject('QueueTooSmall', message, { hopeless: true, retryOn: [], wantsNodes });
   return reject('QueueFull', message, {
     retryOn: ['quota'],
     wantsNodes,
-    shortages: holdsCount ? shortages : undefined,
+    [holdsCount ? 'shortages' : 'overdrawn']: shortages,
   });
 }

@@ -1,44 +1,90 @@
 /** Carries out evictions, through the Eviction API. */
 import { Pods } from '../api/core.ts';
 import { EVICTION_REASON } from '../api/names.ts';
-import type { Eviction } from '../framework/outcome.ts';
-import { isApiError } from '../kube/errors.ts';
+import type { PlannedEviction as Eviction, EvictionPlan } from '../framework/transaction.ts';
+import { ApiError, isApiError } from '../kube/errors.ts';
+import type { Task } from '../model/task.ts';
 import { type Context, isKnown } from './context.ts';
 import { type Flow, retryPause, send } from './outbox.ts';
 
 const RETRY = { base: 1000, max: 30_000 };
+/** How long a pod whose eviction was refused is left out of plans. */
+const SPARED = { base: 10_000, max: 600_000 };
 
-/** It keeps trying for as long as the pod is there: the rest of its gang is on its way out. */
+/** How many dry runs of each plan have been answered, and whether all passed. */
+const rehearsals = new WeakMap<EvictionPlan, { answered: number; passed: boolean }>();
+
+/** A plan of several pods goes ahead only if the API server would evict each of them. */
 export function* evict(context: Context, eviction: Eviction): Flow {
-  const { task, reason, message } = eviction;
-  const { namespace, name, uid } = task;
-  const ref = { namespace, name };
-  const annotation = { metadata: { uid, annotations: { [EVICTION_REASON]: reason } } };
-  const body = {
-    apiVersion: 'policy/v1',
-    kind: 'Eviction',
-    metadata: ref,
-    deleteOptions: { preconditions: { uid } },
-  };
-  const wanted = (): boolean =>
-    isKnown(context.cluster, task) && task.state === 'leaving' && task.goneBy === undefined;
+  const { plan, task } = eviction;
+  if (!plan || plan.evictions.length === 1) return yield* carryOut(context, eviction);
+  const rehearsal = rehearsals.get(plan) ?? rehearsals.set(plan, { answered: 0, passed: true }).get(plan)!;
+  const error = yield* post(task, ['All']);
+  if (error && !isGone(error)) {
+    rehearsal.passed = false;
+    noteRefusal(context, eviction, error);
+  }
+  if (++rehearsal.answered < plan.evictions.length) return;
+  for (const each of plan.evictions) {
+    if (rehearsal.passed) context.outbox.start('decisions', carryOut(context, each));
+    else callOff(context, each);
+  }
+}
 
-  let annotated = false;
-  for (let failures = 1; wanted(); failures++) {
-    let error: Error | undefined;
-    if (!annotated) error = (yield* send({ verb: 'patch', kind: Pods, ref, body: annotation })).error;
-    annotated = !error;
-    error ??= (yield* send({ verb: 'post', kind: Pods, ref, subresource: 'eviction', body })).error;
+/** If others of its gang are on their way out, it keeps trying for as long as the pod is there. */
+function* carryOut(context: Context, eviction: Eviction): Flow {
+  const { task, reason, message, plan } = eviction;
+  const isAlone = (): boolean =>
+    !!plan?.evictions.every((each) => each.task === task || each.task.job !== task.job);
+  let marked = false;
+  for (let failures = 1; isAwaited(context, task); failures++) {
+    let error: Error | undefined = marked ? undefined : yield* mark(task, reason);
+    marked = !error;
+    error ??= yield* post(task);
     if (!error) {
       context.event(task, 'Warning', 'Evict', `${reason}: ${message}`);
       return context.host.evicted?.(eviction);
     }
-    if (isApiError(error, 404)) return;
-    context.report(
-      task,
-      'EvictionRefused',
-      `cannot evict it (${reason}), and will keep trying: ${error.message}`,
-    );
+    if (isGone(error)) return;
+    noteRefusal(context, eviction, error);
+    // Without an answer, the pod may have been evicted after all.
+    if (error instanceof ApiError && isAlone()) {
+      if (marked) yield* mark(task, null);
+      return callOff(context, eviction);
+    }
     yield retryPause(failures, RETRY.base, RETRY.max);
   }
+}
+
+const isAwaited = ({ cluster }: Context, task: Task): boolean =>
+  isKnown(cluster, task) && task.state === 'leaving' && task.goneBy === undefined;
+
+const isGone = (error: Error): boolean => isApiError(error, 404);
+
+function* mark({ namespace, name, uid }: Task, reason: string | null): Flow<Error | undefined> {
+  const body = { metadata: { uid, annotations: { [EVICTION_REASON]: reason } } };
+  return (yield* send({ verb: 'patch', kind: Pods, ref: { namespace, name }, body })).error;
+}
+
+function* post({ namespace, name, uid }: Task, dryRun?: ['All']): Flow<Error | undefined> {
+  const ref = { namespace, name };
+  const deleteOptions = { preconditions: { uid }, dryRun };
+  const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: ref, deleteOptions };
+  return (yield* send({ verb: 'post', kind: Pods, ref, subresource: 'eviction', body })).error;
+}
+
+function noteRefusal(context: Context, { task, reason }: Eviction, { message }: Error): void {
+  const count = (task.refusal?.count ?? 0) + 1;
+  task.refusal = { count, message, until: context.host.now() + retryPause(count, SPARED.base, SPARED.max) };
+  context.report(task, 'EvictionRefused', `cannot evict it (${reason}): ${message}`);
+}
+
+/** The pod stays, and the claimant plans again. */
+function callOff(context: Context, { task, plan }: Eviction): void {
+  const { cluster } = context;
+  if (isAwaited(context, task)) {
+    task.evicting = false;
+    cluster.change(task, { state: task.startedAt === undefined ? 'bound' : 'running' });
+  }
+  cluster.parking.wake(plan!.claimant);
 }

@@ -1,0 +1,38 @@
+/** Evicts lower priorities of the same queue, for a job that then starts. */
+import { z } from 'zod';
+import { boolean, defineAction, number } from '../framework/plugin.ts';
+import { cacheArguments } from './allocate.ts';
+import { evictingAction } from './eviction/pass.ts';
+
+const SAMPLING = 'No effect: up to 200 nodes with victims are compared for each pod.';
+const count = (initial: number, description: string) =>
+  number(z.int().min(0)).prefault(initial).describe(description);
+
+export const preempt = defineAction({
+  name: 'preempt',
+  description: 'Evicts lower priorities of the same queue, for a job that then starts.',
+  args: z.strictObject({
+    ...cacheArguments,
+    enableTopologyAwarePreemption: boolean
+      .prefault(false)
+      .describe('No effect: every placement rule is always checked with the victims gone.'),
+    topologyAwarePreemptWorkerNum: count(16, 'No effect: a session has one thread.'),
+    minCandidateNodesPercentage: count(10, SAMPLING),
+    minCandidateNodesAbsolute: count(1, SAMPLING),
+    maxCandidateNodesAbsolute: count(100, SAMPLING),
+  }),
+  create: () =>
+    evictingAction((_, holders) => ({
+      reason: 'Preempted',
+      hasVictims: (job) => holders.hasBelow(job.queue!, job.priority),
+      rightOf: ({ queue, priority, namespace, name }) => ({
+        queues: new Set([queue!]),
+        below: priority,
+        hook: 'preemptable',
+        allows: () => true,
+        explain: (victim) =>
+          `${namespace}/${name} of priority ${priority} needs its place in queue "${queue!.name}"; ` +
+          `its own priority is ${victim.priority}`,
+      }),
+    })),
+});
