@@ -15,6 +15,13 @@ export class ConfigError extends Error {}
 export const canonical = (word: string, known: readonly string[]): string | undefined =>
   known.find((each) => each.toLowerCase() === word.trim().toLowerCase());
 
+/** The text from there on, with what an editor would not show spelled out. */
+const excerpt = (text: string, offset: number): string =>
+  JSON.stringify(text.slice(offset, offset + 60).split('\n')[0]).replace(
+    /[^\S ]/g,
+    (space) => `\\u${space.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+
 export class ConfigReader {
   readonly root: unknown;
   readonly warnings: string[] = [];
@@ -29,7 +36,8 @@ export class ConfigReader {
     if (text.includes('\0')) throw new ConfigError(`${file}: not UTF-8 text; save it as UTF-8`);
     const all = parseAllDocuments(text, { lineCounter: this.#lines, merge: true, prettyErrors: false });
     const error = all.flatMap((document) => document.errors)[0];
-    if (error) throw new ConfigError(`${this.#at(error.pos[0])}: ${error.message}`);
+    if (error)
+      throw new ConfigError(`${this.#at(error.pos[0])}: ${error.message}, at ${excerpt(text, error.pos[0])}`);
     const isEmpty = ({ contents }: Document): boolean =>
       !contents || (isScalar(contents) && contents.value === null);
     const [document, second] = all.filter((each) => !isEmpty(each));

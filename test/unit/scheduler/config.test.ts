@@ -38,6 +38,7 @@ describe('a config with a mistake is refused with the place, the word and a sugg
     ['', /no action is given/],
     ['actions: allocate\n\ttiers: []', /^f.yaml:2:/],
     ['actions: allocate\nactions: enqueue', /^f.yaml:2:1: .*unique/],
+    ['actions:\u00a0allocate\ntiers: []', /1:1: .* at "actions:\\u00a0allocate"/],
     ['actions: allocate\n---\nactions: enqueue', /second YAML document/],
     ['apiVersion: v1\nkind: ConfigMap', /Kubernetes manifest/],
     [`actions: allocate\n#${'x'.repeat(2 ** 20)}`, /limit of 1 MiB/],
