@@ -14,7 +14,10 @@ const MAX_COUNTS = 512;
 /** Pods by the value that their node has for one label. */
 export class Domains {
   readonly #pods = new Map<string | undefined, number>();
-  #range: { least: number; most: number } | undefined;
+  /** How many domains hold each number of pods. */
+  readonly #histogram = [0];
+  /** No domain that has pods holds fewer. */
+  #floor = 1;
 
   constructor(readonly key: string) {}
 
@@ -30,31 +33,27 @@ export class Domains {
   add(node: NodeInfo, sign: 1 | -1): void {
     const value = labelOf(node.labels, this.key);
     if (value === undefined) return;
-    const pods = (this.#pods.get(value) ?? 0) + sign;
-    if (pods === 0) this.#pods.delete(value);
-    else this.#pods.set(value, pods);
-    this.#range = undefined;
+    const histogram = this.#histogram;
+    const before = this.#pods.get(value) ?? 0;
+    const pods = before + sign;
+    if (before > 0) histogram[before]!--;
+    if (pods > 0) {
+      this.#pods.set(value, pods);
+      histogram[pods] = (histogram[pods] ?? 0) + 1;
+      this.#floor = Math.min(this.#floor, pods);
+    } else this.#pods.delete(value);
+    if (this.most > 0 && histogram[this.most] === 0) histogram.pop();
   }
 
   /** The count of the emptiest of that many domains. */
   least(domains: number): number {
-    return this.empty || this.#pods.size < domains ? 0 : this.#measure().least;
+    if (this.empty || this.#pods.size < domains) return 0;
+    while (this.#histogram[this.#floor] === 0) this.#floor++;
+    return this.#floor;
   }
 
   get most(): number {
-    return this.#measure().most;
-  }
-
-  #measure(): { least: number; most: number } {
-    if (this.#range) return this.#range;
-    let least = Infinity;
-    let most = 0;
-    for (const pods of this.#pods.values()) {
-      if (pods < least) least = pods;
-      if (pods > most) most = pods;
-    }
-    this.#range = { least, most };
-    return this.#range;
+    return this.#histogram.length - 1;
   }
 }
 

@@ -2,7 +2,7 @@
 import type { RankingCache } from './ranking.ts';
 import type { Filter, Scorer } from './rules.ts';
 
-const HOSTNAME = 'kubernetes.io/hostname';
+export const HOSTNAME = 'kubernetes.io/hostname';
 const MAX_DIVISIONS = 64;
 
 type Regional<Rule> = Rule & { readonly labels?: readonly string[] };

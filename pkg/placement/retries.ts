@@ -6,6 +6,7 @@ import type { Task } from '../model/task.ts';
 import { Buckets } from './buckets.ts';
 import { type PeerTerms, termsOf } from './peer-terms.ts';
 import { PodCounts } from './pod-counts.ts';
+import { HOSTNAME } from './regions.ts';
 import type { Filter } from './rules.ts';
 import { claimsOf, isBound, isShareable } from './storage.ts';
 
@@ -35,7 +36,7 @@ export function gangRetries(
   const tie = volumeTie(ordered, cluster) ?? affinityTie(ordered, cluster);
   return [
     ...(ordered === tasks ? [] : [{ tasks: ordered }]),
-    ...(tie ? retriesByDomain(ordered, tie, eligible) : []),
+    ...(tie ? retriesByDomain(ordered, tie, cluster, eligible) : []),
   ];
 }
 
@@ -80,6 +81,10 @@ function volumeTie(tasks: readonly Task[], cluster: Cluster): Tie | undefined {
   return members && { members, domainOf: (node) => node.name };
 }
 
+const wantsOwnNode = (task: Task, cluster: Cluster): boolean =>
+  task.shape.hostPorts.length > 0 ||
+  !!termsOf(task)?.apart.some((term) => term.topologyKey === HOSTNAME && term.selects(task, cluster));
+
 function placesFor({ requests }: Shape, node: NodeInfo): number {
   let places = Infinity;
   for (const [resource, amount] of requests) places = Math.min(places, node.meter(resource).free / amount);
@@ -90,6 +95,7 @@ function placesFor({ requests }: Shape, node: NodeInfo): number {
 function retriesByDomain(
   tasks: readonly Task[],
   { members, domainOf }: Tie,
+  cluster: Cluster,
   eligible: (task: Task) => readonly NodeInfo[],
 ): GangRetry[] {
   const byShape = new Map<Shape, Task[]>();
@@ -98,8 +104,9 @@ function retriesByDomain(
   const domains = new Map<string, { nodes: Set<NodeInfo>; places: number; takes: number }>();
   for (const [shape, alike] of byShape) {
     const taken = new Map<string, number>();
+    const most = alike.every((task) => wantsOwnNode(task, cluster)) ? 1 : Infinity;
     for (const node of eligible(alike[0]!)) {
-      const places = placesFor(shape, node);
+      const places = Math.min(most, placesFor(shape, node));
       if (places === 0) continue;
       const name = domainOf(node);
       const domain = domains.get(name) ?? { nodes: new Set(), places: 0, takes: 0 };

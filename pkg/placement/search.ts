@@ -7,6 +7,9 @@ import type { Ranking, RankingCache } from './ranking.ts';
 import { labelsOf, regionsOf } from './regions.ts';
 import { allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } from './rules.ts';
 
+/** Asking one of a task's own rules about a node, in units of work. */
+const RULE_COST = 2;
+
 /** Valid until the cluster next changes. */
 export class Search {
   readonly #ranking: Ranking;
@@ -59,7 +62,8 @@ export class Search {
       best = node;
       top = score;
     }
-    this.#cache.stats.work += tried + (list.length >> 4);
+    this.#cache.stats.work +=
+      (list.length >> 2) + tried * RULE_COST * (1 + narrowFilters.length + scorers.length);
     return best;
   }
 

@@ -8,6 +8,7 @@ import type { NodeInfo } from '../model/node.ts';
 import type { HostPort, Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import { affinityFilters } from '../placement/affinity.ts';
+import { gangRetries } from '../placement/retries.ts';
 import type { Filter } from '../placement/rules.ts';
 import { selectsNode, tolerates, toleratesNode } from '../placement/selectors.ts';
 import { spreadFilters } from '../placement/spread.ts';
@@ -17,6 +18,9 @@ import { attachFilters, bindingFilters, exclusionFilters, zoneFilters } from '..
 
 const CORDON = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 const UNCORDONED: Filter = { reason: 'cordoned', allows: (node) => !node.cordoned, mask: 'uncordoned' };
+
+/** Building the rules of a pod with peers or volumes, and counting it once placed, in units of work. */
+const OWN_RULES_COST = 400;
 
 const NO_STORAGE_SCORE = 'No effect: nodes are not scored by their free storage.';
 const NO_CLAIMS = 'No effect: pods with resource claims always stay pending.';
@@ -87,7 +91,11 @@ export const predicates = definePlugin({
     warnOfIdleArguments(on, warn);
     const bindsVolumes = on['predicate.VolumeBindingEnable'];
     return {
-      sessionOpen({ cluster }) {
+      sessionOpen(session) {
+        const { cluster } = session;
+        for (const job of session.jobs)
+          if (job.group?.spec?.networkTopology?.mode === 'soft')
+            session.report(job, 'Unsupported', 'a soft spec.networkTopology has no effect on placement');
         if (bindsVolumes) cluster.tally(VolumeLedger).timeout = 1000 * on['volumebinding.bindTimeoutSeconds'];
       },
       // Actions clear the wait of a job whose pods all have nodes.
@@ -111,7 +119,9 @@ export const predicates = definePlugin({
           return unsupported(task, `${SLOTS}, but the plugin slots is off`);
         return task.volumes && bindsVolumes ? volumeVote(task, session) : abstain;
       },
-      taskFilters(task, { cluster }) {
+      taskFilters(task, session) {
+        const { cluster } = session;
+        if (task.peers || task.volumes) session.spend(OWN_RULES_COST);
         const filters = on['predicate.PodAffinityEnable'] ? affinityFilters(task, cluster) : [];
         if (task.peers && on['predicate.PodTopologySpreadEnable'])
           filters.push(...spreadFilters(task, cluster));
@@ -122,6 +132,8 @@ export const predicates = definePlugin({
         if (on['predicate.NodeVolumeLimitsEnable']) filters.push(...attachFilters(task, cluster));
         return filters;
       },
+      gangScopes: (tasks, session) =>
+        gangRetries(tasks, session.cluster, (task) => session.search(task).eligible()),
       shapeFilters(shape) {
         const filters = tolerates(shape.tolerations, CORDON) ? [] : [UNCORDONED];
         const required = shape.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;

@@ -69,6 +69,10 @@ test('pods without such rules get none, beside pods that have them', () => {
   const hooks = [...session.tiers.all('taskFilters'), ...session.tiers.all('taskScorers')];
   expect(w.bound()).toHaveLength(4);
   expect(hooks.flatMap((hook) => hook(task, session) ?? [])).toEqual([]);
+  const { placement } = w.scheduler.engine;
+  const before = { ...placement };
+  expect(session.search(task).best()).toBeDefined();
+  expect(placement).toMatchObject({ cached: before.cached + 1, scanned: before.scanned });
 });
 
 test('a new selector looks only at the pods with its rarest label, and an old one is dropped', () => {

@@ -120,6 +120,17 @@ describe('what Rota does not support', () => {
     expect([w.waitOf('a'), w.podCondition('a-1')]).toMatchObject([said, said]);
   });
 
+  test('a soft networkTopology runs, with one warning', () => {
+    const group = { networkTopology: { mode: 'soft' } };
+    const w = world()
+      .apply(gang('a', 2, { group }))
+      .advance()
+      .apply(nodes(1))
+      .advance();
+    expect(w.bound()).toHaveLength(2);
+    expect(w.events.filter(({ message }) => message.includes('networkTopology'))).toHaveLength(1);
+  });
+
   test("Volcano's arguments for it load, with a warning each", () => {
     const predicates = {
       'predicate.DynamicResourceAllocationEnable': true,
