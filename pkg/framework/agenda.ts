@@ -7,12 +7,18 @@ import type { Session } from './session.ts';
 /** For one action in one session. A unit is about the cost of looking at one node; this is about 50 ms. */
 export const WORK_BUDGET = 1_000_000;
 const TURN_COST = 150;
+/** Lanes yield to one that starts nothing for at most this many passes in a row. */
+const MAX_STALLS = 100;
+/** The part of a resumed lane's budget that may go on failures of jobs that it has tried already. */
+const RETRY_PART = 1 / 10;
 
 /** What an action's last pass did not get to. */
 export interface Leftovers {
   readonly jobs: ReadonlySet<Job>;
   /** The work budget ended the pass, and not only the budgets of lanes. */
   readonly everywhere: boolean;
+  /** For how many passes in a row a queue's lanes have yielded in vain. */
+  readonly stalls: ReadonlyMap<QueueInfo, number>;
 }
 
 interface Lane {
@@ -20,6 +26,12 @@ interface Lane {
   /** It is finishing an earlier pass. */
   readonly resuming: boolean;
   budget: number;
+  /** Jobs that the earlier pass tried, and that something has woken since. The first of them is in `jobs`. */
+  readonly again: TinyQueue<Job> | undefined;
+  retry: Job | undefined;
+  retries: number;
+  /** A turn in this pass succeeded. */
+  served: boolean;
 }
 
 /** Does one step for a job. True asks for another turn, once the jobs that now rank higher have had theirs. */
@@ -28,7 +40,8 @@ export type Turn = (job: Job) => boolean;
 /**
  * Gives turns to the best job of the best lane of the best queue, until none is left or a budget
  * is spent. While jobs are left over from an earlier pass, those that were tried already wait for
- * the next, so that a blocked prefix cannot hide a later job. Returns the jobs left over.
+ * the next, so that a blocked prefix cannot hide a later job. Only the first few are tried again, so
+ * that room freed in the meantime goes to the head of the lane. Returns the jobs left over.
  */
 export function runAgenda(
   session: Session,
@@ -48,23 +61,48 @@ export function runAgenda(
     session.compareQueues(a.queue, b.queue),
   );
   const examined = new Set<Job>();
+  /** In each queue, the first lane to spend its budget. */
+  const spent = new Map<QueueInfo, Lane>();
+  const stalls = new Map<QueueInfo, number>();
+  const yields = (job: Job, queue: QueueInfo): boolean => {
+    const ahead = spent.get(queue) ?? spent.values().next().value;
+    const stalled = earlier?.stalls.get(queue) ?? 0;
+    if (!ahead || stalled >= MAX_STALLS) return false;
+    const ask = (): boolean =>
+      session.tiers.all('jobYields').some((hook) => hook(job, ahead.jobs.peek()!, session));
+    if (!session.guard(ask, job)) return false;
+    if (!ahead.served) stalls.set(queue, stalled + 1);
+    return true;
+  };
   const end = session.work + WORK_BUDGET;
   while (queues.length > 0 && session.work < end) {
     const entry = queues.pop()!;
     const lane = entry.lanes.pop()!;
     const job = lane.jobs.peek()!;
-    if (!examined.has(job) && lane.budget-- <= 0) leave(lane);
+    if (!examined.has(job) && lane.budget-- <= 0) {
+      if (!spent.has(entry.queue)) spent.set(entry.queue, lane);
+      leave(lane);
+    } else if (yields(job, entry.queue)) leave(lane);
     else {
       examined.add(job);
       lane.jobs.pop();
       session.spend(TURN_COST);
       if (session.attempt(job, turn)) lane.jobs.push(job);
+      if (!job.wait) lane.served = true;
+      if (job === lane.retry && (!job.wait || --lane.retries > 0)) retryNext(lane, session);
       if (lane.jobs.length > 0) entry.lanes.push(lane);
     }
     if (entry.lanes.length > 0) queues.push(entry);
   }
   for (const { lanes } of queues.data) lanes.data.forEach(leave);
-  return { jobs: left, everywhere: queues.length > 0 && left.size > 0 };
+  return { jobs: left, everywhere: queues.length > 0 && left.size > 0, stalls };
+}
+
+function retryNext(lane: Lane, session: Session): void {
+  lane.retry = lane.again?.pop();
+  if (!lane.retry) return;
+  lane.jobs.push(lane.retry);
+  session.postponed.delete(lane.retry);
 }
 
 function buildLanes(session: Session, jobs: Job[], earlier: Leftovers | undefined) {
@@ -82,14 +120,22 @@ function buildLanes(session: Session, jobs: Job[], earlier: Leftovers | undefine
   const toLane = (all: Job[]): Lane => {
     const resuming = everywhere || all.some(isLeft);
     const due: Job[] = [];
-    for (const job of all) {
-      if (!resuming || !job.wait || isLeft(job)) due.push(job);
-      else session.postpone(job);
-    }
-    const budget = (budgetOf && session.guard(() => budgetOf(all[0]!, session), all[0])) ?? Infinity;
-    return { jobs: new TinyQueue(due, session.compareJobs), resuming, budget: Math.max(1, budget) };
+    const tried: Job[] = [];
+    for (const job of all) (!resuming || !job.wait || isLeft(job) ? due : tried).push(job);
+    for (const job of tried) session.postpone(job);
+    const asked =
+      all.length > 1 && budgetOf ? session.guard(() => budgetOf(all[0]!, session), all[0]) : undefined;
+    const budget = Math.max(1, asked ?? Infinity);
+    const retries = everywhere || asked === undefined ? 0 : Math.floor(budget * RETRY_PART);
+    const again = retries > 0 ? new TinyQueue(tried, session.compareJobs) : undefined;
+    const jobs = new TinyQueue(due, session.compareJobs);
+    const lane = { jobs, resuming, budget, again, retry: undefined, retries, served: false };
+    retryNext(lane, session);
+    return lane;
   };
-  const byHead = (a: Lane, b: Lane): number => session.compareJobs(a.jobs.peek()!, b.jobs.peek()!);
+  const laneOrder = session.tiers.all('laneOrder');
+  const byHead = ({ jobs: a }: Lane, { jobs: b }: Lane): number =>
+    session.order(laneOrder, a.peek()!, b.peek()!) || session.compareJobs(a.peek()!, b.peek()!);
   return [...grouped]
     .map(([queue, lanes]) => ({
       queue,

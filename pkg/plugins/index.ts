@@ -2,16 +2,20 @@ import type { Plugin } from '../framework/plugin.ts';
 import { binpack } from './binpack.ts';
 import { conformance } from './conformance.ts';
 import { drf } from './drf.ts';
+import { fairshare } from './fairshare/index.ts';
 import { gang } from './gang.ts';
 import { inqueueTimeout } from './inqueuetimeout.ts';
 import { nodeGroup } from './nodegroup.ts';
 import { nodeOrder } from './nodeorder.ts';
 import { overcommit } from './overcommit.ts';
+import { pools } from './pools.ts';
 import { predicates } from './predicates.ts';
 import { priority } from './priority.ts';
 import { proportion } from './proportion.ts';
 import { resourceQuota } from './resourcequota.ts';
 import { sla } from './sla.ts';
+import { slots } from './slots.ts';
+import { spreadFirst } from './spreadfirst/index.ts';
 import { unplaceable } from './unplaceable.ts';
 
 export const plugins: readonly Plugin[] = [
@@ -27,6 +31,10 @@ export const plugins: readonly Plugin[] = [
   sla,
   resourceQuota,
   nodeGroup,
+  fairshare,
+  slots,
+  spreadFirst,
+  pools,
   inqueueTimeout,
   unplaceable,
 ];

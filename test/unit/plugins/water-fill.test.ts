@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { dominantShare, Total } from '../../../pkg/model/amounts.ts';
 import { fillDominant, waterFill, withinPools } from '../../../pkg/plugins/water-fill.ts';
+import { seeded } from '../../support/scenario.ts';
 
 const amounts = (object) => new Map(Object.entries(object).filter(([, amount]) => amount > 0));
 const wanting = (...ceilings) => ceilings.map((ceiling) => ({ weight: 1, floor: 0, ceiling }));
@@ -39,7 +40,7 @@ test('a fill keeps floors and ceilings, wastes nothing and is max-min fair', () 
     const takers = levels((share, i) => share < tops[i] - 1e-9);
     expect(Math.max(...givers)).toBeLessThanOrEqual(Math.min(...takers) + 1e-9);
   };
-  fc.assert(fc.property(upTo(100), fc.array(claimant, { maxLength: 6 }), fair), { seed: 1, numRuns: 300 });
+  fc.assert(fc.property(upTo(100), fc.array(claimant, { maxLength: 6 }), fair), seeded(200));
 });
 
 test('a dominant fill fits, and each unmet demand has the top share of an exhausted resource', () => {
@@ -57,5 +58,5 @@ test('a dominant fill fits, and each unmet demand has the top share of an exhaus
       if (demand.size > 0 && parts[i] < 1 - 1e-6) expect([...demand.keys()].some(limits)).toBe(true);
     }
   };
-  fc.assert(fc.property(size(1), fc.array(size(0), { maxLength: 5 }), fair), { seed: 1, numRuns: 300 });
+  fc.assert(fc.property(size(1), fc.array(size(0), { maxLength: 5 }), fair), seeded(200));
 });

@@ -1,0 +1,132 @@
+/** The examples of the policy plugins, run as their headers say. */
+import { readFileSync } from 'node:fs';
+import { beforeEach, expect, test } from 'vitest';
+import { Nodes, Pods } from '../../pkg/api/core.ts';
+import { PodGroups } from '../../pkg/api/scheduling.ts';
+import { useCluster } from '../support/e2e.ts';
+import { jobStories } from '../support/job-stories.ts';
+import { gang, queue } from '../support/objects.ts';
+import { slotGang } from '../support/policies.ts';
+import { configWith } from '../support/world.ts';
+
+const cluster = useCluster();
+const { hears, podsOf } = jobStories(cluster);
+
+beforeEach(() => cluster.addNodes(3));
+
+async function runExample(name) {
+  const read = (file) => readFileSync(`deploy/examples/${name}/${file}`, 'utf8');
+  const config = read('scheduler.conf');
+  const started = Promise.all([cluster.startScheduler({ config }), cluster.startController()]);
+  for (const [, command] of read('jobs.yaml').matchAll(/^# {3}kubectl (.*)$/gm)) {
+    if (command.startsWith('apply')) await started;
+    await cluster.kubectl(...command.split(' '));
+  }
+  return (await started)[0];
+}
+
+const isLive = ({ spec, status }) => spec.nodeName && status.phase !== 'Succeeded';
+const nodesOf = async (job) =>
+  (await podsOf(job))
+    .filter(isLive)
+    .map(({ spec }) => spec.nodeName)
+    .sort();
+const patchNode = (name, patch) => cluster.client.patch(Nodes, { name }, patch);
+const messageOf = async (pod) => (await cluster.get(Pods, pod)).status.conditions?.[0].message;
+
+test('fairshare: three users get 4, 4 and 2 cores, and what one frees goes to the others', async () => {
+  // Until all three have their pods: nothing is evicted from a user who is first by a moment.
+  const taint = (taints) => Promise.all([0, 1, 2].map((i) => patchNode(`node-${i}`, { spec: { taints } })));
+  await taint([{ key: 'closed', effect: 'NoSchedule' }]);
+  const scheduler = await runExample('fairshare');
+  await expect.poll(() => scheduler.metric('rota_pending_pods')).toBe(42);
+  await taint(null);
+  const counts = () =>
+    Promise.all(['sweep', 'search', 'check'].map(async (job) => (await nodesOf(job)).length));
+  await expect.poll(counts).toEqual([4, 4, 2]);
+  expect(await scheduler.metric('rota_fairshare_grant', { queue: 'shared', user: 'vision' })).toBeCloseTo(
+    0.4,
+  );
+
+  await cluster.finishPod('check-worker-0');
+  await cluster.finishPod('check-worker-1');
+  await expect.poll(counts).toEqual([5, 5, 0]);
+});
+
+test('slots: tasks get zero requests, and run within the limits of nodes and queue', async () => {
+  const scheduler = await runExample('slots');
+  await expect.poll(() => nodesOf('copy')).toEqual(['node-0', 'node-0', 'node-1', 'node-1']);
+  expect((await cluster.get(Pods, 'copy-worker-0')).spec.containers[0].resources).toEqual({
+    requests: { cpu: '0', memory: '0' },
+    limits: { cpu: '16', memory: '1Gi' },
+  });
+  await expect.poll(() => messageOf('copy-worker-5')).toContain('rota.sh/slots: cap 8, 8 in use');
+  expect(await scheduler.metric('rota_slots', { state: 'used' })).toBe(8);
+  expect(await scheduler.metric('rota_slots', { state: 'total' })).toBe(10);
+
+  await patchNode('node-2', { metadata: { annotations: { 'rota.sh/slots': 'many' } } });
+  await hears('node-2', /InvalidAnnotation: .*"many" is not an integer/);
+});
+
+test('spreadfirst: a gang takes the warm node, then the other host', async () => {
+  const scheduler = await runExample('spreadfirst');
+  await expect.poll(() => nodesOf('align')).toEqual(['node-1', 'node-2']);
+  expect(await scheduler.metric('rota_spread_busy_hosts', { class: 'disk-heavy' })).toBe(2);
+});
+
+test("pools: the cap follows the pool's nodes, and falls back when it has none", async () => {
+  const scheduler = await runExample('pools');
+  const figure = async () => [
+    await scheduler.metric('rota_pool_live', { queue: 'render' }),
+    await scheduler.metric('rota_pool_capability', { queue: 'render', resource: 'cpu' }),
+  ];
+  const label = (name, value) => patchNode(name, { metadata: { labels: { 'example.com/pool': value } } });
+  await expect.poll(() => nodesOf('frames')).toEqual(['node-0', 'node-0', 'node-1', 'node-1']);
+  await expect.poll(() => messageOf('frames-worker-5')).toContain('cap 16 (the live figure of pool');
+  await label('node-2', 'render');
+  await expect.poll(() => nodesOf('frames')).toHaveLength(6);
+  expect(await figure()).toEqual([1, 24]);
+
+  for (const i of [0, 1, 2]) await label(`node-${i}`, null);
+  await expect.poll(figure).toEqual([0, 4]);
+  await hears('render', /PoolFallback: its cap is spec.capability/);
+});
+
+test('together: a gang that fits no slot node is requeued, and two users share the pool', async () => {
+  const marks = (host) => ({ labels: { pool: 'io', 'rota.sh/host': host, 'rota.sh/slots': '2' } });
+  await patchNode('node-0', { metadata: marks('a') });
+  await patchNode('node-1', { metadata: marks('b') });
+  const of = (user, name, size, slots) => {
+    const [group, ...pods] = slotGang(name, size, slots, {
+      queue: 'io',
+      annotations: { 'rota.sh/spread-class': name },
+    });
+    return [{ ...group, metadata: { name, labels: { user } } }, ...pods];
+  };
+  await cluster.create(queue('io', { annotations: { 'rota.sh/pool': 'pool=io' } }), of('x', 'big', 1, 4));
+  const config = configWith({
+    fairshare: { 'user-label': 'user' },
+    slots: {},
+    spreadfirst: {},
+    pools: {},
+    unplaceable: {},
+  });
+  const first = await cluster.startScheduler({ config });
+  const phase = async (name) => (await cluster.get(PodGroups, name)).status?.phase;
+  await expect.poll(() => phase('big')).toBe('Inqueue');
+  await first.stop();
+
+  await cluster.create(
+    of('y', 'y1', 2, 1),
+    of('y', 'y2', 2, 1),
+    of('z', 'z1', 2, 1),
+    gang('plain', 1, { cpu: 1 }),
+  );
+  await cluster.startScheduler({ config });
+  const phases = () => Promise.all(['big', 'y1', 'y2', 'z1', 'plain'].map(phase));
+  await expect.poll(phases).toEqual(['Pending', 'Running', 'Pending', 'Running', 'Running']);
+  const placed = (await cluster.list(Pods))
+    .filter(isLive)
+    .map(({ metadata, spec }) => `${metadata.name[0]} ${spec.nodeName}`);
+  expect(placed.sort()).toEqual(['p node-2', 'y node-0', 'y node-1', 'z node-0', 'z node-1']);
+});
