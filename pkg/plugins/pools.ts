@@ -14,7 +14,7 @@ import { QueueInfo } from '../model/queue.ts';
 import { Supply } from '../model/supply.ts';
 import type { Task } from '../model/task.ts';
 import { matchesSelector } from '../placement/selectors.ts';
-import { admitWithin } from './quota.ts';
+import { admitWithin, allocateWithin, type Limit } from './quota.ts';
 
 const POOL = 'rota.sh/pool';
 
@@ -144,20 +144,24 @@ function liveCap({ annotations, capability }: QueueInfo, pool: Pool, { capacity 
 const standingOf = (queue: QueueInfo | undefined, session: Session): Standing | undefined =>
   queue && session.memo(survey).get(queue);
 
+/** Only if no plugin shares the cluster between queues: such a one enforces their caps, and may admit against evictions. */
+function enforce(queue: QueueInfo, session: Session, judge: (limit: Limit) => Vote): Vote {
+  const standing = standingOf(queue, session);
+  if (!standing || session.tiers.all('queueShare').length > 0) return abstain;
+  const cap = (resource: string): number => standing.capability.get(resource) ?? Infinity;
+  const vote = judge({ pool: standing.pool, cap, of: cap });
+  return vote.verdict === 'reject' ? vote : abstain;
+}
+
 function admission(job: Job, session: Session): Vote {
   const queue = job.queue!;
-  const standing = standingOf(queue, session);
-  const problem = standing?.set.selection.problem;
+  const problem = standingOf(queue, session)?.set.selection.problem;
   if (problem)
     return reject('InvalidQueue', `queue "${queue.name}" is invalid: ${problem}`, {
       hopeless: true,
       retryOn: [],
     });
-  // A plugin that shares the cluster between queues enforces their caps, and may admit against evictions.
-  if (!standing || session.tiers.all('queueShare').length > 0) return abstain;
-  const cap = (resource: string): number => standing.capability.get(resource) ?? Infinity;
-  const vote = admitWithin(queue, { pool: standing.pool, cap, of: cap }, job);
-  return vote.verdict === 'reject' ? vote : abstain;
+  return enforce(queue, session, (limit) => admitWithin(queue, limit, job));
 }
 
 function samples([{ name: queue }, { pool, set, capability }]: [QueueInfo, Standing]): Sample[] {
@@ -203,6 +207,8 @@ export const pools = definePlugin({
         : [];
     },
     jobEnqueueable: admission,
+    allocatable: (job, charge, session) =>
+      enforce(job.queue!, session, (limit) => allocateWithin(session, job.queue!, limit, job, charge)),
     metrics: (session) => [...session.memo(survey)].flatMap(samples),
     explain(about, session) {
       const queue = about instanceof QueueInfo ? about : about.queue;

@@ -69,6 +69,21 @@ describe.each(sharers)('under %s', (_, others) => {
     expect([...running(w.advance(), 'q'), ...figure(w)]).toEqual([8, 1, 8]);
   });
 
+  test('the fallback also caps the pods beyond a minimum', () => {
+    const w = cluster(others).apply(pool('a', 2), pooled('q', 'pool=a', { capability: { cpu: 3 } }));
+    w.scheduler.setNodesStale(true);
+    w.apply(gang('q', 8, { cpu: 1, minMember: 1, queue: 'q' })).advance();
+    expect(running(w, 'q')).toEqual([3]);
+  });
+
+  test('an admitted gang that its pool has become too small for hands back its quota', () => {
+    const w = cluster({ ...others, unplaceable: {} }).apply(pool('a', 2), pooled('q', 'pool=a'));
+    const [group, ...pods] = gang('wide', 2, { cpu: 4, queue: 'q' });
+    expect(w.apply(group).advance().phase('wide')).toBe('Inqueue');
+    w.delete(Nodes, 'a-1').apply(pods, backlog('q', 1)).advance();
+    expect([w.phase('wide'), w.phase('q-000')]).toEqual(['Pending', 'Running']);
+  });
+
   test.each([
     ['with pods', (jobs) => jobs],
     ['without pods', groupsOnly],
