@@ -17,6 +17,20 @@ const deservedBy = (session: Session, queue: QueueInfo): Amounts =>
 const usedBy = ({ account }: QueueInfo, resource: string, withHolds: boolean): number =>
   account.allocated.of(resource) + (withHolds ? account.held.of(resource) : 0);
 
+const guaranteedChildren = ({ cluster }: Session): QueueInfo[] =>
+  cluster.queues.list.filter(({ guarantee, path }) => guarantee.size > 0 && path.length > 1);
+
+/** What a queue keeps from others: its use, and the idle guarantees within it, but for the claimant's own. */
+function takenBy(session: Session, queue: QueueInfo, resource: string, withHolds: boolean, own?: QueueInfo) {
+  let taken = usedBy(queue, resource, withHolds);
+  for (const each of session.memo(guaranteedChildren)) {
+    const above = each.path.slice(1).find((step) => step === queue || step.guarantee.has(resource));
+    if (above === queue && !own?.path.includes(each))
+      taken += Math.max(0, (each.guarantee.get(resource) ?? 0) - usedBy(each, resource, withHolds));
+  }
+  return taken;
+}
+
 /** A queue and its ancestors, up to where its path meets that of the other. */
 const branch = (queue: QueueInfo, other: QueueInfo): QueueInfo[] =>
   queue.path.filter((each) => !other.path.includes(each));
@@ -24,7 +38,9 @@ const branch = (queue: QueueInfo, other: QueueInfo): QueueInfo[] =>
 /** The queues with jobs whose use and holds, or those of an ancestor, are above what is deserved. */
 function borrowers(session: Session): QueueInfo[] {
   const isAbove = (queue: QueueInfo): boolean =>
-    [...deservedBy(session, queue)].some(([resource, share]) => usedBy(queue, resource, true) > share);
+    [...deservedBy(session, queue)].some(
+      ([resource, share]) => takenBy(session, queue, resource, true) > share,
+    );
   return session.cluster.queues.list.filter((queue) => queue.jobs > 0 && queue.path.some(isAbove));
 }
 
@@ -35,7 +51,7 @@ function rightOf(session: Session, from: QueueInfo[], job: Job, charge: Amounts,
     [...deservedBy(session, queue)].flatMap(([resource, share]) => {
       if (!charge.has(resource)) return [];
       const owed = admitting ? 0 : promised(session, job, queue.account, resource);
-      return usedBy(queue, resource, admitting) + owed + charge.get(resource)! <= share;
+      return takenBy(session, queue, resource, admitting, own) + owed + charge.get(resource)! <= share;
     }),
   );
   if (verdicts[0]!.includes(false)) return undefined;
@@ -56,7 +72,9 @@ function rightOf(session: Session, from: QueueInfo[], job: Job, charge: Amounts,
     const borrowed = shared(shared(lacking).length > 0 ? lacking : charge.keys()).find(
       (resource) =>
         (freed.has(resource) || victim.minResources.has(resource)) &&
-        judges(resource).every((queue) => usedBy(queue, resource, admitting) > shareOf(queue, resource)),
+        judges(resource).every(
+          (queue) => takenBy(session, queue, resource, admitting) > shareOf(queue, resource),
+        ),
     );
     const keepsGuarantee = (queue: QueueInfo): boolean =>
       [...queue.guarantee].every(([resource, floor]) => {

@@ -77,7 +77,7 @@ export class Engine {
       if (!cluster.waiting.has(job)) jobs.delete(job);
       else if (job.wait?.hopeless) {
         cluster.update(job, { wait: { ...job.wait, hopeless: false } });
-        session.revived.add(job);
+        session.revived.set(job, job.wait);
       }
     }
     return session;
@@ -95,9 +95,12 @@ export class Engine {
     const { parking } = cluster;
     const { outcome, now } = session;
     for (const job of cluster.changed) reviewPhase(cluster, job, now);
-    cluster.books.settle();
     // Shares were computed with demand that is gone again. Hopeless jobs do not wake for that, or they would for ever.
-    const demandFell = [...session.revived].some((job) => job.wait?.hopeless);
+    const demandFell = [...session.revived.keys()].some((job) => job.wait?.hopeless);
+    for (const [job, wait] of session.revived)
+      if (job.wait === wait && session.postponed.has(job))
+        cluster.update(job, { wait: { ...wait, hopeless: true } });
+    cluster.books.settle();
     for (const job of session.jobs) {
       if (!cluster.waiting.has(job) || parking.awake.has(job)) continue;
       const topics = [...(job.wait?.retryOn ?? []), ...(session.interests.get(job) ?? [])];

@@ -42,7 +42,7 @@ export class Session {
   /** What else than its wait should wake a job. */
   readonly interests = new Map<Job, Topic[]>();
   /** Hopeless jobs that count as demand for this session, or their queue would have no share in which to try them. */
-  readonly revived = new Set<Job>();
+  readonly revived = new Map<Job, Wait>();
   /** Trial placements that stay until the session closes. */
   readonly pipeline: Transaction[] = [];
   /** How often a `bestNode` hook has overruled the scores. While `unsteered` is set, none is asked. */

@@ -1,5 +1,6 @@
 import type { Plugin } from '../framework/plugin.ts';
 import { binpack } from './binpack.ts';
+import { capacity } from './capacity/index.ts';
 import { conformance } from './conformance.ts';
 import { drf } from './drf.ts';
 import { fairshare } from './fairshare/index.ts';
@@ -8,10 +9,12 @@ import { inqueueTimeout } from './inqueuetimeout.ts';
 import { nodeGroup } from './nodegroup.ts';
 import { nodeOrder } from './nodeorder.ts';
 import { overcommit } from './overcommit.ts';
+import { pdb } from './pdb.ts';
 import { pools } from './pools.ts';
 import { predicates } from './predicates.ts';
 import { priority } from './priority.ts';
 import { proportion } from './proportion.ts';
+import { reservation } from './reservation/index.ts';
 import { resourceQuota } from './resourcequota.ts';
 import { sla } from './sla.ts';
 import { slots } from './slots.ts';
@@ -37,4 +40,7 @@ export const plugins: readonly Plugin[] = [
   pools,
   inqueueTimeout,
   unplaceable,
+  reservation,
+  capacity,
+  pdb,
 ];

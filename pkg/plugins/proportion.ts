@@ -1,13 +1,14 @@
 /** Shares the cluster between queues by weight, within their caps and above their guarantees. */
 import { describeAmount } from '../api/quantity.ts';
 import { definePlugin } from '../framework/plugin.ts';
+import { promised } from '../framework/promises.ts';
 import type { Session } from '../framework/session.ts';
 import { abstain, reject, type Vote } from '../framework/votes.ts';
 import { type Amounts, dominantShare, Total } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import { Fifo } from './fifo.ts';
-import { admitWithin, allocateWithin, deservedSamples, type Limit, usedFor } from './quota.ts';
+import { admitWithin, allocateWithin, deservedSamples, type Limit, SHARE_USED, usedFor } from './quota.ts';
 import { waterFill, withinPools } from './water-fill.ts';
 
 interface Share {
@@ -61,14 +62,15 @@ function overused(job: Job, charge: Amounts, session: Session): Vote {
   // Pods have been evicted for a nominee, so it starts even if the shares have moved since.
   for (const resource of session.cluster.nominees.has(job) ? [] : charge.keys()) {
     const share = deserved.get(resource) ?? 0;
-    const missing = (): number => account.allocated.of(resource) - Math.max(0, share - 1);
+    const taken = (): number => account.allocated.of(resource) + promised(session, job, account, resource);
+    const missing = (): number => taken() - Math.max(0, share - 1);
     if (missing() <= 0) continue;
-    const [owed, used] = [share, account.allocated.of(resource)].map((each) =>
-      describeAmount(resource, each),
-    );
-    const message = `${account.name} has its share of ${resource}: it deserves ${owed} and uses ${used}, and other queues want the rest`;
+    const text = (amount: number): string => describeAmount(resource, amount);
+    const used = account.allocated.of(resource);
+    const kept = taken() > used ? `, ${text(taken() - used)} more is kept for jobs that are next` : '';
+    const message = `${account.name} has its share of ${resource}: it deserves ${text(share)} and uses ${text(used)}${kept}, and other queues want the rest`;
     const overdrawn = [{ account, resource, missing }];
-    return reject('QueueShareUsed', message, { retryOn: ['quota'], wantsNodes: true, overdrawn });
+    return reject(SHARE_USED, message, { retryOn: ['quota'], wantsNodes: true, overdrawn });
   }
   return abstain;
 }

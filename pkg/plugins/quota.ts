@@ -10,6 +10,9 @@ import type { Pool } from '../model/pool.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Shortage } from '../model/wait.ts';
 
+/** The reason for which a job waits while its queue has its share, and others want the rest. */
+export const SHARE_USED = 'QueueShareUsed';
+
 export interface Limit {
   /** The most that the queue may use. */
   of(resource: string): number;
@@ -50,13 +53,18 @@ export function allocateWithin(
   const { account } = queue;
   const own = job.ready ? job.unmet : undefined;
   const kept = (resource: string): number => promised(session, job, account, resource);
+  // The victims of an elastic member keep their admissions, which must not keep it out.
+  const preempts = session.action === 'preempt' || session.cluster.nominees.has(job);
+  const held = (resource: string): number =>
+    preempts
+      ? [...account.holders]
+          .filter(({ priority }) => priority >= job.priority)
+          .reduce((sum, { entry }) => sum + (entry!.held.get(resource) ?? 0), 0)
+      : account.held.of(resource);
   const taken = (resource: string): number => {
     const ownHold = own?.get(resource) ?? 0;
     const yields = own && charge.get(resource)! > ownHold;
-    return (
-      account.allocated.of(resource) +
-      Math.max(kept(resource), yields ? account.held.of(resource) - ownHold : 0)
-    );
+    return account.allocated.of(resource) + Math.max(kept(resource), yields ? held(resource) - ownHold : 0);
   };
   return judge(queue, limit, charge, taken, own !== undefined, kept);
 }
@@ -100,7 +108,9 @@ function judge(
     `${bound}, ${text(account.allocated.of(resource))} in use, ${others}, ${text(wanted.get(resource)!)} wanted`;
   // More nodes raise a live cap.
   const wantsNodes = !overCap || !!pool?.live;
-  if (hopeless) return reject('QueueTooSmall', message, { hopeless: true, retryOn: [], wantsNodes });
+  // A limit can shrink below a job that is admitted already.
+  if (hopeless)
+    return reject('QueueTooSmall', message, { hopeless: true, unplaceable: !!kept, retryOn: [], wantsNodes });
   return reject('QueueFull', message, {
     retryOn: ['quota'],
     wantsNodes,

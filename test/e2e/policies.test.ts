@@ -32,7 +32,7 @@ const nodesOf = async (job) =>
     .map(({ spec }) => spec.nodeName)
     .sort();
 const patchNode = (name, patch) => cluster.client.patch(Nodes, { name }, patch);
-const messageOf = async (pod) => (await cluster.get(Pods, pod)).status.conditions?.[0].message;
+const messageOf = async (pod) => (await cluster.get(Pods, pod)).status.conditions?.[0].message ?? '';
 
 test('fairshare: three users get 4, 4 and 2 cores, and what one frees goes to the others', async () => {
   // Until all three have their pods: nothing is evicted from a user who is first by a moment.
@@ -60,7 +60,8 @@ test('slots: tasks get zero requests, and run within the limits of nodes and que
     requests: { cpu: '0', memory: '0' },
     limits: { cpu: '16', memory: '1Gi' },
   });
-  await expect.poll(() => messageOf('copy-worker-5')).toContain('rota.sh/slots: cap 8, 8 in use');
+  const waiting = (await podsOf('copy')).find(({ spec }) => !spec.nodeName);
+  await expect.poll(() => messageOf(waiting.metadata.name)).toContain('rota.sh/slots: cap 8, 8 in use');
   expect(await scheduler.metric('rota_slots', { state: 'used' })).toBe(8);
   expect(await scheduler.metric('rota_slots', { state: 'total' })).toBe(10);
 

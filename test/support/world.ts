@@ -60,7 +60,7 @@ class TestWorld extends World {
 
   /** Creates objects, or arrays of them. Nothing runs until `advance`. */
   apply(...manifests) {
-    for (const object of manifests.flat(3))
+    for (const object of manifests.flat(Infinity))
       this.api.create(
         WATCHED_KINDS.find(({ kind }) => kind === object.kind),
         object,

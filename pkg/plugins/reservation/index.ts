@@ -1,0 +1,72 @@
+/** Keeps quota and room for a job that has waited too long, while running work drains. It evicts nothing. */
+import { z } from 'zod';
+import { formatTime } from '../../api/time.ts';
+import { definePlugin, duration, number } from '../../framework/plugin.ts';
+import { Total } from '../../model/amounts.ts';
+import { Job } from '../../model/job.ts';
+import { describeHold, Keeper } from './keeper.ts';
+import { outlookOf } from './room.ts';
+
+const args = z
+  .strictObject({
+    'starvation-timeout': duration
+      .prefault('10m')
+      .describe('A job that has waited this long gets a reservation.'),
+    'reservation-timeout': duration
+      .prefault('30m')
+      .describe('A reservation expires after this long. It doubles with each of the job that expired.'),
+    'cool-down': duration.prefault('10m').describe('The wait after one expires. It doubles likewise.'),
+    'reclaim-shield': duration
+      .prefault('30m')
+      .describe('How long reclaim spares a job that started from one. It doubles with each such start.'),
+    'max-reservations': number(z.int().min(1).max(1000))
+      .prefault(8)
+      .describe('How many jobs may hold one at a time, not counting those of lower priorities.'),
+  })
+  .refine((each) => each['reservation-timeout'] > 0, {
+    path: ['reservation-timeout'],
+    error: 'must be more than 0',
+  });
+
+export const reservation = definePlugin({
+  name: 'reservation',
+  description: 'Keeps quota and room for a job that has waited too long, until running work has drained.',
+  args,
+  create(given) {
+    const keeper = new Keeper({
+      starvation: given['starvation-timeout'],
+      duration: given['reservation-timeout'],
+      coolDown: given['cool-down'],
+      shield: given['reclaim-shield'],
+      most: given['max-reservations'],
+    });
+    const { holds } = keeper;
+    return {
+      sessionOpen: (session) => keeper.open(session),
+      sessionClose: (session) => keeper.close(session),
+      holds: () => holds,
+      reclaimable: ({ job }) => !keeper.shields.covers(job!),
+      jobOrder: (a, b) =>
+        holds.size > 0 && a.priority === b.priority ? Number(holds.has(b)) - Number(holds.has(a)) : 0,
+      explain(job, { now }) {
+        if (!(job instanceof Job) || job.ready || !job.wait) return [];
+        const [hold, due] = [holds.get(job), keeper.dueAt(job)];
+        if (hold) return [describeHold(hold)];
+        return due > now ? [`it can get a reservation from ${formatTime(due)}`] : [];
+      },
+      metrics(session) {
+        const idle = new Total();
+        for (const { claims } of holds.values()) idle.add(outlookOf(session, claims).idle);
+        return [
+          { name: 'rota_reservations', help: 'Jobs that hold a reservation.', value: holds.size },
+          ...[...idle].map(([resource, amount]) => ({
+            name: 'rota_reserved_idle',
+            help: 'What reservations keep idle on nodes, in cores, bytes or units.',
+            labels: { resource },
+            value: resource === 'cpu' ? amount / 1000 : amount,
+          })),
+        ];
+      },
+    };
+  },
+});

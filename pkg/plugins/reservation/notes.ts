@@ -1,0 +1,43 @@
+/** What a PodGroup stores of its reservation, as annotations `scheduler.rota.sh/<key>`. */
+import { formatTime, parseTime } from '../../api/time.ts';
+import type { Session } from '../../framework/session.ts';
+import type { Job } from '../../model/job.ts';
+
+const SINCE = 'reserved-at';
+const NODES = 'reserved-nodes';
+const EXPIRED = 'reservations-expired';
+const NOT_BEFORE = 'reserve-after';
+/** A longer list is not stored: the room is chosen anew after a restart. */
+const MAX_NODES_LENGTH = 64 * 1024;
+
+export interface Notes {
+  since?: number;
+  /** A node for each pod that the gang needs, in task order. */
+  nodes?: readonly string[];
+  expired?: number;
+  notBefore?: number;
+}
+
+/** A value that cannot be read counts as absent. */
+export const readNotes = ({ record: { notes } }: Job): Notes => ({
+  since: notes[SINCE] ? parseTime(notes[SINCE]) : undefined,
+  nodes: notes[NODES]?.split(','),
+  expired: /^\d{1,2}$/.test(notes[EXPIRED] ?? '') ? Number(notes[EXPIRED]) : 0,
+  notBefore: notes[NOT_BEFORE] ? parseTime(notes[NOT_BEFORE]) : undefined,
+});
+
+export function writeNotes(session: Session, job: Job, { since, nodes, expired, notBefore }: Notes): void {
+  const list = nodes?.join() ?? '';
+  const own = {
+    [SINCE]: since === undefined ? '' : formatTime(since),
+    [NODES]: list.length > MAX_NODES_LENGTH ? '' : list,
+    [EXPIRED]: expired ? String(expired) : '',
+    [NOT_BEFORE]: notBefore === undefined ? '' : formatTime(notBefore),
+  };
+  const { notes } = job.record;
+  if (Object.entries(own).every(([key, value]) => value === (notes[key] ?? ''))) return;
+  const kept = Object.entries({ ...notes, ...own }).filter(([key, value]) => value || !(key in own));
+  const transaction = session.begin();
+  transaction.record(job, { notes: Object.fromEntries(kept) });
+  transaction.commit();
+}

@@ -1,0 +1,83 @@
+/** Eviction and reservation on a real API server, starting from their examples. */
+import { readFileSync } from 'node:fs';
+import { beforeAll, expect, test } from 'vitest';
+import { PodDisruptionBudgets, Pods } from '../../pkg/api/core.ts';
+import { PodGroups } from '../../pkg/api/scheduling.ts';
+import { useCluster } from '../support/e2e.ts';
+import { budget, high, low } from '../support/eviction.ts';
+import { jobStories } from '../support/job-stories.ts';
+import { gang, priorityClass } from '../support/objects.ts';
+
+const cluster = useCluster();
+const { until, reaches, hears, podsOf } = jobStories(cluster);
+const read = (example, file) => readFileSync(`deploy/examples/${example}/${file}`, 'utf8');
+const start = (example) => cluster.startScheduler({ config: read(example, 'scheduler.conf') });
+
+beforeAll(() => Promise.all([cluster.addNodes(3, { cpu: 8 }), cluster.startController()]));
+
+async function play(example, job, running) {
+  const [scheduler] = await Promise.all([start(example), cluster.apply(read(example, '1-running.yaml'))]);
+  await reaches(job, 'Running', { running });
+  await cluster.apply(read(example, '2-arriving.yaml'));
+  return scheduler;
+}
+
+test('preempt admits a Job against what it may evict, and takes two elastic pods', async () => {
+  await play('preempt', 'routine', 6);
+  await reaches('hotfix', 'Running', { running: 2 });
+  await reaches('routine', 'Running', { running: 4, pending: 2 });
+  await hears(
+    'routine-main-5',
+    /Evict: Preempted: .*hotfix.* of priority 1000 needs its place in queue "team"/,
+  );
+});
+
+test('reclaim takes back what another branch of the tree borrowed', async () => {
+  await play('capacity', 'sweep', 6);
+  await reaches('release', 'Running', { running: 2 });
+  await reaches('sweep', 'Running', { running: 4, pending: 2 });
+});
+
+test('a reservation keeps its room across a restart, and the gang starts when that has drained', async () => {
+  const scheduler = await play('reservation', 'early', 3);
+  await expect.poll(() => scheduler.metric('rota_reserved_idle', { resource: 'cpu' })).toBe(12);
+  const { uid } = (await reaches('large', 'Pending')).metadata;
+  const annotations = { 'scheduler.rota.sh/reserved-nodes': 'node-0,node-1,node-2' };
+  await until(PodGroups, `large-${uid}`, { metadata: { annotations } });
+  await scheduler.stop();
+  await cluster.create(gang('late', 1, { cpu: 1 }));
+  await start('reservation');
+  await until(Pods, 'late-0', { status: { conditions: [{ type: 'PodScheduled', status: 'False' }] } });
+  for (const { metadata } of await podsOf('early')) await cluster.finishPod(metadata.name);
+  await reaches('large', 'Running', { running: 3 });
+});
+
+test('a gang is evicted only when its budget allows all of it, and its room is promised', async () => {
+  const labels = { app: 'db' };
+  const { status, ...manifest } = budget('db', labels, 2);
+  const allow = (disruptionsAllowed) =>
+    cluster.client.patch(
+      PodDisruptionBudgets,
+      { name: 'db' },
+      { status: { ...status, disruptionsAllowed } },
+      { subresource: 'status' },
+    );
+  await cluster.create(priorityClass('low', 1), priorityClass('high', 10), manifest);
+  await Promise.all([
+    start('preempt'),
+    allow(2),
+    cluster.create(low('db', 3, { cpu: 8, labels, stopTime: '1h' })),
+  ]);
+  for (const i of [0, 1, 2]) await until(Pods, `db-${i}`, { status: { phase: 'Running' } });
+
+  await cluster.create(high('urgent', 1, { cpu: 8 }));
+  await until(Pods, 'urgent-0', { status: { conditions: [{ type: 'PodScheduled', status: 'False' }] } });
+  expect((await cluster.list(Pods)).filter(({ metadata }) => metadata.deletionTimestamp)).toEqual([]);
+  await allow(3);
+  await until(Pods, 'urgent-0', { status: { nominatedNodeName: 'node-0' } });
+  await until(PodDisruptionBudgets, 'db', { status: { disruptionsAllowed: 0 } });
+  const annotations = { 'rota.sh/stop-time': '0s' };
+  for (const i of [0, 1, 2])
+    await cluster.client.patch(Pods, { name: `db-${i}` }, { metadata: { annotations } });
+  await until(PodGroups, 'urgent', { status: { phase: 'Running' } });
+});
