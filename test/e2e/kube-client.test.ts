@@ -3,7 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { Pods } from '../../pkg/api/core.ts';
 import { ConnectionError, isTransient, WriteRefused } from '../../pkg/kube/client.ts';
 import { useCluster } from '../support/e2e.ts';
-import { ConfigMaps, configMap, connect, gate, proxied } from '../support/kube.ts';
+import { gate } from '../support/fault-proxy.ts';
+import { ConfigMaps, configMap, connect, proxied } from '../support/kube.ts';
 import { pod } from '../support/objects.ts';
 
 const cluster = useCluster({ simulate: false });

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { EventRecorder, Events } from '../../pkg/kube/events.ts';
 import { useCluster } from '../support/e2e.ts';
-import { ConfigMaps, gate, proxied, recordingLog } from '../support/kube.ts';
+import { gate } from '../support/fault-proxy.ts';
+import { ConfigMaps, proxied, recordingLog } from '../support/kube.ts';
 
 const cluster = useCluster({ simulate: false });
 const about = (name) => ({ apiVersion: 'v1', kind: 'Pod', namespace: cluster.namespace, name, uid: name });

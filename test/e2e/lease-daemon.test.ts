@@ -3,7 +3,8 @@ import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { Events } from '../../pkg/kube/events.ts';
 import { Leases } from '../../pkg/kube/lease.ts';
 import { useCluster } from '../support/e2e.ts';
-import { ConfigMaps, configMap, gate, proxied } from '../support/kube.ts';
+import { gate } from '../support/fault-proxy.ts';
+import { ConfigMaps, configMap, proxied } from '../support/kube.ts';
 import { rotaProcess } from '../support/process.ts';
 
 const TICKER = fileURLToPath(new URL('../support/ticker-daemon.js', import.meta.url));

@@ -1,7 +1,6 @@
 /** What a test can do to its cluster. `useCluster` makes one and cleans up after it. */
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
-import { stringify } from 'yaml';
 import { defineKind, Namespaces, Pods } from '../../pkg/api/core.ts';
 import { KubeClient } from '../../pkg/kube/client.ts';
 import { kubectl } from '../../pkg/sandbox/kubectl.ts';
@@ -16,7 +15,7 @@ const unique = (prefix) => `${prefix}-${randomBytes(4).toString('hex')}`;
 
 /** What RBAC refused these processes. A refusal that one survived, as of an event, would otherwise go unnoticed. */
 export const refusedRequests = (children) =>
-  children.flatMap((child) => child.logs().match(/volcano-system:rota-\w+\\" cannot .*/g) ?? []);
+  children.flatMap((child) => child.logs().match(/^.*volcano-system:rota-\w+\\" cannot .*/gm) ?? []);
 
 export class Cluster {
   /** The private sandbox, if the file asked for one. */
@@ -100,7 +99,9 @@ export class Cluster {
 
   /** `kubectl apply` of YAML text, objects, or arrays of them. */
   apply(...manifests) {
-    const documents = manifests.flat(2).map((item) => (typeof item === 'string' ? item : stringify(item)));
+    const documents = manifests
+      .flat(2)
+      .map((item) => (typeof item === 'string' ? item : JSON.stringify(item)));
     return this.#kubectl(['apply', '--filename', '-'], documents.join('\n---\n'));
   }
 

@@ -242,3 +242,12 @@ class FaultProxy {
 export function startFaultProxy(kubeconfig) {
   return new FaultProxy().start(kubeconfig);
 }
+
+/** A promise to hold requests on, and the function that lets them go. */
+export function gate() {
+  let open;
+  const delay = new Promise((resolve) => {
+    open = resolve;
+  });
+  return { delay, open };
+}

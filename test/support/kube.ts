@@ -28,12 +28,3 @@ export function recordingLog() {
   const messages = [];
   return { messages, log: pino({}, { write: (line) => messages.push(JSON.parse(line).msg) }) };
 }
-
-/** A promise to hold requests on, and the function that lets them go. */
-export function gate() {
-  let open;
-  const delay = new Promise((resolve) => {
-    open = resolve;
-  });
-  return { delay, open };
-}
