@@ -3,24 +3,34 @@ import type { NodeInfo } from '../model/node.ts';
 import type { Nodes } from '../model/nodes.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Misfit } from '../model/wait.ts';
+import { Columns, type Meters } from './columns.ts';
 import { allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } from './rules.ts';
-import { ScoreTree } from './score-tree.ts';
+import { highest, ScoreTree } from './score-tree.ts';
 
 /** At 10,000 nodes, a tree takes 256 KiB and a mask 80 KiB. */
 const MAX_TREES = 256;
 const MAX_MASKS = 256;
 /** A shape gets a tree once it has been scanned for this often. */
 const SCANS_BEFORE_TREE = 1;
+/** Units of work for scoring one node by itself, and how many nodes a pass over columns scores for that. */
+const NODE_COST = 6;
+const BULK_GAIN = 24;
 
 /** What the rankings of one layout of nodes share. Both tables drop what was used longest ago. */
 export class RankingCache {
   readonly masks = new Map<string, Float64Array>();
   readonly withTree = new Set<Ranking>();
+  readonly columns: Columns;
+  /** Scratch space, with a place for each node. */
+  readonly scores: Float64Array;
 
   constructor(
     readonly nodes: Nodes,
     readonly stats: PlacementStats,
-  ) {}
+  ) {
+    this.columns = new Columns(nodes);
+    this.scores = new Float64Array(nodes.list.length);
+  }
 }
 
 export interface PlacementStats {
@@ -83,7 +93,7 @@ export class Ranking {
   score(node: NodeInfo, mask: Float64Array): number {
     const base = mask[node.index] ?? EXCLUDED;
     if (base === EXCLUDED || !node.hasRoomFor(this.shape) || !allowedBy(this.#filters, node)) return EXCLUDED;
-    return base + scoreBy(this.#scorers, node);
+    return scoreBy(this.#scorers, node, base);
   }
 
   /** The node with the highest score, and of those the first by name. */
@@ -97,39 +107,52 @@ export class Ranking {
       stats.cached++;
       return nodes.list[this.tree().best];
     }
-    const { mask } = this;
-    let best: NodeInfo | undefined;
-    let top = EXCLUDED;
-    for (const node of nodes.list) {
-      const score = this.score(node, mask);
-      if (score <= top) continue;
-      best = node;
-      top = score;
-    }
+    const { scores } = this.#cache;
+    this.#scoreAll(scores);
+    const best = highest(scores, 0, scores.length);
     stats.scanned++;
-    stats.work += mask.length;
-    this.#full = !best;
+    this.#full = (scores[best] ?? EXCLUDED) === EXCLUDED;
     this.#seen = nodes.position;
-    return best;
+    return this.#full ? undefined : nodes.list[best];
   }
 
   /** The current score of every node. */
   tree(): ScoreTree {
     const { nodes, stats, withTree } = this.#cache;
-    if (this.#tree && this.#seen === nodes.position) return this.#tree;
-    const { list } = nodes;
-    const { mask } = this;
-    const changed = this.#tree ? nodes.changedSince(this.#seen) : list;
-    if (this.#tree && changed !== list)
-      for (const node of changed) this.#tree.set(node.index, this.score(node, mask));
-    else this.#tree = new ScoreTree(list.length, (index) => this.score(list[index]!, mask));
-    stats.work += changed.length;
+    const behind = nodes.position - this.#seen;
+    if (this.#tree && behind === 0) return this.#tree;
+    if (this.#tree && behind * BULK_GAIN < nodes.list.length) {
+      const { mask } = this;
+      for (const node of nodes.changedSince(this.#seen)) this.#tree.set(node.index, this.score(node, mask));
+      stats.work += behind * NODE_COST;
+    } else {
+      this.#tree ??= new ScoreTree(nodes.list.length);
+      this.#scoreAll(this.#tree.scores);
+      this.#tree.replay();
+    }
     this.#seen = nodes.position;
     this.#full = false;
     withTree.delete(this);
     withTree.add(this);
     if (withTree.size > MAX_TREES) withTree.values().next().value!.#dropTree();
     return this.#tree;
+  }
+
+  /** What `score` gives each node. */
+  #scoreAll(scores: Float64Array): void {
+    const { nodes, stats, columns } = this.#cache;
+    const { list } = nodes;
+    const { mask } = this;
+    if (this.#filters.length > 0 || this.#scorers.some((scorer) => !scorer.addScores)) {
+      for (const node of list) scores[node.index] = this.score(node, mask);
+      stats.work += list.length * NODE_COST;
+      return;
+    }
+    scores.set(mask);
+    for (const scorer of this.#scorers) scorer.addScores!(columns, scores);
+    for (const [resource, amount] of this.shape.requests)
+      excludeFull(columns.meters(resource), amount, scores);
+    stats.work += Math.ceil((list.length * NODE_COST) / BULK_GAIN);
   }
 
   #dropTree(): void {
@@ -151,4 +174,9 @@ export class Ranking {
     this.#seen = nodes.position;
     return this.#full;
   }
+}
+
+function excludeFull({ used, offered }: Meters, amount: number, scores: Float64Array): void {
+  for (let index = 0; index < scores.length; index++)
+    if (used[index]! + amount > offered[index]!) scores[index] = EXCLUDED;
 }

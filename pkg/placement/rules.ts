@@ -1,6 +1,7 @@
 /** What plugins give the placer: filters that exclude nodes, and scorers that rank the rest. */
 import type { NodeInfo } from '../model/node.ts';
 import type { Topic } from '../model/wait.ts';
+import type { Columns } from './columns.ts';
 
 export interface Filter {
   /** Completes "3 nodes …" and "1 node …" alike in a message, as in "with an untolerated taint". */
@@ -22,6 +23,8 @@ export interface Scorer {
   readonly mask?: string;
   /** The highest score that it can give. For a task's scorers, this lets the search skip most nodes. */
   readonly max?: number;
+  /** For speed: adds to each of `scores` exactly what `score` gives the node of that index. */
+  addScores?(columns: Columns, scores: Float64Array): void;
 }
 
 export interface Rules {
@@ -39,8 +42,8 @@ export function allowedBy(filters: readonly Filter[], node: NodeInfo): boolean {
   return true;
 }
 
-export function scoreBy(scorers: readonly Scorer[], node: NodeInfo): number {
-  let sum = 0;
+export function scoreBy(scorers: readonly Scorer[], node: NodeInfo, base = 0): number {
+  let sum = base;
   for (const scorer of scorers) sum += scorer.score(node);
   if (Number.isFinite(sum)) return sum;
   throw new RangeError(`a scorer gave node ${node.name} the score ${sum}`);

@@ -1,40 +1,65 @@
 /** A tournament over the scores of all nodes: the best in O(1), an update in O(log n). The lower index wins a tie. */
 import { EXCLUDED } from './rules.ts';
 
-export class ScoreTree {
-  readonly scores: Float64Array;
-  /** The winner of each match. The final is at 1, and the leaves follow the matches. */
-  readonly #winners: Int32Array;
-  readonly #leaves: number;
+/** The first round is between this many nodes, since a scan is quicker than matches that go either way. */
+const HEAT = 32;
 
-  constructor(size: number, scoreAt: (index: number) => number) {
-    this.#leaves = 2 ** Math.ceil(Math.log2(Math.max(2, size)));
-    this.scores = new Float64Array(this.#leaves).fill(EXCLUDED);
-    this.#winners = new Int32Array(2 * this.#leaves);
-    for (let index = 0; index < size; index++) this.scores[index] = scoreAt(index);
-    for (let index = 0; index < this.#leaves; index++) this.#winners[this.#leaves + index] = index;
-    for (let match = this.#leaves - 1; match > 0; match--) this.#winners[match] = this.#play(match);
+/** The index of the highest score in a range, and of those the first. */
+export function highest(scores: Float64Array, from: number, to: number): number {
+  let best = from;
+  let top = EXCLUDED;
+  for (let index = from; index < to; index++) {
+    if (scores[index]! <= top) continue;
+    best = index;
+    top = scores[index]!;
+  }
+  return best;
+}
+
+export class ScoreTree {
+  /** After writing to these, call `replay`. */
+  readonly scores: Float64Array;
+  /** The winner of each match. The final is at 1, and the heats follow the matches. */
+  readonly #winners: Int32Array;
+  readonly #heats: number;
+
+  constructor(size: number) {
+    this.#heats = 2 ** Math.ceil(Math.log2(Math.max(1, size / HEAT)));
+    this.scores = new Float64Array(size);
+    this.#winners = new Int32Array(2 * this.#heats);
   }
 
   /** -1 if every node is excluded. */
   get best(): number {
     const index = this.#winners[1]!;
-    return this.scores[index] === EXCLUDED ? -1 : index;
+    return this.#scoreAt(index) === EXCLUDED ? -1 : index;
+  }
+
+  replay(): void {
+    for (let heat = 0; heat < this.#heats; heat++) this.#runHeat(heat);
+    for (let match = this.#heats - 1; match > 0; match--) this.#play(match);
   }
 
   set(index: number, score: number): void {
     if (this.scores[index] === score) return;
     this.scores[index] = score;
-    for (let match = (this.#leaves + index) >> 1; match > 0; match >>= 1) {
-      const winner = this.#play(match);
-      if (winner === this.#winners[match] && winner !== index) return;
-      this.#winners[match] = winner;
-    }
+    const heat = Math.floor(index / HEAT);
+    this.#runHeat(heat);
+    for (let match = (this.#heats + heat) >> 1; match > 0; match >>= 1) this.#play(match);
   }
 
-  #play(match: number): number {
+  #scoreAt(index: number): number {
+    return index < this.scores.length ? this.scores[index]! : EXCLUDED;
+  }
+
+  #runHeat(heat: number): void {
+    const end = Math.min((heat + 1) * HEAT, this.scores.length);
+    this.#winners[this.#heats + heat] = highest(this.scores, heat * HEAT, end);
+  }
+
+  #play(match: number): void {
     const left = this.#winners[2 * match]!;
     const right = this.#winners[2 * match + 1]!;
-    return this.scores[right]! > this.scores[left]! ? right : left;
+    this.#winners[match] = this.#scoreAt(right) > this.#scoreAt(left) ? right : left;
   }
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { definePlugin, names, number } from '../framework/plugin.ts';
 import { unknownWord } from '../framework/suggest.ts';
-import type { NodeInfo } from '../model/node.ts';
+import type { Scorer } from '../placement/rules.ts';
 
 const weight = number(z.number().min(0));
 const PREFIX = 'binpack.resources.';
@@ -28,6 +28,17 @@ const args = z.looseObject(known).superRefine((given, context) => {
   }
 });
 
+function fullness(resource: string, amount: number, max: number): Scorer {
+  return {
+    score: (node) => (max * (node.meter(resource).used + amount)) / node.meter(resource).offered,
+    addScores(columns, scores) {
+      const { used, offered } = columns.meters(resource);
+      for (let index = 0; index < scores.length; index++)
+        scores[index]! += (max * (used[index]! + amount)) / offered[index]!;
+    },
+  };
+}
+
 export const binpack = definePlugin({
   name: 'binpack',
   description: 'Prefers the nodes that would be fullest, to keep others free for large pods.',
@@ -46,15 +57,7 @@ export const binpack = definePlugin({
           .map(([resource, amount]) => ({ resource, amount, weight: weights.get(resource) ?? 0 }))
           .filter((part) => part.weight > 0);
         const scale = (100 * given['binpack.weight']) / parts.reduce((sum, part) => sum + part.weight, 0);
-        const score = (node: NodeInfo): number => {
-          let sum = 0;
-          for (const part of parts) {
-            const { used, offered } = node.meter(part.resource);
-            sum += (part.weight * (used + part.amount)) / offered;
-          }
-          return sum * scale;
-        };
-        return parts.length > 0 && scale > 0 ? [{ score }] : [];
+        return parts.map(({ resource, amount, weight }) => fullness(resource, amount, weight * scale));
       },
     };
   },

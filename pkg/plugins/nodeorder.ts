@@ -1,7 +1,7 @@
 /** Kubernetes' soft placement rules. Each gives a node 0 to 100 points, times its weight. */
 import { z } from 'zod';
 import { definePlugin, number } from '../framework/plugin.ts';
-import { type Meter, NOMINAL_CPU, NOMINAL_MEMORY, type NodeInfo } from '../model/node.ts';
+import { NOMINAL_CPU, NOMINAL_MEMORY, type NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import { affinityScorers } from '../placement/affinity.ts';
 import { imageNames, imageSize } from '../placement/images.ts';
@@ -23,8 +23,7 @@ const args = z.strictObject({
   'tainttoleration.weight': weight(3, 'avoiding PreferNoSchedule taints'),
 });
 
-const part = ({ used, offered }: Meter, more: number): number =>
-  used + more < offered ? (used + more) / offered : 1;
+const part = (used: number, offered: number): number => (used < offered ? used / offered : 1);
 
 /** Less than this much of a pod's images earns nothing, and this much for each container earns all. */
 const FEW_IMAGE_BYTES = 23 * 2 ** 20;
@@ -36,21 +35,50 @@ function pulledPart(images: readonly string[][], node: NodeInfo): number {
   return Math.max(0, Math.min(1, pulled / (images.length * MANY_IMAGE_BYTES - FEW_IMAGE_BYTES)));
 }
 
-/** Least requested, most requested, balanced and image locality in one, since this runs for every node. */
-function resourceScorer({ cpu, memory, images }: Shape, weights: z.output<typeof args>): Scorer {
-  const least = 100 * weights['leastrequested.weight'];
-  const most = 100 * weights['mostrequested.weight'];
-  const balanced = cpu + memory > 0 ? 100 * weights['balancedresource.weight'] : 0;
-  const locality = 100 * weights['imagelocality.weight'];
+function imageScorer({ images }: Shape, max: number): Scorer {
   const names = images.map(imageNames);
+  const score = (node: NodeInfo): number => (node.images.size > 0 ? max * pulledPart(names, node) : 0);
   return {
-    score(node) {
-      const cpuPart = part(node.cpu, (cpu || NOMINAL_CPU) + node.cpu.unsized * NOMINAL_CPU);
-      const memoryPart = part(node.memory, (memory || NOMINAL_MEMORY) + node.memory.unsized * NOMINAL_MEMORY);
-      const mean = (cpuPart + memoryPart) / 2;
-      const skew = Math.abs(part(node.cpu, cpu) - part(node.memory, memory)) / 2;
-      const pulled = node.images.size > 0 ? pulledPart(names, node) : 0;
-      return least * (1 - mean) + most * mean + balanced * (1 - skew) + locality * pulled;
+    score,
+    addScores(columns, scores) {
+      const points = columns.of(`images ${images}`, score);
+      for (let index = 0; index < scores.length; index++) scores[index]! += points[index]!;
+    },
+  };
+}
+
+/** Least requested, most requested and balanced in one, since this runs for every node. */
+function resourceScorer({ cpu, memory }: Shape, weights: z.output<typeof args>): Scorer {
+  const least = 100 * weights['leastrequested.weight'];
+  const balanced = cpu + memory > 0 ? 100 * weights['balancedresource.weight'] : 0;
+  const [empty, perUse, perSkew] = [
+    least + balanced,
+    (100 * weights['mostrequested.weight'] - least) / 2,
+    balanced / 2,
+  ];
+  const [someCpu, someMemory] = [cpu || NOMINAL_CPU, memory || NOMINAL_MEMORY];
+  return {
+    score({ cpu: c, memory: m }) {
+      const use =
+        part(c.used + someCpu + c.unsized * NOMINAL_CPU, c.offered) +
+        part(m.used + someMemory + m.unsized * NOMINAL_MEMORY, m.offered);
+      const skew = part(c.used + cpu, c.offered) - part(m.used + memory, m.offered);
+      return empty + perUse * use - perSkew * Math.abs(skew);
+    },
+    addScores(columns, scores) {
+      const { used: cu, offered: co, unsized: cn } = columns.meters('cpu');
+      const { used: mu, offered: mo, unsized: mn } = columns.meters('memory');
+      const isSized = cpu > 0 && memory > 0;
+      for (let i = 0; i < scores.length; i++) {
+        const c = part(cu[i]! + cpu, co[i]!);
+        const m = part(mu[i]! + memory, mo[i]!);
+        const use =
+          isSized && cn[i] === 0 && mn[i] === 0
+            ? c + m
+            : part(cu[i]! + someCpu + cn[i]! * NOMINAL_CPU, co[i]!) +
+              part(mu[i]! + someMemory + mn[i]! * NOMINAL_MEMORY, mo[i]!);
+        scores[i]! += empty + perUse * use - perSkew * Math.abs(c - m);
+      }
     },
   };
 }
@@ -79,6 +107,7 @@ export const nodeOrder = definePlugin({
   create: (weights) => ({
     shapeScorers: (shape) => [
       resourceScorer(shape, weights),
+      imageScorer(shape, 100 * weights['imagelocality.weight']),
       taintScorer(shape, 100 * weights['tainttoleration.weight']),
       ...preferenceScorers(shape, 100 * weights['nodeaffinity.weight']),
     ],

@@ -153,8 +153,11 @@ function busy() {
     }
     rig.add([{ ...group, status: { phase: 'Running' } }, ...pods]);
   }
-  for (let index = 0; index < 10_000; index++)
-    rig.add(gang(`stuck-${index}`, 1, { ...shape(index % 100), cpu: `${5000 + (index % 50) * 100}m` }));
+  // They state no minResources. Otherwise the first would take all quota, and the rest would never be tried.
+  for (let index = 0; index < 10_000; index++) {
+    const [cpu, group] = [`${5000 + (index % 50) * 100}m`, { minResources: undefined }];
+    rig.add(gang(`stuck-${index}`, 1, { ...shape(index % 100), cpu, group }));
+  }
   rig.settle();
   rig.expectBound(0);
 
