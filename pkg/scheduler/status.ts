@@ -37,7 +37,7 @@ export class StatusWriter {
     this.#context = context;
   }
 
-  /** The job has changed. Others wait for an admission or a requeue, so these go out with the binds. */
+  /** The job has changed. A requeue goes out with the binds, and so does an admission that pods wait for. */
   review(job: Job): void {
     const { host, outbox } = this.#context;
     const now = host.now();
@@ -57,7 +57,8 @@ export class StatusWriter {
       Object.assign(progress, { reason: job.wait?.reason, since: now });
     if (progress.writing || progress.urgent) return;
     const stored = job.group?.status?.phase || 'Pending';
-    progress.urgent = job.phase !== stored && (job.phase === 'Pending' || job.idle);
+    const isAwaited = job.phase === 'Pending' || (job.idle && job.lacks('present') > 0);
+    progress.urgent = job.phase !== stored && isAwaited;
     if (progress.urgent) outbox.start('decisions', this.#look(job, progress, undefined));
     else this.#lookLater(job, progress, GATHER);
   }

@@ -17,6 +17,7 @@ import {
   onStage,
   until,
   usageOf,
+  withoutQuota,
 } from './stage.ts';
 
 const QPS = 10_000;
@@ -53,7 +54,7 @@ function gangs(nodeCount, podCount, { apart = false } = {}) {
 }
 
 function trace() {
-  const backlog = loadBacklog(flags.traces);
+  const backlog = withoutQuota(loadBacklog(flags.traces));
   for (const { spec } of backlog.pods) spec.schedulerName = schedulerName;
   return backlog;
 }

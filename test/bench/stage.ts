@@ -38,6 +38,15 @@ export async function until(condition, what, interval = 200) {
     if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}`);
 }
 
+/**
+ * The backlog with groups that state no minResources, and so hold no quota while they wait, like kube-scheduler's
+ * pods. The default config never requeues: admitted groups that fit no node would keep the others out for good.
+ */
+export const withoutQuota = ({ groups, ...rest }) => ({
+  ...rest,
+  groups: groups.map((group) => ({ ...group, spec: { ...group.spec, minResources: undefined } })),
+});
+
 class Stage {
   constructor(sandbox, trail) {
     this.sandbox = sandbox;
