@@ -23,6 +23,16 @@ export const MAX_REPLICAS = 50_000;
 export const MAX_TASKS = 128;
 export const PLUGIN_NAMES = ['env', 'svc', 'ssh', 'pytorch', 'tensorflow', 'mpi', 'ray', 'hcclrank'] as const;
 export const JOB_COMMANDS = ['AbortJob', 'ResumeJob', 'RestartJob', 'TerminateJob', 'CompleteJob'] as const;
+export const POLICY_ACTIONS = [
+  'AbortJob',
+  'TerminateJob',
+  'CompleteJob',
+  'ResumeJob',
+  'RestartJob',
+  'RestartTask',
+  'RestartPartition',
+  'RestartPod',
+] as const;
 export const QUEUE_COMMANDS = ['OpenQueue', 'CloseQueue'] as const;
 
 /** The Job will never run again. An Aborted one can be resumed. */

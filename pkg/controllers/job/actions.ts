@@ -1,5 +1,5 @@
 /** What a policy or a Command does to a Job. Pods and the PodGroup then follow from the new state. */
-import { isFinished, type JobPhase, type Policy } from '../../api/batch.ts';
+import { isFinished, JOB_COMMANDS, type JobPhase, type Policy } from '../../api/batch.ts';
 import { describeCommand, isAimedAt, issued, refused } from '../commands.ts';
 import { type Cause, normal, warning } from '../objects.ts';
 import { indexOf } from './blueprint.ts';
@@ -91,10 +91,11 @@ export function obey(run: Run): void {
   const [command] = commands;
   if (!command || commands.some(({ metadata }) => metadata.uid === run.ledger.command)) return;
   run.ledger.command = command.metadata.uid;
-  const { action } = command;
+  // Volcano's CRD takes any word for an action.
+  const action = JOB_COMMANDS.find((each) => each === command.action);
   const order = { members: [], reason: 'CommandIssued', message: describeCommand(command) };
   if (!isAimedAt(command, job)) run.notes.push(refused(command, 'it names the UID of another Job'));
-  else if (action !== 'OpenQueue' && action !== 'CloseQueue' && execute(run, { ...order, action })) {
-    run.notes.push(issued(command));
-  } else run.notes.push(refused(command, `the Job is ${run.phase}`));
+  else if (!action) run.notes.push(refused(command, 'that is not an action for a Job'));
+  else if (execute(run, { ...order, action })) run.notes.push(issued(command));
+  else run.notes.push(refused(command, `the Job is ${run.phase}`));
 }

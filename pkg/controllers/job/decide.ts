@@ -48,6 +48,8 @@ function sortPods(run: Run, held: Task[]): Pick<Plan, 'remove' | 'release' | 'tr
     const surplus = !task && run.admitted && !blueprint.problem;
     const premature = !isBound(pod) && (yields || (task && held.includes(task)));
     const unwanted = run.isStale(member, pod) || surplus || (!hasEnded(pod) && (!run.active || premature));
+    // A spec that is spoiled may list no members, and then the ledger has not heard of this end.
+    if (run.active && blueprint.problem && !task && hasEnded(pod) && !unwanted) continue;
     if (unwanted && !isDeleting(pod)) lists.remove.push(pod);
     else if (isDeleting(pod) || hasEnded(pod)) {
       if (isTracked(pod)) lists.release.push(pod);

@@ -41,7 +41,9 @@ function followPods(run: Run): void {
     tasks.flatMap((task) => run.membersWith(task, (pod) => phaseOf(pod) === phase)).length;
   const started = inPhase('Running') + run.ledger.succeeded.size + run.ledger.failed.size;
   if (run.phase === 'Running') {
-    if (run.requeue || inPhase('Pending') > replicas - minAvailable) run.enter('Pending');
+    // A victim of preemption can lose its admission with its pods, and then gets no pending ones.
+    const displaced = !run.admitted && started < minAvailable;
+    if (run.requeue || displaced || inPhase('Pending') > replicas - minAvailable) run.enter('Pending');
   } else if (!run.requeue && started >= minAvailable && (started > 0 || run.admitted)) run.enter('Running');
 }
 
@@ -49,13 +51,13 @@ function conclude(run: Run): void {
   const { tasks, replicas, spec } = run.blueprint;
   const { succeeded, failed, timers } = run.ledger;
   if (succeeded.size + failed.size === 0) return;
-  const held = heldTasks(run);
+  const held = heldTasks(run).filter((task) => task.replicas > 0);
   const done = tasks.every(
     (task) => held.includes(task) || task.members.every((member) => run.isFinished(member)),
   );
   const missed = shortfall(run, (task) => run.count(task, 'succeeded'));
   const score = `${succeeded.size} of ${replicas} pods succeeded`;
-  if (!missed && (done || spec.minSuccess))
+  if (!missed && ((done && held.length === 0) || spec.minSuccess))
     stop(run, 'Completed', { reason: 'PodsSucceeded', message: score });
   else if (timers.length > 0) return;
   else if (done && held[0]) {

@@ -92,11 +92,11 @@ function order({ event, members, text }: Incident, action: Order['action']): Ord
   return { action, members, reason: event, message: `${action}, because ${text}` };
 }
 
-/** These need no timer, since a pod knows its age. A restart would not help a pod that waits out a requeue. */
+/** These need no timer, since a pod knows its age. A restart would not help a pod that waits for admission. */
 function overduePendingPods(run: Run): Order[] {
   return run.blueprint.tasks.flatMap((task) => {
     const policy = policyFor(run, { event: 'PodPending', task });
-    if (!policy || (run.requeue && !isStop(policy))) return [];
+    if (!policy || (!run.admitted && !isStop(policy))) return [];
     const admitted = isStop(policy) ? 0 : (parseTime(run.group?.metadata.annotations?.[ADMITTED_AT]) ?? 0);
     const members = run.membersWith(
       task,

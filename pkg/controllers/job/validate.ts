@@ -1,5 +1,5 @@
 /** The checks that CEL cannot afford, and those that matter most where Volcano's own CRD serves Jobs. */
-import { MAX_REPLICAS, type Policy } from '../../api/batch.ts';
+import { MAX_REPLICAS, POLICY_ACTIONS, type Policy } from '../../api/batch.ts';
 import { SLOTS } from '../../api/names.ts';
 import { parseDuration } from '../../api/time.ts';
 import type { Blueprint, Task } from './blueprint.ts';
@@ -34,7 +34,9 @@ function checkPolicies(policies: Policy[] | undefined, where: string): void {
   if (twice) throw new Error(`the policies of ${where} name ${twice} twice`);
   if (events.includes('*') && events.length > 1)
     throw new Error(`the policies of ${where} mix * with other events`);
-  for (const { timeout } of policies) {
+  for (const { action, timeout } of policies) {
+    if (!POLICY_ACTIONS.includes(action))
+      throw new Error(`a policy of ${where} has the unknown action ${action}`);
     if (timeout && parseDuration(timeout) === undefined) {
       throw new Error(
         `a policy of ${where} has the timeout "${timeout}", which is not a duration such as 90s`,

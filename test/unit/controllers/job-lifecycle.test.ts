@@ -235,6 +235,7 @@ describe('Commands', () => {
   test.each([
     [command('ResumeJob', 'j'), 'the Job is Running'],
     [command('AbortJob', 'j', { uid: 'other' }), 'it names the UID of another Job'],
+    [command('SuspendJob', 'j'), 'that is not an action for a Job'],
     [command('AbortJob', 'typo'), 'there is no Job typo'],
   ])('one that cannot apply says why and is deleted: %#', async (sent, why) => {
     await world.run(job('j'));
@@ -327,6 +328,15 @@ describe('dependsOn', () => {
     world.startPod('j-a-0');
     await world.settle();
     expect(world.names(Pods)).toEqual(['j-a-0', 'j-any-0', 'j-b-0']);
+  });
+
+  test('a Job with a task that can never start is not Completed, however low its minimum', async () => {
+    const stages = [task('a'), task('b', 1, after(['a'])), task('c', 1, after(['b']))];
+    await world.apply(job('j', stages, { minAvailable: 1 }));
+    await world.admit('j');
+    await world.finish('j-a-0');
+    await world.finish('j-b-0', 1);
+    expect(world.status('j')).toMatchObject({ phase: 'Failed', reason: 'DependencyFailed' });
   });
 
   test('a Job whose dependency fails does not wait for ever', async () => {

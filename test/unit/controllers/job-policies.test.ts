@@ -151,12 +151,28 @@ test('a PodPending timeout hits only the pod that is still pending', async () =>
   expect(rerun()).toEqual(['j-w-1']);
 });
 
-test('a pod that waits out a requeue uses up no retry', async () => {
+test.each([
+  ['Requeued', [{ type: 'Requeued', status: 'True' }]],
+  ['WaitingForAdmission', []],
+])('a pod whose Job has lost its admission uses up no retry: %s', async (reason, conditions) => {
   await world.apply(job('j', undefined, on('PodPending', 'RestartPod', '1m')));
   await world.admit('j');
-  world.setGroup('j', { phase: 'Pending', conditions: [{ type: 'Requeued', status: 'True' }] });
+  world.setGroup('j', { phase: 'Pending', conditions });
   await world.settle(600_000);
-  expect(world.status('j')).toMatchObject({ reason: 'Requeued', retryCount: 0 });
+  expect(world.status('j')).toMatchObject({ reason, retryCount: 0 });
+});
+
+test('a Job that loses its pods and its admission to a preemption is Pending, and says why', async () => {
+  await world.run(job('j', [task('w', 2)]));
+  const full = { type: 'Unschedulable', status: 'True', reason: 'QueueFull', message: 'no quota' };
+  world.setGroup('j', { phase: 'Pending', conditions: [full] });
+  for (const name of world.names(Pods)) world.evict(name, 'Preempted');
+  await world.flow();
+  expect(world.status('j')).toMatchObject({ phase: 'Pending', message: 'QueueFull: no quota' });
+
+  await world.admit('j');
+  await world.flow();
+  expect(world.status('j')).toMatchObject({ phase: 'Running', running: 2, retryCount: 0 });
 });
 
 test('a gang that cannot succeed fails once its other members are released', async () => {

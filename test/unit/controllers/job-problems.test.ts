@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { MAX_REPLICAS } from '../../../pkg/api/batch.ts';
+import { Jobs, MAX_REPLICAS } from '../../../pkg/api/batch.ts';
 import { PersistentVolumeClaims, Pods } from '../../../pkg/api/core.ts';
 import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
 import { ApiError } from '../../../pkg/kube/client.ts';
@@ -33,6 +33,7 @@ test.each([
   ['rota.sh/slots: "1.5" is not an integer', [task('a', 1, { annotations: { 'rota.sh/slots': '1.5' } })]],
   ['name PodFailed twice', undefined, { policies: [abortOn('PodFailed'), abortOn('PodFailed')] }],
   ['mix * with other events', undefined, { policies: [abortOn('*'), abortOn('PodFailed')] }],
+  ['the unknown action SyncJob', undefined, { policies: [{ event: 'PodFailed', action: 'SyncJob' }] }],
   ['there is no plugin horovod', undefined, { plugins: { horovod: [] } }],
   ['plugin mpi: there is no task master', undefined, { plugins: { mpi: [] } }],
   ['--port must be a number from 1 to 65535', undefined, { plugins: { pytorch: ['--port=70000'] } }],
@@ -65,6 +66,21 @@ test.each([
   await world.run(job('j', tasks, spec));
   expect(world.status('j')).toMatchObject({ phase: 'Running', reason: 'NotActedOn', message });
   expect(world.events).toEqual([`j NotActedOn: ${message}`]);
+});
+
+test('work that ends while the Job is scaled past the limit is not run again', async () => {
+  const scale = (replicas) => world.patch(Jobs, 'j', { spec: { tasks: [task('w', replicas)] } });
+  await world.run(job('j', [task('w', 2)]));
+  scale(MAX_REPLICAS + 1);
+  await world.finish('j-w-0');
+  world.delete(Pods, 'j-w-0');
+  await world.flow();
+  expect(world.status('j')).toMatchObject({ phase: 'Running', reason: 'InvalidSpec' });
+
+  scale(2);
+  await world.flow();
+  expect(world.names(Pods)).toEqual(['j-w-1']);
+  expect(world.status('j')).toMatchObject({ succeeded: 1, running: 1 });
 });
 
 test('a Job waits for a queue that is missing, closed or a parent', async () => {
