@@ -49,6 +49,10 @@ spec:
           x-kubernetes-validations:
             - rule: size(self.metadata.name) <= 52
               message: the name of a CronJob must not exceed 52 characters
+            - rule: "self.spec.jobTemplate.spec.tasks.all(t, size(self.metadata.name) + (has(t.name) ? size(t.name) : 8) +
+                [10, 100, 1000, 10000].filter(n, t.?replicas.orValue(0) > n).size() <= 51)"
+              message: pod names, <cronjob>-<minute>-<task>-<index>, must not exceed 63 characters, of which the minute
+                takes 8
           properties:
             apiVersion:
               type: string
@@ -245,6 +249,19 @@ spec:
                                 message: set exactly one of volumeClaim and volumeClaimName
                         policies:
                           description: What to do about events. The first that matches applies.
+                          x-kubernetes-validations:
+                            - rule: '["*","PodFailed","PodEvicted","PodPending","TaskCompleted","TaskFailed","Unknown","JobUpdated"].all(e,
+                                !self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in
+                                p.events)) || self.exists_one(p, (has(p.event) && p.event == e ||
+                                has(p.events) && e in p.events)))'
+                              message: a list of policies may name each event only once
+                            - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) ||
+                                ![\"PodFailed\",\"PodEvicted\",\"PodPending\",\"TaskCompleted\",\"TaskFailed\
+                                \",\"Unknown\",\"JobUpdated\"].exists(e, self.exists(p, (has(p.event) &&
+                                p.event == e || has(p.events) && e in p.events)))"
+                              message: in a list of policies, * excludes other events
+                            - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                              message: a list of policies may name each exitCode only once
                           maxItems: 32
                           type: array
                           items:
@@ -380,6 +397,19 @@ spec:
                                 description: The pod to run. The API server checks it when the first pod is made.
                               policies:
                                 description: What to do about this task's events, ahead of the Job's policies. The first that matches applies.
+                                x-kubernetes-validations:
+                                  - rule: '["*","PodFailed","PodEvicted","PodPending","TaskCompleted","TaskFailed","Unknown","JobUpdated"].all(e,
+                                      !self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in
+                                      p.events)) || self.exists_one(p, (has(p.event) && p.event == e ||
+                                      has(p.events) && e in p.events)))'
+                                    message: a list of policies may name each event only once
+                                  - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) ||
+                                      ![\"PodFailed\",\"PodEvicted\",\"PodPending\",\"TaskCompleted\",\"TaskF\
+                                      ailed\",\"Unknown\",\"JobUpdated\"].exists(e, self.exists(p,
+                                      (has(p.event) && p.event == e || has(p.events) && e in p.events)))"
+                                    message: in a list of policies, * excludes other events
+                                  - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                                    message: a list of policies may name each exitCode only once
                                 maxItems: 32
                                 type: array
                                 items:

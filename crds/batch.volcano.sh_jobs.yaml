@@ -186,6 +186,18 @@ spec:
                         message: set exactly one of volumeClaim and volumeClaimName
                 policies:
                   description: What to do about events. The first that matches applies.
+                  x-kubernetes-validations:
+                    - rule: '["*","PodFailed","PodEvicted","PodPending","TaskCompleted","TaskFailed","Unknown","JobUpdated"].all(e,
+                        !self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in p.events)) ||
+                        self.exists_one(p, (has(p.event) && p.event == e || has(p.events) && e in p.events)))'
+                      message: a list of policies may name each event only once
+                    - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) ||
+                        ![\"PodFailed\",\"PodEvicted\",\"PodPending\",\"TaskCompleted\",\"TaskFailed\",\"Unkn\
+                        own\",\"JobUpdated\"].exists(e, self.exists(p, (has(p.event) && p.event == e ||
+                        has(p.events) && e in p.events)))"
+                      message: in a list of policies, * excludes other events
+                    - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                      message: a list of policies may name each exitCode only once
                   maxItems: 32
                   type: array
                   items:
@@ -321,6 +333,19 @@ spec:
                         description: The pod to run. The API server checks it when the first pod is made.
                       policies:
                         description: What to do about this task's events, ahead of the Job's policies. The first that matches applies.
+                        x-kubernetes-validations:
+                          - rule: '["*","PodFailed","PodEvicted","PodPending","TaskCompleted","TaskFailed","Unknown","JobUpdated"].all(e,
+                              !self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in
+                              p.events)) || self.exists_one(p, (has(p.event) && p.event == e || has(p.events)
+                              && e in p.events)))'
+                            message: a list of policies may name each event only once
+                          - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) ||
+                              ![\"PodFailed\",\"PodEvicted\",\"PodPending\",\"TaskCompleted\",\"TaskFailed\",\
+                              \"Unknown\",\"JobUpdated\"].exists(e, self.exists(p, (has(p.event) && p.event ==
+                              e || has(p.events) && e in p.events)))"
+                            message: in a list of policies, * excludes other events
+                          - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                            message: a list of policies may name each exitCode only once
                         maxItems: 32
                         type: array
                         items:

@@ -23,6 +23,11 @@ beforeAll(async () => {
 
 describe('the API server', () => {
   test('refuses what can never run', async () => {
+    const on = (event, other) => [
+      { action: 'AbortJob', event },
+      { action: 'RestartJob', events: [other] },
+    ];
+    const onExit = (exitCode) => ({ action: 'RestartPod', exitCode });
     const refusals = [
       ['at most 50000 replicas', job('j', [task('a', 25_000), task('b', 25_001)])],
       ["minAvailable must not exceed the tasks' replicas", job('j', undefined, { minAvailable: 2 })],
@@ -37,6 +42,9 @@ describe('the API server', () => {
         job('j', undefined, policy({ event: 'PodFailed', exitCode: 1 })),
       ],
       ['exitCode 0 is not a failure', job('j', undefined, policy({ exitCode: 0 }))],
+      ['each event only once', job('j', undefined, { policies: on('PodFailed', 'PodFailed') })],
+      ['* excludes other events', job('j', [task('a', 1, { policies: on('*', 'PodEvicted') })])],
+      ['each exitCode only once', job('j', undefined, { policies: [onExit(1), onExit(1)] })],
       ['timeout in body should match', job('j', undefined, policy({ event: 'PodFailed', timeout: '5' }))],
       ['exactly one of volumeClaim', job('j', undefined, { volumes: [{ mountPath: '/a' }] })],
       [
@@ -53,11 +61,16 @@ describe('the API server', () => {
       ['a schedule has five fields', cronJob('c', '* * * *')],
       ['timeZone must be a name', cronJob('c', '@daily', { timeZone: 'Mars/Olympus' })],
       ['must not exceed 52 characters', cronJob('c'.repeat(53), '@daily')],
+      ['<cronjob>-<minute>-<task>-<index>', cronJob('c'.repeat(48), '@daily')],
       ['does not apply to this kind', { ...command('AbortJob', 'j'), action: 'CloseQueue' }],
     ];
     for (const [message, object] of refusals)
       await expect(cluster.create(object), message).rejects.toThrow(message);
     await cluster.create(job('j'.repeat(59), [task('a', 10)]), job('largest', [task('a', 50_000)]));
+    const exits = Array.from({ length: 30 }, (_, code) => onExit(code + 1));
+    const policies = [...on('PodFailed', 'PodEvicted'), ...exits];
+    const tasks = Array.from({ length: 128 }, (_, index) => task(`t${index}`, 1, { policies }));
+    await cluster.create(job('widest', tasks), cronJob('c'.repeat(47), '@daily', { suspend: true }));
   });
 
   test('lets only the size and the priority of a Job change', async () => {

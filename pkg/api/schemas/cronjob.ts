@@ -10,7 +10,10 @@ import {
   timestamp,
   wide,
 } from './fields.ts';
-import { jobSpec } from './job.ts';
+import { jobSpec, podNamesFit } from './job.ts';
+
+/** A Job is named after its CronJob, a dash, and eight digits for the minutes since 1970. */
+const MINUTE_SUFFIX = 9;
 
 const spec = z.object({
   schedule: z
@@ -70,7 +73,13 @@ export const cronJob = {
     })
     .meta({
       description: 'Creates Jobs on a schedule.',
-      ...rules(['size(self.metadata.name) <= 52', 'the name of a CronJob must not exceed 52 characters']),
+      ...rules(
+        ['size(self.metadata.name) <= 52', 'the name of a CronJob must not exceed 52 characters'],
+        [
+          podNamesFit('self.spec.jobTemplate.spec', MINUTE_SUFFIX),
+          'pod names, <cronjob>-<minute>-<task>-<index>, must not exceed 63 characters, of which the minute takes 8',
+        ],
+      ),
     }),
   shortNames: ['cronvcjob', 'cronvj'],
   statusSubresource: true,

@@ -1,6 +1,6 @@
 import type * as k8s from '@kubernetes/client-node';
 import { z } from 'zod';
-import { MAX_REPLICAS, MAX_TASKS, PLUGIN_NAMES } from '../batch.ts';
+import { MAX_REPLICAS, MAX_TASKS, PLUGIN_NAMES, POLICY_ACTIONS } from '../batch.ts';
 import type { PodSpec, Wire } from '../core.ts';
 import {
   age,
@@ -29,16 +29,7 @@ const event = z.enum([
   'Unknown',
   'JobUpdated',
 ]);
-const action = z.enum([
-  'AbortJob',
-  'TerminateJob',
-  'CompleteJob',
-  'ResumeJob',
-  'RestartJob',
-  'RestartTask',
-  'RestartPartition',
-  'RestartPod',
-]);
+const action = z.enum(POLICY_ACTIONS);
 const taskName = z
   .string()
   .max(63)
@@ -65,8 +56,32 @@ const policy = z
     ),
   );
 
+/** CEL: the policy `p` names the event. */
+const names = (event: string) =>
+  `(has(p.event) && p.event == ${event} || has(p.events) && ${event} in p.events)`;
+const OTHER_EVENTS = JSON.stringify(event.options.filter((each) => each !== '*'));
+
+const policyListRules = rules(
+  [
+    `${JSON.stringify(event.options)}.all(e, !self.exists(p, ${names('e')}) || self.exists_one(p, ${names('e')}))`,
+    'a list of policies may name each event only once',
+  ],
+  [
+    `!self.exists(p, ${names("'*'")}) || !${OTHER_EVENTS}.exists(e, self.exists(p, ${names('e')}))`,
+    'in a list of policies, * excludes other events',
+  ],
+  [
+    'self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))',
+    'a list of policies may name each exitCode only once',
+  ],
+);
+
 const policies = (description: string) =>
-  z.array(policy).max(32).optional().describe(`${description} The first that matches applies.`);
+  z
+    .array(policy)
+    .max(32)
+    .optional()
+    .meta({ description: `${description} The first that matches applies.`, ...policyListRules });
 
 const task = z
   .object({
@@ -284,15 +299,16 @@ const FIXED_IN_TASK = [
   'partitionPolicy',
 ];
 
+/** CEL: the pods' names fit in 63 characters, if the Job's name is longer than the object's by `suffix`. */
+export const podNamesFit = (spec: string, suffix = 0): string =>
+  `${spec}.tasks.all(t, size(self.metadata.name) + (has(t.name) ? size(t.name) : 8) +
+    [10, 100, 1000, 10000].filter(n, t.?replicas.orValue(0) > n).size() <= ${60 - suffix})`;
+
 export const job = {
   schema: z.object({ spec: jobSpec, status: status.optional().describe('Written by the controller.') }).meta({
     description: 'A batch job whose pods are admitted to a queue and scheduled as a gang.',
     ...rules(
-      [
-        `self.spec.tasks.all(t, size(self.metadata.name) + (has(t.name) ? size(t.name) : 8) +
-            [10, 100, 1000, 10000].filter(n, t.?replicas.orValue(0) > n).size() <= 60)`,
-        'pod names, <job>-<task>-<index>, must not exceed 63 characters',
-      ],
+      [podNamesFit('self.spec'), 'pod names, <job>-<task>-<index>, must not exceed 63 characters'],
       [
         unchanged(listOf('self.spec', FIXED)),
         'only minAvailable, replicas and priorityClassName can be changed: delete the Job and apply it again',
