@@ -1,4 +1,5 @@
 /** The changes of phase that follow from a job's pods. Admission and requeue are decided by actions. */
+import { Jobs } from '../api/batch.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { JobRecord } from '../model/record.ts';
@@ -6,11 +7,15 @@ import type { JobRecord } from '../model/record.ts';
 /** How long the room of a lost member is kept for its replacement. A batch/v1 Job replaces a pod after 10 s. */
 export const VACANCY_TIMEOUT = 15_000;
 
+/** A Job replaces its failed pods or else deletes its group, and keeps its admission meanwhile. */
+const mayRestart = ({ group }: Job): boolean =>
+  !!group?.metadata.ownerReferences?.some(({ apiVersion }) => apiVersion === Jobs.apiVersion);
+
 function phaseOf(job: Job): JobRecord['phase'] {
   const { phase, count } = job;
   const confirmed = count.bound + count.running;
   if (job.active + count.pending + count.gated === 0) {
-    const finished = (job.succeeded?.size ?? 0) + count.failed;
+    const finished = (job.succeeded?.size ?? 0) + (mayRestart(job) ? 0 : count.failed);
     if (phase === 'Completed' || finished >= job.minMember) return 'Completed';
   }
   if (confirmed > 0 && job.lacks('confirmed') === 0) return 'Running';

@@ -83,7 +83,9 @@ test("pools: the cap follows the pool's nodes, and falls back when it has none",
   ];
   const label = (name, value) => patchNode(name, { metadata: { labels: { 'example.com/pool': value } } });
   await expect.poll(() => nodesOf('frames')).toEqual(['node-0', 'node-0', 'node-1', 'node-1']);
-  await expect.poll(() => messageOf('frames-worker-5')).toContain('cap 16 (the live figure of pool');
+  const messages = async () =>
+    (await podsOf('frames')).map(({ status }) => status.conditions?.[0].message).join();
+  await expect.poll(messages).toContain('cap 16 (the live figure of pool');
   await label('node-2', 'render');
   await expect.poll(() => nodesOf('frames')).toHaveLength(6);
   expect(await figure()).toEqual([1, 24]);

@@ -109,7 +109,9 @@ export const OBJECT_FAULTS = {
       assert.equal(checker.objects.Pod.get(`${prefix}-${name}`).spec.nodeName, undefined);
     }
     const kinds = { Node: Nodes, Pod: Pods, PodGroup: PodGroups, Queue: Queues };
-    for (const { kind, metadata } of made.reverse()) await cluster.client.delete(kinds[kind], metadata);
+    // A pod may have gone with a node that another fault deleted.
+    for (const { kind, metadata } of made.reverse())
+      await cluster.client.delete(kinds[kind], metadata).catch(unlessGone);
   },
 
   async 'a plugin that throws'(rig) {

@@ -118,6 +118,21 @@ describe('whole gangs or nothing', () => {
         .phase('a'),
     ).toBe('Running');
   });
+
+  test.each([
+    ['batch.volcano.sh/v1alpha1', 'Inqueue', 'Pending'],
+    ['batch/v1', 'Completed', 'Running'],
+  ])('a group of a %s Job whose only pod failed is %s, and the next job %s', (apiVersion, phase, next) => {
+    const [group, only] = gang('a', 1, { cpu: 1, queue: 'q' });
+    group.metadata.ownerReferences = [{ apiVersion, kind: 'Job', name: 'a', uid: '1', controller: true }];
+    const w = world()
+      .apply(nodes(1), queue('q', { capability: { cpu: 1 } }), group, only)
+      .advance();
+    w.apply(gang('b', 1, { cpu: 1, queue: 'q' }))
+      .finish('a-0', 1)
+      .advance();
+    expect([w.phase('a'), w.phase('b')]).toEqual([phase, next]);
+  });
 });
 
 describe('a gang that loses a member', () => {
