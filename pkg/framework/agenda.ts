@@ -4,9 +4,11 @@ import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Session } from './session.ts';
 
-/** For one action in one session. A unit is about the cost of looking at one node; this is about 50 ms. */
-export const WORK_BUDGET = 1_000_000;
-const TURN_COST = 150;
+/** For one action in one session. This is about 25 ms, and several times that before the code is warm. */
+const WORK_BUDGET = 200_000;
+/** Each pass sorts the jobs anew, so a long backlog gets a larger budget, and with it a bounded number of passes. */
+const BUDGET_PER_JOB = 25;
+const TURN_COST = 400;
 /** Lanes yield to one that starts nothing for at most this many passes in a row. */
 const MAX_STALLS = 100;
 /** The part of a resumed lane's budget that may go on failures of jobs that it has tried already. */
@@ -74,7 +76,7 @@ export function runAgenda(
     if (!ahead.served) stalls.set(queue, stalled + 1);
     return true;
   };
-  const end = session.work + WORK_BUDGET;
+  const end = session.work + Math.max(WORK_BUDGET, jobs.length * BUDGET_PER_JOB);
   while (queues.length > 0 && session.work < end) {
     const entry = queues.pop()!;
     const lane = entry.lanes.pop()!;

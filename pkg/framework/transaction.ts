@@ -37,7 +37,7 @@ export class Transaction {
 
   /** The tasks placed so far, in order. */
   get placed(): Task[] {
-    return this.#steps.flatMap((step) => step.placed ?? []);
+    return this.#steps.map((step) => step.placed).filter((task) => task !== undefined);
   }
 
   /** Actions place through `Session.place`, which also tells the plugins. */

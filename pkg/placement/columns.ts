@@ -1,40 +1,58 @@
 /** Figures of all nodes in flat arrays, by index. A pass over these is far faster than one over the nodes. */
+import QuickLRU from 'quick-lru';
 import type { NodeInfo } from '../model/node.ts';
 import type { Nodes } from '../model/nodes.ts';
 
-/** At 10,000 nodes, an array takes 80 KiB. */
-const MAX_KEPT = 256;
+/** A table of arrays keeps this many, or up to twice as many. At 10,000 nodes, one takes 80 KiB. */
+export const KEPT_ARRAYS = 256;
 
-export type Meters = Record<'used' | 'offered' | 'unsized', Float64Array>;
+interface Column {
+  readonly values: Float64Array;
+  /** False only if every value is zero. */
+  matters: boolean;
+}
+
+export interface Meters extends Readonly<Record<'used' | 'offered' | 'unsized', Float64Array>> {
+  /** Every node has at least this much free. */
+  headroom: number;
+}
 
 /** Valid for one layout of the nodes. */
 export class Columns {
   readonly #nodes: Nodes;
-  /** The one used longest ago comes first. */
-  readonly #kept = new Map<string, { columns: unknown; seen: number }>();
+  readonly #kept = new QuickLRU<string, { columns: unknown; seen: number }>({ maxSize: KEPT_ARRAYS });
 
   constructor(nodes: Nodes) {
     this.#nodes = nodes;
   }
 
   /** `read` may look at that node and its pods alone, and equal keys must read alike. */
-  of(key: string, read: (node: NodeInfo) => number): Float64Array {
-    const [values, outdated] = this.#take(`of ${key}`, (size) => new Float64Array(size));
-    for (const node of outdated) values[node.index] = read(node);
-    return values;
+  of(key: string, read: (node: NodeInfo) => number): Readonly<Column> {
+    const [column, outdated] = this.#take<Column>(`of ${key}`, (size) => ({
+      values: new Float64Array(size),
+      matters: false,
+    }));
+    for (const node of outdated) {
+      const value = read(node);
+      column.values[node.index] = value;
+      column.matters ||= value !== 0;
+    }
+    return column;
   }
 
-  meters(resource: string): Meters {
-    const [meters, outdated] = this.#take(`meters ${resource}`, (size) => ({
+  meters(resource: string): Readonly<Meters> {
+    const [meters, outdated] = this.#take<Meters>(`meters ${resource}`, (size) => ({
       used: new Float64Array(size),
       offered: new Float64Array(size),
       unsized: new Float64Array(size),
+      headroom: Infinity,
     }));
     for (const node of outdated) {
       const { used, offered, unsized } = node.meter(resource);
       meters.used[node.index] = used;
       meters.offered[node.index] = offered;
       meters.unsized[node.index] = unsized;
+      meters.headroom = Math.min(meters.headroom, offered - used);
     }
     return meters;
   }
@@ -43,8 +61,6 @@ export class Columns {
     const nodes = this.#nodes;
     const kept = this.#kept.get(key);
     const columns = (kept?.columns ?? make(nodes.list.length)) as T;
-    this.#kept.delete(key);
-    if (this.#kept.size >= MAX_KEPT) this.#kept.delete(this.#kept.keys().next().value!);
     this.#kept.set(key, { columns, seen: nodes.position });
     return [columns, kept ? nodes.changedSince(kept.seen) : nodes.list];
   }

@@ -1,15 +1,13 @@
 /** The nodes ranked for one shape, by the rules that look at one node at a time. */
+import QuickLRU from 'quick-lru';
 import type { NodeInfo } from '../model/node.ts';
 import type { Nodes } from '../model/nodes.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Misfit } from '../model/wait.ts';
-import { Columns, type Meters } from './columns.ts';
+import { Columns, KEPT_ARRAYS, type Meters } from './columns.ts';
 import { allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } from './rules.ts';
 import { highest, ScoreTree } from './score-tree.ts';
 
-/** At 10,000 nodes, a tree takes 256 KiB and a mask 80 KiB. */
-const MAX_TREES = 256;
-const MAX_MASKS = 256;
 /** A shape gets a tree once it has been scanned for this often. */
 const SCANS_BEFORE_TREE = 1;
 /** Units of work for scoring one node by itself, and how many nodes a pass over columns scores for that. */
@@ -18,8 +16,11 @@ const BULK_GAIN = 24;
 
 /** What the rankings of one layout of nodes share. Both tables drop what was used longest ago. */
 export class RankingCache {
-  readonly masks = new Map<string, Float64Array>();
-  readonly withTree = new Set<Ranking>();
+  readonly masks = new QuickLRU<string, Float64Array>({ maxSize: KEPT_ARRAYS });
+  readonly withTree = new QuickLRU<Ranking, true>({
+    maxSize: KEPT_ARRAYS,
+    onEviction: (ranking) => ranking.dropTree(),
+  });
   readonly columns: Columns;
   /** Scratch space, with a place for each node. */
   readonly scores: Float64Array;
@@ -83,10 +84,8 @@ export class Ranking {
         allowedBy(filters, node) ? scoreBy(scorers, node) : EXCLUDED,
       );
       stats.work += mask.length * (1 + filters.length + scorers.length);
-      if (masks.size >= MAX_MASKS) masks.delete(masks.keys().next().value!);
+      masks.set(this.#maskKey, mask);
     }
-    masks.delete(this.#maskKey);
-    masks.set(this.#maskKey, mask);
     return mask;
   }
 
@@ -132,9 +131,7 @@ export class Ranking {
     }
     this.#seen = nodes.position;
     this.#full = false;
-    withTree.delete(this);
-    withTree.add(this);
-    if (withTree.size > MAX_TREES) withTree.values().next().value!.#dropTree();
+    if (!withTree.get(this)) withTree.set(this, true);
     return this.#tree;
   }
 
@@ -155,11 +152,11 @@ export class Ranking {
     stats.work += Math.ceil((list.length * NODE_COST) / BULK_GAIN);
   }
 
-  #dropTree(): void {
+  /** For `RankingCache` alone. */
+  dropTree(): void {
     this.#full = this.#tree!.best < 0;
     this.#tree = undefined;
     this.#scans = 0;
-    this.#cache.withTree.delete(this);
   }
 
   #stillFull(): boolean {
@@ -176,7 +173,8 @@ export class Ranking {
   }
 }
 
-function excludeFull({ used, offered }: Meters, amount: number, scores: Float64Array): void {
+function excludeFull({ used, offered, headroom }: Meters, amount: number, scores: Float64Array): void {
+  if (amount <= headroom) return;
   for (let index = 0; index < scores.length; index++)
     if (used[index]! + amount > offered[index]!) scores[index] = EXCLUDED;
 }

@@ -4,6 +4,7 @@ import { definePlugin, number } from '../framework/plugin.ts';
 import { NOMINAL_CPU, NOMINAL_MEMORY, type NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import { affinityScorers } from '../placement/affinity.ts';
+import type { Columns } from '../placement/columns.ts';
 import { imageNames, imageSize } from '../placement/images.ts';
 import type { Scorer } from '../placement/rules.ts';
 import { matchesTerm, tolerates } from '../placement/selectors.ts';
@@ -41,46 +42,52 @@ function imageScorer({ images }: Shape, max: number): Scorer {
   return {
     score,
     addScores(columns, scores) {
-      const points = columns.of(`images ${images}`, score);
-      for (let index = 0; index < scores.length; index++) scores[index]! += points[index]!;
+      const { values, matters } = columns.of(`images ${images}`, score);
+      if (matters) for (let index = 0; index < scores.length; index++) scores[index]! += values[index]!;
     },
   };
 }
 
+/** The points of an empty node, and what each unit of use and of skew between CPU and memory adds. */
+type Rates = Record<'empty' | 'perUse' | 'perSkew', number>;
+
 /** Least requested, most requested and balanced in one, since this runs for every node. */
-function resourceScorer({ cpu, memory }: Shape, weights: z.output<typeof args>): Scorer {
+function resourceScorer(shape: Shape, weights: z.output<typeof args>): Scorer {
+  const { cpu, memory } = shape;
   const least = 100 * weights['leastrequested.weight'];
+  const most = 100 * weights['mostrequested.weight'];
   const balanced = cpu + memory > 0 ? 100 * weights['balancedresource.weight'] : 0;
-  const [empty, perUse, perSkew] = [
-    least + balanced,
-    (100 * weights['mostrequested.weight'] - least) / 2,
-    balanced / 2,
-  ];
-  const [someCpu, someMemory] = [cpu || NOMINAL_CPU, memory || NOMINAL_MEMORY];
-  return {
-    score({ cpu: c, memory: m }) {
-      const use =
-        part(c.used + someCpu + c.unsized * NOMINAL_CPU, c.offered) +
-        part(m.used + someMemory + m.unsized * NOMINAL_MEMORY, m.offered);
-      const skew = part(c.used + cpu, c.offered) - part(m.used + memory, m.offered);
-      return empty + perUse * use - perSkew * Math.abs(skew);
-    },
-    addScores(columns, scores) {
-      const { used: cu, offered: co, unsized: cn } = columns.meters('cpu');
-      const { used: mu, offered: mo, unsized: mn } = columns.meters('memory');
-      const isSized = cpu > 0 && memory > 0;
-      for (let i = 0; i < scores.length; i++) {
-        const c = part(cu[i]! + cpu, co[i]!);
-        const m = part(mu[i]! + memory, mo[i]!);
-        const use =
-          isSized && cn[i] === 0 && mn[i] === 0
-            ? c + m
-            : part(cu[i]! + someCpu + cn[i]! * NOMINAL_CPU, co[i]!) +
-              part(mu[i]! + someMemory + mn[i]! * NOMINAL_MEMORY, mo[i]!);
-        scores[i]! += empty + perUse * use - perSkew * Math.abs(c - m);
-      }
-    },
+  const rates = { empty: least + balanced, perUse: (most - least) / 2, perSkew: -balanced / 2 };
+  const score = ({ cpu: c, memory: m }: NodeInfo): number => {
+    const use =
+      part(c.used + (cpu || NOMINAL_CPU) + c.unsized * NOMINAL_CPU, c.offered) +
+      part(m.used + (memory || NOMINAL_MEMORY) + m.unsized * NOMINAL_MEMORY, m.offered);
+    const skew = part(c.used + cpu, c.offered) - part(m.used + memory, m.offered);
+    return rates.empty + rates.perUse * use + rates.perSkew * Math.abs(skew);
   };
+  return { score, addScores: (columns, scores) => addResourceScores(shape, rates, columns, scores) };
+}
+
+function addResourceScores(
+  { cpu, memory }: Shape,
+  rates: Rates,
+  columns: Columns,
+  scores: Float64Array,
+): void {
+  const { empty, perUse, perSkew } = rates;
+  const { used: cu, offered: co, unsized: cn } = columns.meters('cpu');
+  const { used: mu, offered: mo, unsized: mn } = columns.meters('memory');
+  const isSized = cpu > 0 && memory > 0;
+  for (let i = 0; i < scores.length; i++) {
+    const c = part(cu[i]! + cpu, co[i]!);
+    const m = part(mu[i]! + memory, mo[i]!);
+    const use =
+      isSized && cn[i]! + mn[i]! === 0
+        ? c + m
+        : part(cu[i]! + (cpu || NOMINAL_CPU) + cn[i]! * NOMINAL_CPU, co[i]!) +
+          part(mu[i]! + (memory || NOMINAL_MEMORY) + mn[i]! * NOMINAL_MEMORY, mo[i]!);
+    scores[i]! += empty + perUse * use + perSkew * Math.abs(c - m);
+  }
 }
 
 /** The share of the terms' weight that the node meets. */
