@@ -7,6 +7,7 @@ import { groupName } from '../controllers/job/names.ts';
 import { controllerOf } from '../controllers/objects.ts';
 import { KubeClient, type Ref } from '../kube/client.ts';
 import { addConnectionOptions, type ConnectionOptions } from './connection.ts';
+import { INSTALLED } from './installed.ts';
 
 export interface ClusterOptions extends ConnectionOptions {
   namespace?: string;
@@ -18,7 +19,7 @@ export const addClusterOptions = (command: Command): Command =>
 export const installOption = (): Option =>
   new Option('--rota-namespace <name>', 'where Rota is installed')
     .env('ROTA_NAMESPACE')
-    .default('volcano-system');
+    .default(INSTALLED.namespace);
 
 export async function withClient(
   { kubeconfig, context, master, namespace }: ClusterOptions,

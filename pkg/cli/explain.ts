@@ -18,21 +18,32 @@ const MEANINGS: Record<string, string> = {
 };
 
 /** What would unblock a job, by the reason of its wait. */
-function advise({ why, phase, queue, quota, nodes }: Explanation, target: string): string | undefined {
+function advise(explanation: Explanation, { namespace, name }: Ref): string | undefined {
+  const { why, phase, queue, quota, nodes, reserved } = explanation;
+  if (reserved && why?.reason !== 'CanStart' && why?.reason !== 'NotEnoughTasks')
+    return 'wait for running pods to end; its reservation keeps what they free';
+  const self = `${namespace}/${name}`;
   const short = quota.find((each) => each.missing);
   const freed = short ? `${short.resource} ${short.missing} must be freed` : 'quota must be freed';
-  const holder = short?.heldBy[0]?.job.split('/');
+  const holder = short?.heldBy.find((each) => !each.reserved && each.job !== self)?.job.split('/');
   const requeue = holder ? `, take quota back (rota job requeue ${holder[1]} -n ${holder[0]})` : '';
+  // A cap that is not what binds is no use raising.
+  const byCluster = why?.message.includes('the cluster leaves it');
+  const grow = short?.pool ? `add nodes to ${short.pool}` : byCluster ? 'add nodes' : 'raise its cap';
   const miss = nodes?.nearestMiss;
   const room = `wait for pods to end${miss ? ` (on ${miss.node}, say)` : ''}, add nodes, or ask for less`;
   const advice: Record<string, string> = {
-    QueueFull: `${freed}: wait for the queue's jobs to end${requeue}, or raise its cap`,
+    QueueFull: `${freed}: wait for the queue's jobs to end${requeue}, or ${grow}`,
     ClusterFull: `${freed}: wait for jobs to end${requeue}, or add nodes`,
     QueueTooSmall: 'waiting will not help: ask for less, use another queue, or give this one more',
     QueueShareUsed: "wait for the queue's jobs to end, or raise its weight",
     QueueClosed: `open the queue: rota queue open ${/"(.+?)"/.exec(why?.message ?? '')?.[1] ?? queue}`,
     QueueNotFound: `create the queue ${queue}, or name another`,
     InvalidQueue: `mend the queue: kubectl edit queue ${queue}`,
+    QueueNotLeaf: `name a queue below ${queue} (rota get queues)`,
+    BehindInQueue: 'wait for the jobs ahead of it to start, or give it a higher priority',
+    ResourceQuotaExceeded: `wait for pods of the namespace to end, or raise its quota: kubectl get resourcequota -n ${namespace}`,
+    WaitingForVictims: 'wait for the evicted pods to stop; their room is promised to it',
     NotEnoughResources: room,
     NoNodeFits:
       "waiting will not help: ask for less, loosen the pod's selector, affinity or tolerations, or add a node that fits",
@@ -42,12 +53,14 @@ function advise({ why, phase, queue, quota, nodes }: Explanation, target: string
     CanStart: 'nothing is in its way; if this lasts, check that "rota scheduler" runs',
     OtherScheduler: 'to have Rota place it, create it with spec.schedulerName: volcano',
   };
-  return phase === 'Suspended' ? `rota job resume ${target}` : advice[why?.reason ?? ''];
+  return phase === 'Suspended' ? `rota job resume ${name} -n ${namespace}` : advice[why?.reason ?? ''];
 }
 
 function holdings(list: Quota['heldBy'], resource: string): string {
   const rest = list.length - HOLDERS_SHOWN;
-  const named = list.slice(0, HOLDERS_SHOWN).map(({ job, amount }) => `${job} (${resource} ${amount})`);
+  const named = list
+    .slice(0, HOLDERS_SHOWN)
+    .map(({ job, amount, reserved }) => `${job} (${resource} ${amount}${reserved ? ', reserved' : ''})`);
   return named.join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }
 
@@ -62,7 +75,7 @@ export interface Answer extends Explanation {
 }
 
 export function answer(kind: string, { namespace = '', name }: Ref, explanation: Explanation): Answer {
-  return { kind, namespace, name, ...explanation, unblock: advise(explanation, `${name} -n ${namespace}`) };
+  return { kind, namespace, name, ...explanation, unblock: advise(explanation, { namespace, name }) };
 }
 
 export function describe(answer: Answer, now: number): string {
@@ -114,7 +127,9 @@ export function describe(answer: Answer, now: number): string {
     answer.recordedOnly &&
       'this is what the scheduler recorded; you may not list the whole cluster, so amounts may have moved',
   );
-  const meaning = kind === 'pod' ? answer.node && `it is on node ${answer.node}` : MEANINGS[phase];
+  const ofJob =
+    phase === 'Running' && why ? 'it has its minimum, and more of its pods wait' : MEANINGS[phase];
+  const meaning = kind === 'pod' ? answer.node && `it is on node ${answer.node}` : ofJob;
   const facts = [`namespace ${namespace}`, queue && `queue ${queue}`, `age ${age(answer.createdAt, now)}`];
   const title = `${kind}/${name} is ${phase}${meaning ? `: ${meaning}` : ''} (${facts.filter(Boolean).join(', ')})`;
   return rows.length > 0 ? `${title}\n\n${table(rows)}` : title;

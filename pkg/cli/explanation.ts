@@ -6,6 +6,7 @@ import { describeAmount } from '../api/quantity.ts';
 import type { PodGroup } from '../api/scheduling.ts';
 import { formatTime } from '../api/time.ts';
 import type { Cause } from '../controllers/objects.ts';
+import { holdsOf } from '../framework/promises.ts';
 import type { Session } from '../framework/session.ts';
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
@@ -25,6 +26,8 @@ export interface Subject {
 interface Holding {
   job: string;
   amount: string;
+  /** It has a reservation, so a requeue would free nothing. */
+  reserved?: boolean;
 }
 
 export interface Quota {
@@ -37,6 +40,8 @@ export interface Quota {
   wanted: string;
   /** Set if this is what keeps the job waiting. */
   missing?: string;
+  /** The pool whose live nodes give the cap. */
+  pool?: string;
   heldBy: Holding[];
   usedBy: Holding[];
 }
@@ -48,6 +53,8 @@ export interface Explanation {
   why?: Cause;
   /** What the scheduler stored, where the cluster now gives another reason. */
   recorded?: Cause;
+  /** Quota and room are kept for it. */
+  reserved?: boolean;
   requeues: number;
   requeued?: Cause;
   nextAttempt?: string;
@@ -99,18 +106,21 @@ export function recorded({ job, group, pod }: Subject): Explanation {
 export const notesOn = (about: Job | QueueInfo, session: Session): string[] =>
   session.tiers.all('explain').flatMap((hook) => hook(about, session));
 
+const nameOf = ({ namespace, group }: Job): string => `${namespace}/${jobName(group!)}`;
+
 function quotasOf(job: Job, session: Session) {
   const { cluster } = session;
   const wanted = job.unmet.size > 0 ? job.unmet : job.requested;
   const caps = new Map(job.queue?.path.map((queue) => [queue.account, session.capability(queue)]));
   caps.set(cluster.books.all, cluster.capacity);
+  const pools = new Map(job.queue?.path.map((queue) => [queue.account, session.pool(queue)]));
   const holdings = (account: Account, column: 'held' | 'allocated', resource: string): Holding[] =>
     [...cluster.jobs.values()]
       .filter(
         (each) => each.group && each.entry?.accounts.includes(account) && each.entry[column].has(resource),
       )
       .map((each) => ({
-        job: `${each.namespace}/${jobName(each.group!)}`,
+        job: nameOf(each),
         amount: each.entry![column].get(resource)!,
       }))
       .sort((a, b) => b.amount - a.amount)
@@ -119,6 +129,7 @@ function quotasOf(job: Job, session: Session) {
     [...wanted].map(([resource, amount]) => {
       const isCluster = account === cluster.books.all;
       const text = (value: number) => describeAmount(resource, value);
+      const pool = pools.get(account);
       const quota: Quota = {
         of: account.name,
         resource,
@@ -126,6 +137,7 @@ function quotasOf(job: Job, session: Session) {
         used: text((isCluster ? cluster.used : account.allocated).of(resource)),
         held: text(account.held.of(resource)),
         wanted: text(amount),
+        pool: pool?.live ? pool.name : undefined,
         heldBy: holdings(account, 'held', resource),
         usedBy: holdings(account, 'allocated', resource),
       };
@@ -159,7 +171,8 @@ export function diagnose(subject: Subject, { scheduler, guessed }: Snapshot): Ex
   if (!job) return stored;
   const session = scheduler.engine.view(host.now());
   const quotas = quotasOf(job, session);
-  const notes = job.queue?.object ? notesOn(job, session) : [];
+  const notesNow = (view: Session) => (job.queue?.object ? notesOn(job, view) : []);
+  const notesBefore = notesNow(session);
   const [first] = task ? [task] : job.pendingTasks().sort(session.compareTasks);
   const search = first?.state === 'pending' && job.queue?.object ? session.search(first) : undefined;
   const misfit = search && !search.best() ? search.misfit() : undefined;
@@ -174,20 +187,25 @@ export function diagnose(subject: Subject, { scheduler, guessed }: Snapshot): Ex
   const differs = found && stored.why && found.reason !== stored.why.reason;
   const trustsRecord = differs && (guessed || (wait?.transient && !ready));
 
+  // Plugins take up their stored state, such as reservations, only in a cycle.
+  const after = scheduler.engine.view(host.now());
+  const reserved = new Set([...holdsOf(after).keys()].map(nameOf));
   const quota = quotas.flatMap(({ account, quota, capped }) => {
-    const short = wait?.shortages?.find(
+    const short = (wait?.shortages ?? wait?.overdrawn)?.find(
       (each) => each.account === account && each.resource === quota.resource,
     );
     const missing =
       short && short.missing() > 0 ? describeAmount(quota.resource, short.missing()) : undefined;
-    return short || capped ? [{ ...quota, missing }] : [];
+    const heldBy = quota.heldBy.map((each) => (reserved.has(each.job) ? { ...each, reserved: true } : each));
+    return short || capped ? [{ ...quota, missing, heldBy }] : [];
   });
   const blocked = wait?.misfit ?? misfit;
   return {
     ...stored,
     why: trustsRecord ? stored.why : (found ?? stored.why),
     recorded: differs && !trustsRecord ? stored.why : undefined,
-    notes,
+    reserved: holdsOf(after).has(job) || undefined,
+    notes: job.active > active ? notesBefore : notesNow(after),
     quota,
     nodes: blocked && nodesOf(blocked, cluster.nodes.list.length),
   };

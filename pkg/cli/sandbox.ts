@@ -10,6 +10,7 @@ import { simulatedNode } from '../sandbox/node.ts';
 import { rotaUrl, spawnRota, untilReady } from '../sandbox/rota.ts';
 import { type Sandbox, startSandbox } from '../sandbox/sandbox.ts';
 import type { Child } from '../sandbox/supervisor.ts';
+import { publishConfig } from './installed.ts';
 
 interface Options {
   nodes: number;
@@ -60,6 +61,7 @@ async function run(options: Options): Promise<void> {
   const binaries = await binaryDirectory();
   console.error('Starting etcd and kube-apiserver');
   const sandbox = await startSandbox();
+  let stopPublishing: (() => void) | undefined;
   try {
     const size = {
       cpu: options.cpu,
@@ -77,6 +79,8 @@ async function run(options: Options): Promise<void> {
       Promise.all(hasManager ? [sandbox.startControllerManager({ controllers: CONTROLLERS })] : []),
       options.rota ? startRota(sandbox, options) : [],
     ]);
+
+    if (options.rota) stopPublishing = await publishConfig(sandbox.client, options.schedulerConf);
 
     const stopped = Promise.race(['SIGINT', 'SIGTERM', 'SIGHUP'].map((signal) => once(process, signal)));
     console.error(`The sandbox is up at ${sandbox.server}, with ${options.nodes} simulated nodes.`);
@@ -96,6 +100,7 @@ async function run(options: Options): Promise<void> {
     ]);
     if (ended) throw ended.failure(`exited with ${await ended.exited}`);
   } finally {
+    stopPublishing?.();
     await sandbox.stop();
   }
 }

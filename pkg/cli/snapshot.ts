@@ -1,7 +1,7 @@
 /** The scheduler's own model of a cluster, built from one list of each kind. It writes nothing. */
 import type { Command } from 'commander';
 import { pino } from 'pino';
-import { defineKind, type Kind, type KubeObject } from '../api/core.ts';
+import type { Kind, KubeObject } from '../api/core.ts';
 import { type Config, loadConfig } from '../framework/config.ts';
 import { isApiError, type KubeClient } from '../kube/client.ts';
 import { CATALOG, catalogWith } from '../scheduler/catalog.ts';
@@ -10,6 +10,7 @@ import { KEPT_KINDS } from '../scheduler/kinds.ts';
 import { Scheduler, WATCHED_KINDS } from '../scheduler/scheduler.ts';
 import { addClusterOptions, type ClusterOptions, installOption } from './client.ts';
 import { pluginOption, schedulerNameOption } from './flags.ts';
+import { ConfigMaps, INSTALLED } from './installed.ts';
 import { warn } from './output.ts';
 
 export interface SnapshotOptions extends ClusterOptions {
@@ -24,14 +25,6 @@ export interface Snapshot {
   /** The scheduler's config could not be read, and the default stands in. */
   guessed: boolean;
 }
-
-const ConfigMaps = defineKind<KubeObject & { data?: Record<string, string> }>(
-  'v1',
-  'ConfigMap',
-  'configmaps',
-  'Namespaced',
-);
-const INSTALLED = { name: 'rota-scheduler', key: 'scheduler.yaml' };
 
 export const addSnapshotOptions = (command: Command): Command =>
   addClusterOptions(command)
@@ -71,6 +64,8 @@ export function modelOf(
   const host = { now: () => now, log: pino({ level: 'silent' }), event() {} };
   const scheduler = new Scheduler(config, host, { schedulerNames, dryRun: true });
   for (const [kind, objects] of lists) for (const object of objects) scheduler.upsert(kind, object);
+  // Jobs have no entry in the books until then.
+  scheduler.cluster.books.settle();
   return scheduler;
 }
 

@@ -6,7 +6,7 @@ import { diagnose, recorded } from '../../../pkg/cli/explanation.ts';
 import { snapshotOf } from '../../support/cli.ts';
 import { gang, node, nodes, queue } from '../../support/objects.ts';
 import { blockedQueue, REQUEUEING } from '../../support/simulation.ts';
-import { world } from '../../support/world.ts';
+import { configWith, world } from '../../support/world.ts';
 
 function explain(w, name, { kind = 'job', ...options } = {}) {
   const pod = kind === 'pod' ? w.get(Pods, name) : undefined;
@@ -130,4 +130,31 @@ test('it explains a job that the scheduler has not seen yet, and leaves the obje
   const before = structuredClone(w.list(PodGroups));
   expect(explain(w, 'a')).toMatchObject({ phase: 'Pending', why: { reason: 'NoNodeFits' } });
   expect(w.list(PodGroups)).toEqual(before);
+});
+
+test('a reservation shows on its holder, and nobody is told to requeue that', () => {
+  const w = world({ config: configWith({ reservation: { 'starvation-timeout': '1m' } }) })
+    .apply(nodes(2), gang('early', 2, { cpu: 4 }))
+    .advance()
+    .apply(gang('large', 2, { cpu: 8 }))
+    .advance('2m')
+    .apply(gang('late', 1, { cpu: 4 }))
+    .advance('5s');
+  const [large, late] = [explain(w, 'large'), explain(w, 'late')];
+  expect(large.notes).toEqual([expect.stringContaining('cpu 16 is reserved for it on node-0, node-1')]);
+  expect(large.text).toMatch(/Used by: +default\/early .*its reservation keeps/s);
+  expect(late.text).toContain('default/large (cpu 16, reserved)');
+  expect(late.notes).toEqual(['it can get a reservation from 2026-01-01T00:03:02Z']);
+  expect(late.unblock).toMatch(/jobs to end, or add nodes$/);
+});
+
+test('a job that runs in part says so, and a cap from a pool is raised with nodes', () => {
+  const w = world({ config: configWith({ pools: {} }) })
+    .apply(nodes(2), node('render', { labels: { pool: 'render' } }))
+    .apply(queue('q', { annotations: { 'rota.sh/pool': 'pool=render' } }))
+    .apply(gang('frames', 3, { cpu: 4, queue: 'q', minMember: 1 }))
+    .advance('5s');
+  expect(explain(w, 'frames').text).toMatch(
+    /^job.frames is Running: it has its minimum, and more of its pods wait .*add nodes to pool "pool=render"$/s,
+  );
 });

@@ -5,7 +5,7 @@ import { listJobs, listNodes, listQueues, listUsers } from '../../../pkg/cli/lis
 import { printable } from '../../../pkg/cli/output.ts';
 import { snapshotOf } from '../../support/cli.ts';
 import { gang, node, nodes, queue } from '../../support/objects.ts';
-import { world } from '../../support/world.ts';
+import { configWith, world } from '../../support/world.ts';
 
 const busy = () =>
   world()
@@ -64,6 +64,13 @@ test("a user's share counts what is held too", () => {
     ada    team    0         0         1         40%     -       cpu 4, memory 2Gi   nothing
     bob    team    1         1         0         30%     -       nothing             cpu 3"
   `);
+});
+
+test('users are listed under a config with no plugin that has metrics', () => {
+  const w = world({ config: configWith({ proportion: false }) })
+    .apply(nodes(1), gang('a', 1, { cpu: 2 }))
+    .advance();
+  expect(listUsers(view(w)).entries).toMatchObject([{ item: { name: 'default', used: { cpu: 2 } } }]);
 });
 
 test('nodes show their slots, used and free', () => {
