@@ -13,6 +13,8 @@ export interface Source {
 const KUBECTL_LIST = /^apiVersion: v1\r?\nitems:\r?\n(?=- )/;
 const KUBECTL_END = /\nkind: List\r?\n(metadata:\r?\n( .*\r?\n?)*)?\s*$/;
 
+const EXCERPT = 40;
+
 /** Kubernetes takes null for absent. */
 const withoutNull = (_: unknown, value: unknown): unknown => value ?? undefined;
 
@@ -36,13 +38,20 @@ class Piece {
   *values(): Generator<unknown> {
     for (const [document, at] of this.documents()) {
       const [error] = document.errors;
-      if (error) throw new Error(`${at(error.pos[0])}: ${error.message}`);
+      if (error) throw new Error(`${at(error.pos[0])}: ${error.message}, at ${this.#excerpt(error.pos[0])}`);
       try {
         yield document.toJS({ reviver: withoutNull, maxAliasCount: 10_000 });
       } catch (cause) {
         throw new Error(`${at(document.range[0])}: ${(cause as Error).message}`);
       }
     }
+  }
+
+  /** The line around an offset, with what cannot be seen spelled out. */
+  #excerpt(offset: number): string {
+    const start = this.text.slice(0, offset).lastIndexOf('\n') + 1;
+    const [line] = this.text.slice(Math.max(start, offset - EXCERPT), offset + EXCERPT).split(/\r?\n/);
+    return JSON.stringify(line).replaceAll('\u00a0', '<no-break space>');
   }
 
   /** The line of the field, or else of the nearest one around it. */
@@ -72,7 +81,9 @@ class Piece {
 }
 
 /** Throws `file:line: cause`. */
-export function* readDocuments(text: string, file: string): Generator<Source> {
+export function* readDocuments(given: string, file: string): Generator<Source> {
+  // YAML counts a lone CR as a line break, but the parser does not.
+  const text = given.replace(/\r(?!\n)/g, '\n');
   const start = KUBECTL_LIST.exec(text)?.[0].length;
   const end = start && KUBECTL_END.exec(text)?.index;
   if (!end || text.includes('\n---')) return yield* new Piece(file, text).sources(asJson(text));

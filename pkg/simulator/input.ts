@@ -1,4 +1,5 @@
 /** Reads what is to be simulated: manifests, a dump of a cluster, or a trace. */
+import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { type Job, Jobs } from '../api/batch.ts';
 import { type Kind, type Node, Nodes } from '../api/core.ts';
@@ -31,9 +32,13 @@ const isTree = (value: unknown): value is Tree => typeof value === 'object' && v
 const at = (value: unknown, path: Path): unknown =>
   path.reduce((tree, key) => (isTree(tree) ? tree[key] : undefined), value);
 
-/** A quoted number or a bare label value has one meaning, so it is taken as meant. */
-function retyped(value: unknown, expected: string): unknown {
-  const text = isTree(value) || value === undefined ? '' : `${value}`.trim();
+/** A quoted number, a bare label value or a keyword in another case has one meaning, so it is taken as meant. */
+function retyped(value: unknown, issue: z.core.$ZodIssue): unknown {
+  if (isTree(value) || value === undefined) return undefined;
+  const text = `${value}`.trim();
+  if (issue.code === 'invalid_value')
+    return issue.values.find((word) => String(word).toLowerCase() === text.toLowerCase());
+  const expected = issue.code === 'invalid_type' && issue.expected;
   if (expected === 'number' && /^[+-]?\d+(\.0)?$/.test(text)) return Number(text);
   if (expected === 'boolean' && /^(true|yes|on|false|no|off)$/i.test(text))
     return /^(true|yes|on)$/i.test(text);
@@ -117,7 +122,7 @@ class Reader {
     const { data, error } = schema.safeParse(given);
     for (const issue of error?.issues ?? []) {
       const value = at(given, issue.path);
-      const meant = issue.code === 'invalid_type' ? retyped(value, issue.expected) : undefined;
+      const meant = retyped(value, issue);
       if (meant === undefined || meant === value)
         this.#fail(
           [...path, ...issue.path],
@@ -132,9 +137,18 @@ class Reader {
   }
 
   #checkTimes(owner: Path): void {
+    const annotations = [...owner, 'metadata', 'annotations'];
     for (const key of [SUBMIT_AT, RUN_TIME, STOP_TIME]) {
-      const path = [...owner, 'metadata', 'annotations', key];
+      for (const other of Object.keys(at(this.#source.value, annotations) ?? {}))
+        if (other !== key && distance(other.toLowerCase(), key) <= 2)
+          this.#warn(
+            [...annotations, other],
+            `the annotation ${other} has no effect; did you mean "${key}"?`,
+          );
+      const path = [...annotations, key];
       const text = at(this.#source.value, path);
+      if (text !== undefined && key === SUBMIT_AT && owner.length > 0)
+        this.#warn(path, `${key} has no effect on a template; put it on the Job`);
       if (text !== undefined && parseDuration(`${text}`) === undefined)
         this.#fail(path, `"${text}" is not a duration; write it like 90s or 1h30m`);
     }

@@ -49,7 +49,37 @@ const nodeAffinity = z.object({
   requiredDuringSchedulingIgnoredDuringExecution: z.object({ nodeSelectorTerms: z.array(term) }).optional(),
   preferredDuringSchedulingIgnoredDuringExecution: list(z.object({ weight: z.int(), preference: term })),
 });
-const taint = { key: z.string().optional(), value: z.string().optional(), ...others('effect') };
+const labelSelector = z.object({ matchLabels: strings, matchExpressions: requirements }).optional();
+const peerTerm = z.object({
+  topologyKey: z.string(),
+  labelSelector,
+  namespaceSelector: labelSelector,
+  ...others('namespaces matchLabelKeys mismatchLabelKeys'),
+});
+const podAffinity = z
+  .object({
+    requiredDuringSchedulingIgnoredDuringExecution: list(peerTerm),
+    preferredDuringSchedulingIgnoredDuringExecution: list(
+      z.object({ weight: z.int(), podAffinityTerm: peerTerm }),
+    ),
+  })
+  .optional();
+const spread = z.object({
+  maxSkew: z.int(),
+  minDomains: z.int().optional(),
+  topologyKey: z.string(),
+  whenUnsatisfiable: z.enum(['DoNotSchedule', 'ScheduleAnyway']),
+  labelSelector,
+  ...others('matchLabelKeys nodeAffinityPolicy nodeTaintsPolicy'),
+});
+const EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'] as const;
+const taint = { key: z.string().optional(), value: z.string().optional() };
+const toleration = z.object({
+  ...taint,
+  operator: z.enum(['Equal', 'Exists', 'Gt', 'Lt', '']).optional(),
+  effect: z.enum([...EFFECTS, '']).optional(),
+  ...others('tolerationSeconds'),
+});
 
 export const podSpec = z.object({
   containers: z.array(container).min(1),
@@ -58,10 +88,10 @@ export const podSpec = z.object({
   overhead: amounts,
   nodeSelector: strings,
   affinity: z
-    .object({ nodeAffinity: nodeAffinity.optional(), ...others('podAffinity podAntiAffinity') })
+    .object({ nodeAffinity: nodeAffinity.optional(), podAffinity, podAntiAffinity: podAffinity })
     .optional(),
-  tolerations: list(z.object({ ...taint, ...others('operator tolerationSeconds') })),
-  topologySpreadConstraints: list(z.looseObject({ maxSkew: z.int(), topologyKey: z.string() })),
+  tolerations: list(toleration),
+  topologySpreadConstraints: list(spread),
   volumes: list(z.looseObject({})),
   priority: z.int().optional(),
   activeDeadlineSeconds: z.int().optional(),
@@ -76,7 +106,7 @@ const conditions = list(z.looseObject({ type: z.string(), status: z.string() }))
 const node = z.object({
   spec: z
     .object({
-      taints: list(z.object({ ...taint, ...others('timeAdded') })),
+      taints: list(z.object({ ...taint, effect: z.enum(EFFECTS), ...others('timeAdded') })),
       unschedulable: z.boolean().optional(),
       ...others('podCIDR podCIDRs providerID externalID configSource'),
     })

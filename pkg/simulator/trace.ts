@@ -27,14 +27,18 @@ class Row {
 
   name(column: string): string {
     const text = this.text(column);
+    if (/^((grand |sub)?totals?|sum)$/i.test(text))
+      throw new Error(`${column}: "${text}" looks like a row of sums; delete the row, or rename it`);
     if (/^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$/i.test(text)) return text.toLowerCase();
     throw new Error(`${column}: ${JSON.stringify(text.slice(0, 80))} is not a name that Kubernetes takes`);
   }
 
-  /** `12.0` is twelve, but `12.000` and `12,000` could be either twelve or twelve thousand. */
+  /** `12.0` is twelve, but `12.000` and `12,000` could be twelve thousand, and `1.2E+04` may have been rounded. */
   count(column: string): number {
     const text = this.text(column);
     if (/^\+?\d{1,15}(\.00?)?$/.test(text)) return Number.parseInt(text, 10);
+    const [, decimals = '', exponent] = /^\d(?:\.(\d+))?e\+?(\d+)$/i.exec(text) ?? [];
+    if (decimals.length >= Number(exponent) && Number.isSafeInteger(Number(text))) return Number(text);
     throw new Error(
       `${column}: ${JSON.stringify(text.slice(0, 80))} is not a whole number; write digits only`,
     );
@@ -130,16 +134,22 @@ export function readTrace(text: string, file: string, timed = true): { manifest:
   if (start < 0)
     throw new Error(`${file}:1: no header line has the column cpu_milli, so this is not a trace`);
   const header = columns(records[start]!.record);
-  const isNodes = header.includes('sn');
+  const isNodes = header.includes('sn') || (header.includes('gpu') && !header.includes('num_gpu'));
   for (const column of isNodes ? NODE_COLUMNS : [...POD_COLUMNS, ...(timed ? TIME_COLUMNS : [])]) {
     const found = header.filter((each) => each === column).length;
     if (found === 1) continue;
     const problem = found === 0 ? 'lacks' : 'repeats';
     throw new Error(`${file}:${records[start]!.info.lines}: the header ${problem} the column ${column}`);
   }
-  return records.slice(start + 1).flatMap(({ record, info: { lines: line } }) => {
+  const rows = records.slice(start + 1);
+  // A separator may end every row. In some rows only, it is one within a value, which shifts the columns.
+  const width = Math.max(
+    header.length,
+    rows.reduce((least, { record }) => Math.min(least, record.length), Infinity),
+  );
+  return rows.flatMap(({ record, info: { lines: line } }) => {
     try {
-      if (record.slice(header.length).some(Boolean))
+      if (record.length > width || record.slice(header.length).some(Boolean))
         throw new Error(`${record.length} values under ${header.length} columns`);
       const row = new Row(header, record);
       return (isNodes ? nodeOf(row) : jobOf(row, timed)).map((manifest) => ({ manifest, line }));

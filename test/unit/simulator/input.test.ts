@@ -53,6 +53,7 @@ test('objects get the defaults of an API server, and a typed node is Ready', () 
 
 test.each([
   ['a BOM and CRLF', `\ufeff${TEXT.replaceAll('\n', '\r\n')}`],
+  ['a comment and lone CRs', `# jobs\n${TEXT}`.replaceAll('\n', '\r')],
   ['comments and empty documents', `# jobs\n---\n---\n${TEXT}---\n# end\n`],
   ['a quoted number', TEXT.replace('minMember: 1', 'minMember: "1"')],
   ['a bare number as a label', TEXT.replace('"1"', '1')],
@@ -81,6 +82,12 @@ test.each([
   ['    cpu: 8', '\tcpu: 8', 'in.yaml:7: Tabs are not allowed'],
   ['  capacity:', '  offers:', 'in.yaml:6: status.allocatable: is missing'],
   ['---\n', '', 'in.yaml:8: Map keys must be unique'],
+  ['kind: Node', 'kind:\u00a0Node', 'at "kind:<no-break space>Node"'],
+  [
+    '  containers:',
+    '  tolerations: [{effect: Never}]\n  containers:',
+    'in.yaml:25: spec.tolerations[0].effect: ',
+  ],
   ['small', 'sm\0all', 'in.yaml:1: not UTF-8 text'],
 ])('%s changed to %s is refused with its line', (from, to, message) => {
   expect(() => read(TEXT.replace(from, to))).toThrow(message);
@@ -116,6 +123,22 @@ test('what is left out is reported, once for each kind of thing', () => {
     'in.yaml:40: Nod of v1 is not simulated; did you mean "Node"?',
   ]);
   expect(read('# nothing\n').warnings).toEqual(['in.yaml: holds nothing to simulate']);
+});
+
+const withSpec = (field) => TEXT.replace('  containers:', `  ${field}\n  containers:`);
+
+test('a keyword may be in any letter case', () => {
+  expect(read(withSpec('tolerations: [{operator: exists, effect: NOSCHEDULE}]'))).toEqual(
+    read(withSpec('tolerations: [{operator: Exists, effect: NoSchedule}]')),
+  );
+});
+
+test('a misspelt annotation or rule is reported', () => {
+  const text = withSpec('affinity: {podAntiAffinity: {required: []}}').replace('submit-at', 'submit_at');
+  expect(read(text).warnings).toEqual([
+    'in.yaml:14: the annotation rota.sh/submit_at has no effect; did you mean "rota.sh/submit-at"?',
+    'in.yaml:25: the unknown field spec.affinity.podAntiAffinity.required is left out',
+  ]);
 });
 
 test('a time that lies ahead does not move the start', () => {

@@ -36,6 +36,11 @@ test.each([
   ['tabs', (text) => text.replaceAll(',', '\t')],
   ['a title, a comment and empty rows', (text) => `Trace\n\n# exported\n${text},,,\n\n`],
   ['capitals', (text) => text.toUpperCase()],
+  ['a separator after each row', (text) => text.replace(/(?<=\n.+)\n/g, ',\n')],
+  [
+    'exponents that keep every digit',
+    (text) => text.replace(/\b1024|1500/g, (n) => Number(n).toExponential(3)),
+  ],
   ['quotes', (text) => text.replace(/[^,\n]+/g, '"$&"')],
 ])('%s change nothing', (_, save) => {
   for (const text of [NODES, PODS]) expect(read(save(text))).toEqual(read(text));
@@ -44,6 +49,10 @@ test.each([
 test.each([
   [NODES.replace('8000', '8.000'), 'trace.csv:3: cpu_milli: "8.000" is not a whole number'],
   [NODES.replace('8000', '8,000'), 'trace.csv:3: 6 values under 5 columns'],
+  [NODES.replace('32000', '32,000'), 'trace.csv:2: 6 values under 5 columns'],
+  [NODES.replace('32000', '3.2E+04'), 'trace.csv:2: cpu_milli: "3.2E+04" is not a whole number'],
+  [`${NODES}Total,40000,3072,2,\n`, 'trace.csv:4: sn: "Total" looks like a row of sums'],
+  [NODES.replace('sn', 'id'), 'trace.csv:1: the header lacks the column sn'],
   [NODES.replace('plain', 'a b'), 'trace.csv:2: sn: "a b" is not a name'],
   [NODES.replace('memory_mib', 'memory'), 'trace.csv:1: the header lacks the column memory_mib'],
   [PODS.replace(',100,', ',30,'), 'trace.csv:2: deletion_time is before scheduled_time'],
