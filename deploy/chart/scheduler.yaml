@@ -16,8 +16,15 @@ tiers:
       - name: drf
       - name: predicates
       - name: proportion
+      # Packs pods instead of spreading them, which keeps whole nodes free. See docs/simulate.md.
       - name: nodeorder
+        arguments:
+          leastrequested.weight: 0
+          balancedresource.weight: 0
       - name: binpack
+        arguments:
+          binpack.resources: nvidia.com/gpu
+          binpack.resources.nvidia.com/gpu: 10
 configurations:
   - name: requeue
     arguments:

@@ -21,8 +21,10 @@ const PHASE_COLOURS = { Pending: '#b4bcc4', Inqueue: '#e69f00', Running: '#009e7
 const TIMELINE_JOBS = 40;
 
 const paint = (colour: string) => ({ borderColor: colour, backgroundColor: colour });
+/** The first run is drawn on top. Later ones are wider, so that they show where the runs agree. */
 const ofRun = ({ config }: Run, index: number) => ({
   label: config,
+  borderWidth: 1.25 + Math.min(index, 2),
   ...paint(COLOURS[index % COLOURS.length]!),
 });
 const axis = (text: string, more: object = {}) =>
@@ -117,11 +119,11 @@ export function sectionsOf(runs: Run[]): Section[] {
     };
   });
 
-  const longest = Math.max(...runs.map(({ summary }) => summary.waits.all.longest ?? 0));
-  const [waitUnitName, waitUnit] = unitFor(longest);
   const distribution = (title: string, wanted: (job: JobResult) => boolean) => {
+    const ofRuns = runs.map((run) => sortedWaits(waiters(run.jobs).filter(wanted), duration));
+    const [waitUnitName, waitUnit] = unitFor(Math.max(...ofRuns.map((waits) => waits.at(-1) ?? 0)));
     const datasets = runs.map((run, index) => {
-      const waits = sortedWaits(waiters(run.jobs).filter(wanted), duration);
+      const waits = ofRuns[index]!;
       const data = Array.from({ length: waits.length > 0 ? 201 : 0 }, (_, step) => ({
         x: round(percentile(waits, step / 200)! / waitUnit),
         y: step / 2,

@@ -21,7 +21,9 @@ function time(seconds: number | null): string {
 function describeWaits(waits: Waits | undefined): string {
   if (!waits) return '-';
   const { median, p95, longest, neverStarted } = waits;
-  return [median, p95, longest].map(time).join(' / ') + (neverStarted > 0 ? ` (${neverStarted} never)` : '');
+  return (
+    [median, p95, longest].map(time).join(' / ') + (neverStarted > 0 ? ` (${neverStarted} not started)` : '')
+  );
 }
 
 /** Two tables, each with its header row. */

@@ -9,6 +9,7 @@ import type { Run } from './results.ts';
 const STYLE = `
 body { font: 15px/1.4 system-ui, sans-serif; color: #1c2328; background: #fff; max-width: 1500px; margin: auto; padding: 8px 24px 48px }
 h2 { margin: 36px 0 0 } p { margin: 4px 0 12px; color: #55606a }
+.warning { color: inherit; background: #fff4dc; border-left: 4px solid #e69f00; padding: 4px 10px }
 .wide { overflow-x: auto } table { border-collapse: collapse; margin: 16px 0; font-variant-numeric: tabular-nums }
 th, td { padding: 3px 28px 3px 0; text-align: left; white-space: nowrap; border-bottom: 1px solid #e2e6ea }
 th[scope=row] { font-weight: normal; min-width: 260px }
@@ -52,7 +53,7 @@ export function renderReport(runs: Run[], warnings: string[]): string {
 <title>Rota simulation</title>
 <style>${STYLE}</style>
 <h1>Rota simulation</h1>
-${warnings.map((warning) => `<p>Warning: ${html(warning)}</p>`).join('\n')}
+${warnings.map((warning) => `<p class="warning">Warning: ${html(warning)}</p>`).join('\n')}
 ${compare(runs).map(table).join('\n')}
 ${figures.join('\n')}
 <script type="application/json" id="charts">${JSON.stringify(configs).replaceAll('<', '\\u003c')}</script>

@@ -12,16 +12,16 @@ import { loadConfig } from '../../pkg/framework/config.ts';
 import { ROOT } from '../../pkg/sandbox/paths.ts';
 import { CATALOG } from '../../pkg/scheduler/catalog.ts';
 import { readInput } from '../../pkg/simulator/input.ts';
+import { SUBMIT_AT } from '../../pkg/simulator/manifest.ts';
 import { percentile, sortedWaits } from '../../pkg/simulator/results.ts';
 import { simulate } from '../../pkg/simulator/simulate.ts';
-import { GPU } from '../../pkg/simulator/trace.ts';
-import { queue } from '../support/objects.ts';
+import { GPU, readTrace } from '../../pkg/simulator/trace.ts';
 import { workload } from './workload.ts';
 
 const HOUR = 3_600_000;
 const options = {
   traces: { type: 'string', default: '../shared/traces' },
-  seeds: { type: 'string', default: '5' },
+  seeds: { type: 'string', default: '3' },
   'scheduler-conf': { type: 'string', multiple: true },
 };
 const { values: flags, positionals: chosen } = parseArgs({ options, allowPositionals: true });
@@ -51,25 +51,30 @@ const seeded = (pinned) => ({
   duration: 24 * HOUR,
 });
 
-/** `every` keeps one node in so many, and `cap` is the queue's, in GPUs. */
-function trace(every, cap) {
+/** Only 61 of the trace's pods come in its first 10 million seconds. They arrive at the start instead. */
+const QUIET_SECONDS = 10_000_000;
+
+/** `every` keeps one node in so many. */
+function trace(every, compress, hours) {
+  const objects = (name) => readTrace(read(flags.traces, name), name).map(({ manifest }) => manifest);
   const files = () => {
-    const [header, ...nodes] = read(flags.traces, 'openb_node_list_all_node.csv').split('\n');
-    return [
-      { name: 'nodes.csv', text: [header, ...nodes.filter((_, index) => index % every === 0)].join('\n') },
-      { name: 'pods.csv', text: read(flags.traces, 'openb_pod_list_gpuspec33.csv') },
-      listOf(cap ? [queue('default', { capability: { gpu: cap } })] : []),
-    ];
+    const jobs = objects('openb_pod_list_gpuspec33.csv');
+    for (const { annotations } of jobs.map(({ metadata }) => metadata))
+      if (annotations[SUBMIT_AT])
+        annotations[SUBMIT_AT] =
+          `${Math.max(0, Number.parseInt(annotations[SUBMIT_AT], 10) - QUIET_SECONDS)}s`;
+    const nodes = objects('openb_node_list_all_node.csv').filter((_, index) => index % every === 0);
+    return [listOf([...nodes, ...jobs])];
   };
-  return { inputs: () => [files()], duration: 8 * HOUR, compress: 1000 };
+  return { inputs: () => [files()], duration: hours * HOUR, compress };
 }
 
 const WORKLOADS = {
   'pinned-0': seeded(0),
+  'pinned-10': seeded(0.1),
   'pinned-25': seeded(0.25),
-  'pinned-40': seeded(0.4),
-  trace: trace(1),
-  'trace-quarter': trace(4),
+  trace: trace(1, 1000, 2),
+  'trace-quarter': trace(4, 200, 5),
 };
 
 /** The waits of all seeds are pooled. The other figures are means. */

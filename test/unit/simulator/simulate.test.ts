@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { sectionsOf } from '../../../pkg/simulator/charts.ts';
 import { compare } from '../../../pkg/simulator/comparison.ts';
 import { workload } from '../../bench/workload.ts';
 import { job, task } from '../../support/jobs.ts';
@@ -45,7 +46,17 @@ test('runs stand side by side', () => {
   ]);
   expect(totals[0]).toEqual(['OVER 10m', 'a', 'b']);
   expect(totals).toContainEqual(['quota held idle, cpu', '25.0%', '20.0%']);
-  expect(waits).toContainEqual(['size 2-3 pods', '9m50s / 9m50s / 9m50s (1 never)', '50s / 50s / 50s']);
+  expect(waits).toContainEqual(['size 2-3 pods', '9m50s / 9m50s / 9m50s (1 not started)', '50s / 50s / 50s']);
+});
+
+test('each chart of waits has a unit that suits it', () => {
+  const run = simulated(blockedQueue(), { config: REQUEUEING, duration: '5h' });
+  const { charts } = sectionsOf([run]).find(({ title }) => title === 'Waits');
+  expect(charts.map(({ title, config }) => [title, config.options.scales.x.title.text])).toEqual([
+    ['all jobs', 'wait in hours'],
+    ['1 pod', 'wait in hours'],
+    ['2-3 pods', 'wait in seconds'],
+  ]);
 });
 
 test('waits are split by user and by size', () => {
