@@ -51,7 +51,7 @@ const seeded = (pinned) => ({
   duration: 24 * HOUR,
 });
 
-/** Only 61 of the trace's pods come in its first 10 million seconds. They arrive at the start instead. */
+/** Only 58 of the trace's pods come in its first 10 million seconds. They arrive at the start instead. */
 const QUIET_SECONDS = 10_000_000;
 
 /** `every` keeps one node in so many. */
