@@ -11,6 +11,7 @@ import { rotaUrl, spawnRota, untilReady } from '../sandbox/rota.ts';
 import { type Sandbox, startSandbox } from '../sandbox/sandbox.ts';
 import type { Child } from '../sandbox/supervisor.ts';
 import { publishConfig } from './installed.ts';
+import { examples } from './output.ts';
 
 interface Options {
   nodes: number;
@@ -118,4 +119,5 @@ export const command = new Command('sandbox')
       .conflicts('rota'),
   )
   .option('--no-rota', 'leave out the scheduler and the controller, to run them yourself')
+  .addHelpText('after', examples('rota sandbox --nodes 4 --gpus 8 --scheduler-conf scheduler.yaml'))
   .action(run);

@@ -158,3 +158,20 @@ test('a job that runs in part says so, and a cap from a pool is raised with node
     /^job.frames is Running: it has its minimum, and more of its pods wait .*add nodes to pool "pool=render"$/s,
   );
 });
+
+test('a job behind another in a fifo queue, or in a parent queue, is told what to do', () => {
+  const w = world({ config: configWith({ proportion: false, capacity: {} }) })
+    .apply(nodes(1), queue('org'), queue('q', { parent: 'org', dequeueStrategy: 'fifo' }))
+    .apply(gang('runs', 1, { cpu: 4 }))
+    .advance()
+    .apply(
+      gang('a', 1, { cpu: 8, queue: 'q' }),
+      gang('b', 1, { cpu: 1, queue: 'q' }),
+      gang('c', 1, { queue: 'org' }),
+    )
+    .advance('10s');
+  expect(['b', 'c'].map((name) => explain(w, name).unblock)).toEqual([
+    expect.stringContaining('the jobs ahead of it'),
+    expect.stringContaining('a queue below org'),
+  ]);
+});
