@@ -21,10 +21,10 @@ const PHASE_COLOURS = { Pending: '#b4bcc4', Inqueue: '#e69f00', Running: '#009e7
 const TIMELINE_JOBS = 40;
 
 const paint = (colour: string) => ({ borderColor: colour, backgroundColor: colour });
-/** The first run is drawn on top. Later ones are wider, so that they show where the runs agree. */
-const ofRun = ({ config }: Run, index: number) => ({
+/** The first run is drawn on top. It is dashed, so that the others show where they agree. */
+const ofRun = ({ config }: Run, index: number, count: number) => ({
   label: config,
-  borderWidth: 1.25 + Math.min(index, 2),
+  borderDash: index === 0 && count > 1 ? [5, 3] : [],
   ...paint(COLOURS[index % COLOURS.length]!),
 });
 const axis = (text: string, more: object = {}) =>
@@ -44,11 +44,16 @@ function lines(
   datasets: ChartDataset<'line'>[],
 ): Section['charts'][number] {
   const elements = { point: { radius: 0 }, line: { borderWidth: 1.5 } };
+  const labels = datasets.some(({ fill }) => fill) ? {} : { boxWidth: 24, boxHeight: 0 };
   const interaction = { mode: 'index', intersect: false } as const;
   return {
     title,
     height: 260,
-    config: { type: 'line', data: { datasets }, options: { scales: { x, y }, elements, interaction } },
+    config: {
+      type: 'line',
+      data: { datasets },
+      options: { scales: { x, y }, elements, interaction, plugins: { legend: { labels } } },
+    },
   };
 }
 
@@ -64,7 +69,7 @@ export function sectionsOf(runs: Run[]): Section[] {
   const perResource = (key: 'utilisation' | 'heldIdle') =>
     resourcesOf(runs).map((resource) => {
       const datasets = runs.map((run, index) => ({
-        ...ofRun(run, index),
+        ...ofRun(run, index, runs.length),
         data: points(run.series[key][resource], 100),
       }));
       return lines(resource, time, axis('% of the cluster', { suggestedMax: 100 }), datasets);
@@ -128,7 +133,7 @@ export function sectionsOf(runs: Run[]): Section[] {
         x: round(percentile(waits, step / 200)! / waitUnit),
         y: step / 2,
       }));
-      return { ...ofRun(run, index), data };
+      return { ...ofRun(run, index, runs.length), data };
     });
     return lines(title, axis(`wait in ${waitUnitName}`), axis('% of jobs', { max: 100 }), datasets);
   };

@@ -144,9 +144,10 @@ export class Recorder {
       phases.add(span.phase, 1, (span.from / duration) * STEPS, (span.to / duration) * STEPS);
     }
     const { offered, used, held } = this.#amounts;
-    const resources = [...offered.keys()].filter(
-      (name) => name === 'cpu' || (name !== 'pods' && used.total(name) + held.total(name) > 0),
+    const taken = [...offered.keys()].filter(
+      (name) => name !== 'pods' && used.total(name) + held.total(name) > 0,
     );
+    const resources = taken.length === 0 && offered.has('cpu') ? ['cpu'] : taken;
     const each = <T>(of: (name: string) => T) =>
       Object.fromEntries(resources.map((name) => [name, of(name)]));
     const overall = (series: Series) =>

@@ -59,6 +59,11 @@ test('each chart of waits has a unit that suits it', () => {
   ]);
 });
 
+test('a resource that nothing asks for is left out', () => {
+  const { summary } = simulated([nodes(1, { gpu: 2 }), gang('a', 1, { gpu: 1 })]);
+  expect(summary.utilisation).toEqual({ 'nvidia.com/gpu': 0.5 });
+});
+
 test('waits are split by user and by size', () => {
   const mine = { runTime: '1m', group: { labels: { user: 'ada' } } };
   const objects = [
