@@ -1,6 +1,7 @@
 /** Evicts lower priorities of the same queue, for a job that then starts. */
 import { z } from 'zod';
 import { boolean, defineAction, number } from '../framework/plugin.ts';
+import { nameFor } from '../model/wait.ts';
 import { cacheArguments } from './allocate.ts';
 import { evictingAction } from './eviction/pass.ts';
 
@@ -25,13 +26,13 @@ export const preempt = defineAction({
     evictingAction((_, holders) => ({
       reason: 'Preempted',
       hasVictims: (job) => holders.hasBelow(job.queue!, job.priority),
-      rightOf: ({ queue, priority, namespace, name }) => ({
-        queues: new Set([queue!]),
-        below: priority,
+      rightOf: (job) => ({
+        queues: new Set([job.queue!]),
+        below: job.priority,
         hook: 'preemptable',
         allows: () => true,
         explain: (victim) =>
-          `${namespace}/${name} of priority ${priority} needs its place in queue "${queue!.name}"; ` +
+          `${nameFor(victim, job)} with priority ${job.priority} needs its place in queue "${job.queue!.name}"; ` +
           `its own priority is ${victim.priority}`,
       }),
     })),

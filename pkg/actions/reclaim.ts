@@ -7,6 +7,7 @@ import type { Session } from '../framework/session.ts';
 import { type Amounts, NOTHING } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
+import { nameFor } from '../model/wait.ts';
 import { cacheArguments } from './allocate.ts';
 import { evictingAction } from './eviction/pass.ts';
 import type { Right } from './eviction/victims.ts';
@@ -88,7 +89,7 @@ function rightOf(session: Session, from: QueueInfo[], job: Job, charge: Amounts,
     return true;
   };
   const explain = (victim: Job): string =>
-    `${causes.get(victim)}, and ${job.namespace}/${job.name} is within the share of queue "${own.name}"`;
+    `${causes.get(victim)}, and ${nameFor(victim, job)} is within the share of queue "${own.name}"`;
   return queues.size > 0
     ? ({ queues, below: Infinity, hook: 'reclaimable', allows, explain } as const)
     : undefined;

@@ -6,7 +6,7 @@ import { type Amounts, excess, NOTHING, Total } from './amounts.ts';
 import type { Claim } from './node.ts';
 import type { QueueInfo } from './queue.ts';
 import { type JobRecord, NEW_RECORD } from './record.ts';
-import type { Task, TaskState } from './task.ts';
+import { compareText, type Task, type TaskState } from './task.ts';
 import type { Wait } from './wait.ts';
 
 /** How far members have come. Each level includes the next, and those that succeeded count in all. */
@@ -180,3 +180,10 @@ export class Job implements Readonly<JobFacts> {
     return members;
   }
 }
+
+/** The higher priority first, then the older. Unlike the plugins' order, it never changes while jobs wait. */
+export const bySeniority = (a: Job, b: Job): number =>
+  b.priority - a.priority ||
+  a.createdAt - b.createdAt ||
+  compareText(a.name, b.name) ||
+  compareText(a.namespace, b.namespace);

@@ -1,5 +1,6 @@
 /** Why a job or a pod waits, and what could end the wait. */
 import type { Account } from './account.ts';
+import type { Job } from './job.ts';
 
 /**
  * Kinds of change that can help a waiting job. A change to the job itself, to a node or to a queue always can.
@@ -58,3 +59,7 @@ export interface Wait {
 }
 
 export const headline = (message: string | undefined): string | undefined => message?.split(': ', 1)[0];
+
+/** How a message on `reader` may refer to another job. Those of other namespaces stay anonymous. */
+export const nameFor = (reader: Job, { namespace, name }: Job): string =>
+  namespace === reader.namespace ? `${namespace}/${name}` : 'a job of another namespace';

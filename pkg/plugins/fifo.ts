@@ -2,20 +2,14 @@
 import TinyQueue from 'tinyqueue';
 import type { Session } from '../framework/session.ts';
 import { reject, type Vote } from '../framework/votes.ts';
-import type { Job } from '../model/job.ts';
+import { bySeniority, type Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
-import { compareText } from '../model/task.ts';
+import { nameFor } from '../model/wait.ts';
 
 /** How long an admitted job keeps its turn while its pods are being created. */
 const POD_GRACE = 60_000;
 
 type Stage = 'admission' | 'placement';
-
-const inLine = (a: Job, b: Job): number =>
-  b.priority - a.priority ||
-  a.createdAt - b.createdAt ||
-  compareText(a.name, b.name) ||
-  compareText(a.namespace, b.namespace);
 
 const isFifo = (queue: QueueInfo | undefined): boolean => queue?.object?.spec?.dequeueStrategy === 'fifo';
 
@@ -37,9 +31,9 @@ function headOf(session: Session, queue: QueueInfo, stage: Stage): Job | undefin
     const byQueue = new Map<QueueInfo, TinyQueue<Job>>();
     for (const job of cluster.waiting) {
       if (!isFifo(job.queue) || !blocks(job, stage, now)) continue;
-      (byQueue.get(job.queue!) ?? byQueue.set(job.queue!, new TinyQueue([], inLine)).get(job.queue!)!).push(
-        job,
-      );
+      (
+        byQueue.get(job.queue!) ?? byQueue.set(job.queue!, new TinyQueue([], bySeniority)).get(job.queue!)!
+      ).push(job);
     }
     session.memo(lines).set(key, byQueue);
   }
@@ -57,10 +51,10 @@ export class Fifo {
     const queue = job.queue!;
     if (vote.verdict === 'reject' && vote.wait.hopeless) return vote;
     const head = isFifo(queue) && !job.ready ? headOf(session, queue, stage) : undefined;
-    if (!head || inLine(head, job) >= 0) return vote;
+    if (!head || bySeniority(head, job) >= 0) return vote;
     const behind = this.#behind[stage];
     behind.set(head, (behind.get(head) ?? new Set()).add(job));
-    const message = `queue "${queue.name}" is first in, first out: ${head.namespace}/${head.name} is ahead`;
+    const message = `queue "${queue.name}" is first in, first out: ${nameFor(job, head)} is ahead`;
     return reject('BehindInQueue', message, { retryOn: ['quota'] });
   }
 

@@ -39,7 +39,7 @@ export function admitWithin(queue: QueueInfo, limit: Limit, job: Job): Vote {
   const { account } = queue;
   const taken = (resource: string): number =>
     account.allocated.of(resource) - account.elastic.of(resource) + account.held.of(resource);
-  return judge(queue, limit, job.unmet, taken, true);
+  return judge(queue, limit, job, job.unmet, taken, true);
 }
 
 /** Allocation. A gang needs room beside what runs and what is promised; an elastic member also leaves what others hold. */
@@ -66,12 +66,13 @@ export function allocateWithin(
     const yields = own && charge.get(resource)! > ownHold;
     return account.allocated.of(resource) + Math.max(kept(resource), yields ? held(resource) - ownHold : 0);
   };
-  return judge(queue, limit, charge, taken, own !== undefined, kept);
+  return judge(queue, limit, job, charge, taken, own !== undefined, kept);
 }
 
 function judge(
   queue: QueueInfo,
   limit: Limit,
+  job: Job,
   wanted: Amounts,
   taken: (resource: string) => number,
   holdsCount: boolean,
@@ -98,7 +99,7 @@ function judge(
   const others =
     keptAmount > 0
       ? `${text(keptAmount)} kept for jobs that are next`
-      : `${text(account.held.of(resource))} held by admitted jobs`;
+      : `${text(account.held.of(resource) - (job.entry?.held.get(resource) ?? 0))} held by admitted jobs`;
   const bound =
     limit.of(resource) >= cap
       ? `cap ${text(cap)}${pool ? ` (${pool.figure})` : ''}`

@@ -28,7 +28,7 @@ test('preempt admits a Job against what it may evict, and takes two elastic pods
   await reaches('routine', 'Running', { running: 4, pending: 2 });
   await hears(
     'routine-main-5',
-    /Evict: Preempted: .*hotfix.* of priority 1000 needs its place in queue "team"/,
+    /Evict: Preempted: .*hotfix.* with priority 1000 needs its place in queue "team"/,
   );
 });
 

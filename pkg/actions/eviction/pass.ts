@@ -224,14 +224,18 @@ class Pass implements Stock {
   #nameStuck(job: Job, promised: readonly Task[]): void {
     const nodes = new Set(promised.map((task) => task.nomination!.node));
     const isInTheWay = (task: Task): boolean => nodes.has(task.node!) || task.job?.queue === job.queue;
-    for (const { namespace, name, node, goneBy } of this.#stuck.filter(isInTheWay).slice(0, 3)) {
-      const what = goneBy
+    for (const task of this.#stuck.filter(isInTheWay).slice(0, 3)) {
+      const pod =
+        task.namespace === job.namespace
+          ? `pod ${task.namespace}/${task.name}`
+          : 'a pod of another namespace';
+      const what = task.goneBy
         ? `is still there ${formatDuration(STUCK_AFTER)} after its grace period`
         : 'cannot be evicted';
       this.session.report(
         job,
         'VictimStuck',
-        `pod ${namespace}/${name} on ${node!.name} ${what}; planning without its room`,
+        `${pod} on ${task.node!.name} ${what}; planning without its room`,
       );
     }
   }

@@ -6,9 +6,8 @@ import type { Hold } from '../../framework/hooks.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Account } from '../../model/account.ts';
 import type { Amounts } from '../../model/amounts.ts';
-import type { Job } from '../../model/job.ts';
+import { bySeniority, type Job } from '../../model/job.ts';
 import type { Claim } from '../../model/node.ts';
-import { compareText } from '../../model/task.ts';
 import { annotatedDuration } from '../annotations.ts';
 import { type Outlook, outlookOf, runTime } from './room.ts';
 
@@ -16,6 +15,8 @@ import { type Outlook, outlookOf, runTime } from './room.ts';
 export interface Ledger {
   readonly holds: Map<Job, Reservation>;
   readonly session: Session;
+  /** A job that is being planned as if it had a hold already. */
+  readonly applicant: Job | undefined;
 }
 
 const runTimes = (): Map<Job, number> => new Map();
@@ -87,11 +88,9 @@ export class Reservation implements Hold {
 
   #yieldsTo(other: Job): boolean {
     const { job } = this;
-    const { session, holds } = this.#ledger;
+    const { session, holds, applicant } = this.#ledger;
     if (job.ready || other.priority > job.priority || session.cluster.nominees.has(other)) return true;
-    // Of two holds on the same quota, one must go first.
-    const rival = other.priority === job.priority && holds.get(other);
-    if (rival && (rival.since - this.since || compareText(other.uid, job.uid)) < 0) return true;
+    if ((other === applicant || holds.has(other)) && bySeniority(other, job) < 0) return true;
     const time = declaredRunTime(session, other);
     return time < Infinity && session.now + time <= this.outlook.wholeAt;
   }

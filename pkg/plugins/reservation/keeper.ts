@@ -6,7 +6,7 @@ import { chargeOf, neededTasks } from '../../framework/gang.ts';
 import { promised } from '../../framework/promises.ts';
 import type { Session } from '../../framework/session.ts';
 import { describeAmounts } from '../../model/amounts.ts';
-import type { Job } from '../../model/job.ts';
+import { bySeniority, type Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { Task } from '../../model/task.ts';
 import { SHARE_USED } from '../quota.ts';
@@ -39,6 +39,7 @@ export class Keeper implements Ledger {
   readonly holds = new Map<Job, Reservation>();
   readonly shields: Shields;
   session!: Session;
+  applicant: Job | undefined;
   readonly #settings: Settings;
   readonly #timers = new TinyQueue<{ job: Job; due: number }>([], (a, b) => a.due - b.due);
   readonly #timed = new WeakMap<Job, number>();
@@ -119,7 +120,7 @@ export class Keeper implements Ledger {
     let bar = lowestBarred();
     const candidates = new TinyQueue(
       [...this.#starving].filter((job) => job.priority > bar && job.queue),
-      (a, b) => (a.queue === b.queue ? session.compareJobs(a, b) : session.compareQueues(a.queue!, b.queue!)),
+      bySeniority,
     );
     const failedKeys = new Set<string | undefined>();
     for (const end = session.work + WASTE_LIMIT; candidates.length > 0 && session.work < end; ) {
@@ -138,17 +139,9 @@ export class Keeper implements Ledger {
   #grant(job: Job, failedKeys: Set<string | undefined>): boolean {
     const { session } = this;
     const tasks = neededTasks(session, job);
-    const charge = tasks.length > 0 ? chargeOf(tasks) : job.unmet;
-    const withinCaps = job.queue!.path.every((queue) =>
-      [...session.capability(queue)].every(
-        ([resource, cap]) =>
-          !charge.has(resource) ||
-          charge.get(resource)! + promised(session, job, queue.account, resource) <= cap,
-      ),
-    );
     const key = tasks.length > 0 ? planKey(job, tasks) : undefined;
-    const possible = withinCaps && !(key && failedKeys.has(key));
-    const room = possible && (tasks.length > 0 ? this.#plan(tasks) : job.wait!.shortages && new Map());
+    const room =
+      !(key && failedKeys.has(key)) && (this.#roomFor(job, tasks) ?? this.#roomAheadOfJuniors(job, tasks));
     if (!room) {
       failedKeys.add(key);
       this.#failedAt.set(job, session.now);
@@ -160,6 +153,32 @@ export class Keeper implements Ledger {
     const waited = `it has waited ${formatDuration(this.#settings.starvation)} or more`;
     session.report(job, 'Reserved', `${waited}, so ${describeHold(hold)}`);
     return true;
+  }
+
+  /** Empty for a job that has no pods yet, and lacks quota. */
+  #roomFor(job: Job, tasks: readonly Task[]): Placements | undefined {
+    const { session } = this;
+    const charge = tasks.length > 0 ? chargeOf(tasks) : job.unmet;
+    const withinCaps = job.queue!.path.every((queue) =>
+      [...session.capability(queue)].every(
+        ([resource, cap]) =>
+          !charge.has(resource) ||
+          charge.get(resource)! + promised(session, job, queue.account, resource) <= cap,
+      ),
+    );
+    if (!withinCaps) return undefined;
+    return tasks.length > 0 ? this.#plan(tasks) : job.wait!.shortages && new Map();
+  }
+
+  /** Without this, the holds of younger jobs could follow each other for ever on the nodes that it needs. */
+  #roomAheadOfJuniors(job: Job, tasks: readonly Task[]): Placements | undefined {
+    if (![...this.holds.keys()].some((holder) => bySeniority(job, holder) < 0)) return undefined;
+    this.applicant = job;
+    try {
+      return this.#roomFor(job, tasks);
+    } finally {
+      this.applicant = undefined;
+    }
   }
 
   #hold(job: Job, since: number): Reservation {

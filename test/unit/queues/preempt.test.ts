@@ -27,6 +27,15 @@ describe.each([
       .advance();
   }
 
+  test('tells a victim no name from another namespace', () => {
+    const w = capped()
+      .apply(high('urgent', 1, { cpu: 1, queue: 'q', namespace: 'secret' }))
+      .advance();
+    expect(w.eventsOf('Evict').map(({ message }) => message)).toEqual([
+      'Preempted: a job of another namespace with priority 10 needs its place in queue "q"; its own priority is 1',
+    ]);
+  });
+
   test('admits a higher priority against what it may evict, and takes exactly two victims', () => {
     const w = capped()
       .apply(high('urgent', 2, { cpu: 1, queue: 'q' }))
@@ -34,7 +43,7 @@ describe.each([
     expect(w.waitOf('urgent').reason).toBe('WaitingForVictims');
     expect([w.advance('1h').phase('urgent'), w.evicted.length]).toEqual(['Running', 2]);
     expect(w.eventsOf('Evict')[0].message).toBe(
-      'Preempted: default/urgent of priority 10 needs its place in queue "q"; its own priority is 1',
+      'Preempted: default/urgent with priority 10 needs its place in queue "q"; its own priority is 1',
     );
     w.apply(high('second', 4, { cpu: 1, queue: 'q' })).advance('1h');
     expect([w.phase('second'), w.evicted.length]).toEqual(['Running', 6]);

@@ -65,6 +65,16 @@ describe('a gang behind a stream of small jobs', () => {
     expect(stream(w, 400, small, () => w.phase('big') === 'Running')).toBeLessThanOrEqual(183);
   });
 
+  test('gets another hold after one expired, although younger jobs always have one', () => {
+    const w = reserving({ 'starvation-timeout': '10m' }).apply(nodes(2, { cpu: 8 }));
+    w.apply(gang('long', 1, { cpu: 8, runTime: '45m' })).advance('1m');
+    w.apply(gang('big', 2, { cpu: 8 })).advance('1m');
+    for (let i = 0; i < 8; i++)
+      w.apply(gang(`small-${i}`, 1, { cpu: 8, runTime: `${19 + (i % 3)}m` })).advance('10m');
+    expect(w.eventsOf('ReservationEnded').map(({ name }) => name)).toContain('big');
+    expect(w.phase('big')).toBe('Running');
+  });
+
   test('is admitted first if its pods are only created then', () => {
     const w = reserving().apply(nodes(2, { cpu: 8 }));
     stream(w, 63, { cpu: 1 });
