@@ -5,7 +5,7 @@ import { type Placements, planKey, WASTE_LIMIT } from '../../framework/clearing.
 import { chargeOf, neededTasks } from '../../framework/gang.ts';
 import { promised } from '../../framework/promises.ts';
 import type { Session } from '../../framework/session.ts';
-import { describeAmounts } from '../../model/amounts.ts';
+import { type Amounts, describeAmounts } from '../../model/amounts.ts';
 import { bySeniority, type Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { Task } from '../../model/task.ts';
@@ -140,8 +140,9 @@ export class Keeper implements Ledger {
     const { session } = this;
     const tasks = neededTasks(session, job);
     const key = tasks.length > 0 ? planKey(job, tasks) : undefined;
-    const room =
-      !(key && failedKeys.has(key)) && (this.#roomFor(job, tasks) ?? this.#roomAheadOfJuniors(job, tasks));
+    const isNew = !(key && failedKeys.has(key));
+    const free = isNew && this.#roomFor(job, tasks);
+    const room = free || (isNew && this.#roomAheadOfJuniors(job, tasks));
     if (!room) {
       failedKeys.add(key);
       this.#failedAt.set(job, session.now);
@@ -149,6 +150,7 @@ export class Keeper implements Ledger {
     }
     const hold = this.#hold(job, session.now);
     this.#settle(hold, room);
+    if (!free) this.#displaceJuniors(hold);
     session.cluster.parking.wake(job);
     const waited = `it has waited ${formatDuration(this.#settings.starvation)} or more`;
     session.report(job, 'Reserved', `${waited}, so ${describeHold(hold)}`);
@@ -157,16 +159,7 @@ export class Keeper implements Ledger {
 
   /** Empty for a job that has no pods yet, and lacks quota. */
   #roomFor(job: Job, tasks: readonly Task[]): Placements | undefined {
-    const { session } = this;
-    const charge = tasks.length > 0 ? chargeOf(tasks) : job.unmet;
-    const withinCaps = job.queue!.path.every((queue) =>
-      [...session.capability(queue)].every(
-        ([resource, cap]) =>
-          !charge.has(resource) ||
-          charge.get(resource)! + promised(session, job, queue.account, resource) <= cap,
-      ),
-    );
-    if (!withinCaps) return undefined;
+    if (!withinCaps(this.session, job, tasks.length > 0 ? chargeOf(tasks) : job.unmet)) return undefined;
     return tasks.length > 0 ? this.#plan(tasks) : job.wait!.shortages && new Map();
   }
 
@@ -178,6 +171,17 @@ export class Keeper implements Ledger {
       return this.#roomFor(job, tasks);
     } finally {
       this.applicant = undefined;
+    }
+  }
+
+  /** Holds that overlapped would keep room and quota idle twice over. */
+  #displaceJuniors({ job, claims }: Reservation): void {
+    const nodes = new Set(claims.map(({ node }) => node));
+    for (const other of [...this.holds.keys()].sort(bySeniority)) {
+      if (other.priority !== job.priority || bySeniority(job, other) >= 0) continue;
+      const hold = this.holds.get(other)!;
+      if (hold.claims.some(({ node }) => nodes.has(node)) || !withinCaps(this.session, other, hold.charge))
+        this.#end(hold, 'an older job needs what it held');
     }
   }
 
@@ -249,6 +253,16 @@ export class Keeper implements Ledger {
     session.cluster.parking.wake(job);
   }
 }
+
+/** Beside what is promised to other jobs. */
+const withinCaps = (session: Session, job: Job, charge: Amounts): boolean =>
+  job.queue!.path.every((queue) =>
+    [...session.capability(queue)].every(
+      ([resource, cap]) =>
+        !charge.has(resource) ||
+        charge.get(resource)! + promised(session, job, queue.account, resource) <= cap,
+    ),
+  );
 
 /** The named nodes, if each could still take its pod. */
 function keepRoom(
