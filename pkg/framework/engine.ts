@@ -4,17 +4,22 @@ import type { Job } from '../model/job.ts';
 import { Placer } from '../placement/placer.ts';
 import type { PlacementStats } from '../placement/ranking.ts';
 import type { Config } from './config.ts';
-import type { Outcome } from './outcome.ts';
+import { Outcome } from './outcome.ts';
 import { reviewPhase } from './phases.ts';
 import { Session, type Workbench } from './session.ts';
 
 /** Lets the caller time each action. */
 export type Timer = (action: string, run: () => void) => void;
 
+/** At start-up every job is new. So many are taken in at a time, with a pause for I/O between. */
+const INTAKE = 2500;
+
 export class Engine {
   readonly #bench: Workbench;
   /** Jobs whose partial gangs kept room during the last session. */
   #pipelined = new Set<Job>();
+  /** The jobs that are still to be taken in, once that has begun. */
+  #intake: Job[] | undefined;
 
   constructor(
     readonly cluster: Cluster,
@@ -51,6 +56,9 @@ export class Engine {
   }
 
   run(now: number, timer: Timer = (_, run) => run()): Outcome {
+    this.#intake ??= [...this.cluster.changed];
+    if (this.#intake.length > INTAKE) return this.#takeIn(this.#intake.splice(-INTAKE), now);
+    this.#intake.length = 0;
     const session = this.#open(now);
     const { tiers, actions } = this.config;
     for (const hook of tiers.all('sessionOpen')) session.guard(() => hook(session));
@@ -62,6 +70,15 @@ export class Engine {
     this.#endPipeline(session);
     for (const hook of tiers.all('sessionClose')) session.guard(() => hook(session));
     return this.#close(session);
+  }
+
+  /** In place of a session: brings the phases and accounts of these jobs up to date, so the first one is short. */
+  #takeIn(jobs: Job[], now: number): Outcome {
+    const { cluster } = this;
+    const changed = new Set(jobs.filter((job) => job.group));
+    for (const job of changed) if (reviewPhase(cluster, job, now)) cluster.parking.wake(job);
+    cluster.books.settle(changed);
+    return Object.assign(new Outcome(), { changed, wakeAt: now });
   }
 
   #open(now: number): Session {

@@ -120,11 +120,10 @@ export class Books {
     for (const job of this.#jobs.values()) this.move(job);
   }
 
-  settle(): void {
+  /** Posts the jobs that have changed, or those among `jobs`. */
+  settle(jobs: Iterable<Job> = this.#outdated): void {
     if (this.#outdated.size === 0) return;
-    const jobs = [...this.#outdated];
-    this.#outdated.clear();
-    for (const job of jobs) this.#post(job);
+    for (const job of [...jobs]) if (this.#outdated.delete(job)) this.#post(job);
   }
 
   #post(job: Job): void {

@@ -121,7 +121,8 @@ export class Job implements Readonly<JobFacts> {
   /** How many members it lacks at that level, for its minimum and for those of its roles. */
   lacks(level: Level): number {
     let inRoles = 0;
-    for (const role of this.minRoles.keys()) inRoles += this.roleLacks(role, level);
+    if (this.minRoles.size > 0)
+      for (const role of this.minRoles.keys()) inRoles += this.roleLacks(role, level);
     return Math.max(inRoles, this.minMember - this.#all[level]);
   }
 

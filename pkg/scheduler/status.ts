@@ -78,6 +78,10 @@ export class StatusWriter {
     else return;
     if (progress.writing) return;
     const context = this.#context;
+    const { waiting, parking } = context.cluster;
+    // In a long backlog its turn may still be to come. Until then, the stored reason is the best there is.
+    const isUntried = !job.wait && waiting.has(job) && parking.awake.has(job);
+    if (at !== undefined && isUntried) return this.#lookLater(job, progress, GATHER);
     const now = context.host.now();
     const hiddenFor = this.#hiddenFor(job);
     const patch = job.group && groupPatch(job, hiddenFor > 0 ? undefined : job.wait, now);
