@@ -9,8 +9,12 @@ tiers:
       - name: inqueuetimeout
         arguments:
           inqueue-timeout: 5m
-      # Sets nodes aside for a large job that small ones keep overtaking.
+      # Does so at once if the job fits nowhere.
+      - name: unplaceable
+      # Sets nodes aside for a large job that small ones keep overtaking. Few at a time: held room is idle.
       - name: reservation
+        arguments:
+          max-reservations: 2
   - plugins:
       - name: overcommit
       - name: drf
