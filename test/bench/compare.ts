@@ -35,6 +35,8 @@ const START = {
   rota: (stage) => rota(stage, 'scheduler'),
   kube: (stage) => stage.sandbox.startKubeScheduler({ clientConnection: { qps: QPS, burst: QPS } }),
 };
+const bind = ({ client }, { metadata: { name } }, node) =>
+  client.post(Pods, { name }, 'binding', { metadata: { name }, target: { name: node } });
 const machines = (count) => nodes(count, { cpu: 32, memory: '128Gi' });
 
 function gangs(nodeCount, podCount, { apart = false } = {}) {
@@ -88,9 +90,7 @@ function backlog(make) {
     await sleep(2000);
     const started = Date.now();
     if (who === 'binder') {
-      await inParallel(placed, 64, ({ metadata: { name }, spec }) =>
-        stage.client.post(Pods, { name }, 'binding', { metadata: { name }, target: { name: spec.nodeName } }),
-      );
+      await inParallel(placed, 64, (pod) => bind(stage, pod, pod.spec.nodeName));
       return { time: Date.now() - started, bound: placed.length };
     }
     const child = await START[who](stage);
@@ -104,15 +104,20 @@ function backlog(make) {
   }
 }
 
-/** From the last pod created to the last bound: the median of 21 gangs. Pods are created one by one, as kubectl does. */
+/**
+ * From the last pod created to the last bound: the median of 21 gangs. Pods are created one by one, as kubectl does.
+ * The bare binder sends all eight binds as soon as the last pod exists.
+ */
 async function oneGang(stage, who) {
-  await stage.create(machines(100));
-  await START[who](stage);
+  const hosts = machines(100);
+  await stage.create(hosts);
+  await START[who]?.(stage);
   await sleep(5000);
   const latencies = [];
   for (let round = 0; round < 21; round++) {
     const [group, ...pods] = gang(`g${round}`, 8, { cpu: 1, memory: '2Gi', schedulerName });
     await stage.create([group, ...pods], 1);
+    if (who === 'binder') await Promise.all(pods.map((pod) => bind(stage, pod, hosts[round].metadata.name)));
     const last = (times) => Math.max(...pods.map(({ metadata }) => times.get(metadata.name) ?? Infinity));
     await sleep(1000);
     await until(() => last(stage.times().bound) < Infinity, 'the gang');
@@ -154,7 +159,7 @@ const WORKLOADS = {
   large: { run: backlog(() => gangs(5000, 10_000)), contenders: ALL, speed: 2.5, cpu: 1 / 3, memory: 1.5 },
   apart: { run: backlog(() => gangs(1000, 5000, { apart: true })), contenders: ALL, speed: 4 },
   trace: { run: backlog(trace), contenders: ALL, speed: 5 },
-  latency: { run: oneGang, contenders: PAIR, speed: 0.5 },
+  latency: { run: oneGang, contenders: ALL, speed: 0.5 },
   jobs: { run: jobs, contenders: PAIR, speed: 1 },
 };
 
