@@ -60,9 +60,11 @@ test('explain, get and simulate tell why a job waits, and a requeue lets it run'
     cluster.kubectl('get', 'nodes,pods,podgroups,queues', '-A', '-o', 'yaml'),
   ]);
   const conf = cluster.writeFile('requeueing.yaml', REQUEUEING);
+  // An existing cluster has the chart's config, which is not the one that this scheduler runs.
+  const running = `--scheduler-conf ${cluster.writeFile('running.yaml', configWith())}`;
   const [small, wide, own, refused, queues, jobs, simulation] = await Promise.all([
-    run(`-n ${namespace} explain job/small`),
-    json('explain pod wide-0'),
+    run(`-n ${namespace} explain job/small ${running}`),
+    json(`explain pod wide-0 ${running}`),
     run('explain small', { kubeconfig }),
     run('get queues', { kubeconfig }),
     json('get queue/q'),

@@ -70,6 +70,8 @@ export class Ledger {
     this.client = client;
     this.create = client.create.bind(client);
     client.create = async (kind, object, options) => {
+      // The node controller remembers the last heartbeat of a name, even after its node was deleted.
+      if (kind.kind === 'Node' && !options?.dryRun) await this.#renew(object.metadata);
       const stored = await this.create(kind, object, options);
       return options?.dryRun ? stored : this.add(kind, stored);
     };
@@ -90,6 +92,7 @@ export class Ledger {
       await this.client.patch(ServiceAccounts, account, { automountServiceAccountToken: false });
     }
     if (kind.kind !== 'Node') return stored;
+    await this.#renew(metadata);
     const taints = stored.spec.taints?.filter(({ key }) => key !== 'node.kubernetes.io/not-ready');
     return this.client.patch(Nodes, metadata, { spec: { taints } });
   }
@@ -100,14 +103,16 @@ export class Ledger {
 
   /** Without a fresh Lease, a node is marked unreachable within a minute. */
   async renewNodes() {
+    for (const node of this.nodes) await this.#renew(node);
+  }
+
+  async #renew({ name, uid }) {
     const spec = { renewTime: new Date().toISOString().replace('Z', '000Z') };
-    for (const { name, uid } of this.nodes) {
-      const ownerReferences = [{ apiVersion: 'v1', kind: 'Node', name, uid }];
-      const metadata = { namespace: 'kube-node-lease', name, ownerReferences };
-      await this.create(Leases, { metadata, spec }).catch(() =>
-        this.client.patch(Leases, metadata, { metadata, spec }),
-      );
-    }
+    const ownerReferences = uid ? [{ apiVersion: 'v1', kind: 'Node', name, uid }] : null;
+    const metadata = { namespace: 'kube-node-lease', name, ownerReferences };
+    await this.client
+      .patch(Leases, metadata, { metadata, spec })
+      .catch(() => this.create(Leases, { metadata, spec }));
   }
 
   async removeAll() {
