@@ -115,8 +115,12 @@ export class StatusWriter {
   }
 
   #hiddenFor(job: Job): number {
-    const since = this.#progress.get(job)?.since ?? 0;
-    return job.wait?.transient ? since + TRANSIENT_FOR - this.#context.host.now() : 0;
+    const { wait, group } = job;
+    if (!wait?.transient) return 0;
+    // One that was shown before a restart stays shown.
+    const stored = group?.status?.conditions?.findLast(({ type }) => type === UNSCHEDULABLE);
+    if (stored?.status === 'True' && headline(stored.message) === headline(wait.message)) return 0;
+    return (this.#progress.get(job)?.since ?? 0) + TRANSIENT_FOR - this.#context.host.now();
   }
 
   /** An event for each condition that has just become true, or has a new cause. */

@@ -46,11 +46,17 @@ test('repeats fold into a count, also once the event has expired', async () => {
 test('the longest name, a long message and a cluster-scoped object all get their event', async () => {
   const { events } = await recorder();
   events.record({ ...about('a'), name: 'n'.repeat(253) }, 'Normal', 'Long', '😀'.repeat(5000));
-  events.record({ apiVersion: 'v1', kind: 'Node', name: 'n', uid: 'n' }, 'Normal', 'Scoped', 'a node');
+  events.record(
+    { apiVersion: 'v1', kind: 'Node', name: 'n', uid: cluster.namespace },
+    'Normal',
+    'Scoped',
+    'a node',
+  );
   await events.flush();
 
   expect((await cluster.list(Events))[0].message).toHaveLength(1024);
-  const scoped = await cluster.client.list(Events, { namespace: 'default', fieldSelector: 'reason=Scoped' });
+  const fieldSelector = `involvedObject.uid=${cluster.namespace}`;
+  const scoped = await cluster.client.list(Events, { namespace: 'default', fieldSelector });
   expect(scoped).toHaveLength(1);
 });
 

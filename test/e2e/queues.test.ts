@@ -8,7 +8,7 @@ import { budget, high, low } from '../support/eviction.ts';
 import { jobStories } from '../support/job-stories.ts';
 import { gang, priorityClass } from '../support/objects.ts';
 
-const cluster = useCluster();
+const cluster = useCluster({ controllers: ['disruption'] });
 const { until, reaches, hears, podsOf } = jobStories(cluster);
 const read = (example, file) => readFileSync(`deploy/examples/${example}/${file}`, 'utf8');
 const start = (example) => cluster.startScheduler({ config: read(example, 'scheduler.conf') });
@@ -55,27 +55,19 @@ test('a reservation keeps its room across a restart, and the gang starts when th
 test('a gang is evicted only when its budget allows all of it, and its room is promised', async () => {
   const labels = { app: 'db' };
   const { status, ...manifest } = budget('db', labels, 2);
-  const allow = (disruptionsAllowed) =>
-    cluster.client.patch(
-      PodDisruptionBudgets,
-      { name: 'db' },
-      { status: { ...status, disruptionsAllowed } },
-      { subresource: 'status' },
-    );
-  await cluster.create(priorityClass('low', 1), priorityClass('high', 10), manifest);
-  await Promise.all([
-    start('preempt'),
-    allow(2),
-    cluster.create(low('db', 3, { cpu: 8, labels, stopTime: '1h' })),
-  ]);
-  for (const i of [0, 1, 2]) await until(Pods, `db-${i}`, { status: { phase: 'Running' } });
+  const allows = (disruptionsAllowed) =>
+    until(PodDisruptionBudgets, 'db', { status: { disruptionsAllowed } });
+  const spec = { selector: manifest.spec.selector, minAvailable: 1 };
+  await cluster.create(priorityClass('low', 1), priorityClass('high', 10), { ...manifest, spec });
+  await Promise.all([start('preempt'), cluster.create(low('db', 3, { cpu: 8, labels, stopTime: '1h' }))]);
+  await allows(2);
 
   await cluster.create(high('urgent', 1, { cpu: 8 }));
   await until(Pods, 'urgent-0', { status: { conditions: [{ type: 'PodScheduled', status: 'False' }] } });
   expect((await cluster.list(Pods)).filter(({ metadata }) => metadata.deletionTimestamp)).toEqual([]);
-  await allow(3);
+  await cluster.client.patch(PodDisruptionBudgets, { name: 'db' }, { spec: { minAvailable: 0 } });
   await until(Pods, 'urgent-0', { status: { nominatedNodeName: 'node-0' } });
-  await until(PodDisruptionBudgets, 'db', { status: { disruptionsAllowed: 0 } });
+  await allows(0);
   const annotations = { 'rota.sh/stop-time': '0s' };
   for (const i of [0, 1, 2])
     await cluster.client.patch(Pods, { name: `db-${i}` }, { metadata: { annotations } });

@@ -290,6 +290,17 @@ describe('why a job waits', () => {
     expect([w.advance('1m').writes.length, w.events.length]).toEqual(before);
   });
 
+  test('a backlog that takes several cycles to take in keeps its order, and a restart rewrites none of it', () => {
+    const groups = Array.from({ length: 2600 }, (_, i) => podGroup(`g${i}`, { minResources: { cpu: 8 } }));
+    const w = world().apply(nodes(1), groups);
+    w.advance('1m');
+    const admitted = w.list(PodGroups).filter(({ status }) => status.phase !== 'Pending');
+    expect(admitted.map(({ metadata }) => metadata.name)).toEqual(['g0']);
+    const before = w.writes.length;
+    w.restart();
+    expect(w.advance('1m').writes.slice(before)).toEqual([]);
+  });
+
   test('one unreadable object stops no other', () => {
     const w = world().apply(
       nodes(1),
