@@ -12,6 +12,7 @@ export const TASK_PRIORITY = 'volcano.sh/task-priority';
 export const PREEMPTABLE = 'volcano.sh/preemptable';
 /** A pod's need for slots, a node's limit, and the name of the resource in queues. */
 export const SLOTS = 'rota.sh/slots';
+export const GPU = 'nvidia.com/gpu';
 /** PodGroup annotation: how long the job is expected to run, as a duration. */
 export const RUNNING_ESTIMATE = 'rota.sh/running-estimate';
 /** PodGroup annotation that asks for one requeue. Any new value asks again. */

@@ -1,7 +1,8 @@
 /** Kubernetes' soft placement rules. Each gives a node 0 to 100 points, times its weight. */
 import { z } from 'zod';
+import { GPU } from '../api/names.ts';
 import { definePlugin, number } from '../framework/plugin.ts';
-import { NOMINAL_CPU, NOMINAL_MEMORY, type NodeInfo } from '../model/node.ts';
+import { type Meter, NOMINAL_CPU, NOMINAL_MEMORY, type NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import { affinityScorers } from '../placement/affinity.ts';
 import type { Columns } from '../placement/columns.ts';
@@ -16,7 +17,7 @@ const weight = (value: number, what: string) =>
 const args = z.strictObject({
   'leastrequested.weight': weight(1, 'free CPU and memory'),
   'mostrequested.weight': weight(0, 'used CPU and memory'),
-  'balancedresource.weight': weight(1, 'an even use of CPU and memory'),
+  'balancedresource.weight': weight(1, 'an even use of CPU, memory and GPUs'),
   'imagelocality.weight': weight(1, 'images that the node has'),
   'nodeaffinity.weight': weight(2, 'preferred node affinity'),
   'podaffinity.weight': weight(2, 'preferred pod affinity and anti-affinity'),
@@ -56,7 +57,8 @@ function resourceScorer(shape: Shape, weights: z.output<typeof args>): Scorer {
   const { cpu, memory } = shape;
   const least = 100 * weights['leastrequested.weight'];
   const most = 100 * weights['mostrequested.weight'];
-  const balanced = cpu + memory > 0 ? 100 * weights['balancedresource.weight'] : 0;
+  const balanced =
+    cpu + memory > 0 && !shape.requests.has(GPU) ? 100 * weights['balancedresource.weight'] : 0;
   const rates = { empty: least + balanced, perUse: (most - least) / 2, perSkew: -balanced / 2 };
   const score = ({ cpu: c, memory: m }: NodeInfo): number => {
     const use =
@@ -90,6 +92,30 @@ function addResourceScores(
   }
 }
 
+/** As in Volcano, a pod's GPUs count for balance too. Otherwise a node's CPUs run out, and strand its GPUs. */
+function gpuBalanceScorers({ cpu, memory, requests }: Shape, max: number): Scorer[] {
+  const gpus = requests.get(GPU);
+  if (!gpus || !max) return [];
+  /** It falls with the standard deviation of the three used parts. */
+  const points = (c: number, m: number, g: number): number =>
+    max * (1 - Math.sqrt((c - m) * (c - m) + (c - g) * (c - g) + (m - g) * (m - g)) / 3);
+  const after = ({ used, offered }: Readonly<Meter>, amount: number): number => part(used + amount, offered);
+  return [
+    {
+      score: (node) => points(after(node.cpu, cpu), after(node.memory, memory), after(node.meter(GPU), gpus)),
+      addScores(columns, scores) {
+        const [c, m, g] = [columns.meters('cpu'), columns.meters('memory'), columns.meters(GPU)];
+        for (let i = 0; i < scores.length; i++)
+          scores[i]! += points(
+            part(c.used[i]! + cpu, c.offered[i]!),
+            part(m.used[i]! + memory, m.offered[i]!),
+            part(g.used[i]! + gpus, g.offered[i]!),
+          );
+      },
+    },
+  ];
+}
+
 /** The share of the terms' weight that the node meets. */
 function preferenceScorers({ nodeAffinity }: Shape, max: number): Scorer[] {
   const terms = nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [];
@@ -114,6 +140,7 @@ export const nodeOrder = definePlugin({
   create: (weights) => ({
     shapeScorers: (shape) => [
       resourceScorer(shape, weights),
+      ...gpuBalanceScorers(shape, 100 * weights['balancedresource.weight']),
       imageScorer(shape, 100 * weights['imagelocality.weight']),
       taintScorer(shape, 100 * weights['tainttoleration.weight']),
       ...preferenceScorers(shape, 100 * weights['nodeaffinity.weight']),

@@ -2,12 +2,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Info, parse } from 'csv-parse/sync';
-import { DEFAULT_QUEUE, GROUP_NAME } from '../api/names.ts';
+import { DEFAULT_QUEUE, GPU, GROUP_NAME } from '../api/names.ts';
 import { PodGroups } from '../api/scheduling.ts';
 import { simulatedNode } from '../sandbox/node.ts';
 import { type Manifest, RUN_TIME, SUBMIT_AT } from './manifest.ts';
 
-export const GPU = 'nvidia.com/gpu';
 /** The node label that holds the trace's `model`. */
 export const GPU_MODEL = 'nvidia.com/gpu.product';
 

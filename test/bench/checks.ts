@@ -1,6 +1,7 @@
 /** Judges placements from the API server's objects, with none of the scheduler's rules. */
+
+import { GPU } from '../../pkg/api/names.ts';
 import { parseAmounts } from '../../pkg/api/requests.ts';
-import { GPU } from '../../pkg/simulator/trace.ts';
 
 const requestsOf = ({ spec }) => [...parseAmounts(spec.containers[0].resources.requests), ['pods', 1]];
 

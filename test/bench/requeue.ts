@@ -7,6 +7,7 @@ import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { parse, stringify } from 'yaml';
+import { GPU } from '../../pkg/api/names.ts';
 import { brief } from '../../pkg/cli/output.ts';
 import { loadConfig } from '../../pkg/framework/config.ts';
 import { ROOT } from '../../pkg/sandbox/paths.ts';
@@ -15,7 +16,7 @@ import { readInput } from '../../pkg/simulator/input.ts';
 import { SUBMIT_AT } from '../../pkg/simulator/manifest.ts';
 import { percentile, sortedWaits } from '../../pkg/simulator/results.ts';
 import { simulate } from '../../pkg/simulator/simulate.ts';
-import { GPU, readTrace } from '../../pkg/simulator/trace.ts';
+import { readTrace } from '../../pkg/simulator/trace.ts';
 import { workload } from './workload.ts';
 
 const HOUR = 3_600_000;

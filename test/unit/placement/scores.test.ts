@@ -33,6 +33,17 @@ describe('scores', () => {
     expect(chosen({ 'balancedresource.weight': 0 }, objects, { cpu: 2 })).toBe('node-0');
   });
 
+  test('count GPUs for balance, if the pod asks for them', () => {
+    const objects = [
+      nodes(2, { gpu: 4 }),
+      resident('x', 'node-0', { cpu: 2, memory: '8Gi' }),
+      resident('y', 'node-1', { cpu: 2, memory: '8Gi', gpu: 1 }),
+    ];
+    const pod = { cpu: 2, memory: '8Gi' };
+    expect(chosen({}, objects, { ...pod, gpu: 1 })).toBe('node-1');
+    expect(chosen({}, objects, pod)).toBe('node-0');
+  });
+
   test('follow the heavier term of preferred node affinity', () => {
     const prefer = (zone, weight) => ({
       weight,
