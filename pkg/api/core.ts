@@ -49,6 +49,8 @@ export interface Kind<T extends KubeObject = KubeObject> {
   readonly kind: string;
   readonly plural: string;
   readonly namespaced: boolean;
+  /** The server may lack it. A watch then takes it for empty, and picks it up when it appears. */
+  readonly optional?: boolean;
   /** Carries the type only; never set. */
   readonly object?: T;
 }
@@ -61,6 +63,8 @@ export function defineKind<T extends KubeObject>(
 ): Kind<T> {
   return { apiVersion, kind, plural, namespaced: scope === 'Namespaced' };
 }
+
+export const optionalKind = <T extends KubeObject>(kind: Kind<T>): Kind<T> => ({ ...kind, optional: true });
 
 export const Pods = defineKind<Pod>('v1', 'Pod', 'pods', 'Namespaced');
 export const Nodes = defineKind<Node>('v1', 'Node', 'nodes', 'Cluster');

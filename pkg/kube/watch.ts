@@ -39,7 +39,10 @@ export function watch<T extends KubeObject>(
 }
 
 export class Watch<T extends KubeObject = KubeObject> {
-  /** Resolves once a whole list has been delivered. Never rejects, and stays pending if stopped before. */
+  /**
+   * Resolves once a whole list has been delivered, or an optional kind has turned out to be missing or
+   * forbidden. Never rejects, and stays pending if stopped before.
+   */
   readonly synced: Promise<void>;
   readonly #client: KubeClient;
   readonly #kind: Kind<T>;
@@ -51,6 +54,8 @@ export class Watch<T extends KubeObject = KubeObject> {
   /** Where to resume. Without it, the next step is a list. */
   #version: string | undefined;
   #failures = 0;
+  /** How often in a row the server has said that it lacks this optional kind. */
+  #absences = 0;
   #stale = false;
   #staleTimer: NodeJS.Timeout | undefined;
   #warned: { text: string; at: number } | undefined;
@@ -69,6 +74,11 @@ export class Watch<T extends KubeObject = KubeObject> {
     return this.#stale;
   }
 
+  /** False while the server lacks this optional kind. */
+  get served(): boolean {
+    return this.#absences === 0;
+  }
+
   /** No handler is called after this. */
   stop(): void {
     this.#stop.abort();
@@ -82,15 +92,22 @@ export class Watch<T extends KubeObject = KubeObject> {
         if (this.#version === undefined) {
           await this.#list();
           signal.throwIfAborted();
+          if (!this.served) this.#options.log.info(`the server now has ${this.#kind.plural}`);
+          this.#absences = 0;
           this.#setStale(false);
           onSynced();
         }
         await this.#follow();
       } catch (error) {
         if (signal.aborted || this.#client.closed) return this.stop();
-        this.#failed(error as Error);
+        const { optional } = this.#kind;
+        if (optional && isApiError(error, 404)) this.#absent();
+        else this.#failed(error as Error);
+        // A role written before Rota knew the kind must not keep the process from starting.
+        if (optional && isApiError(error, 403, 404)) onSynced();
         const asked = error instanceof ApiError ? (error.retryAfter ?? 0) : 0;
-        await sleep(Math.max(asked, backoff(this.#failures)), undefined, { signal }).catch(() => {});
+        const pause = Math.max(asked, backoff(this.#failures || this.#absences));
+        await sleep(pause, undefined, { signal }).catch(() => {});
       }
     }
   }
@@ -177,6 +194,16 @@ export class Watch<T extends KubeObject = KubeObject> {
     } catch (err) {
       this.#options.log.error({ err, object: key }, `cannot handle a change to ${this.#kind.plural}`);
     }
+  }
+
+  #absent(): void {
+    const { plural, apiVersion } = this.#kind;
+    if (this.served) this.#options.log.info(`the server has no ${plural} in ${apiVersion}; doing without`);
+    this.#absences++;
+    this.#version = undefined;
+    this.#warned = undefined;
+    this.#healthy();
+    for (const key of [...this.#uids.keys()]) this.#remove(key);
   }
 
   #failed(error: Error): void {

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { defineKind } from '../../pkg/api/core.ts';
+import { defineKind, optionalKind } from '../../pkg/api/core.ts';
 import { Store } from '../../pkg/kube/store.ts';
 import { watch } from '../../pkg/kube/watch.ts';
-import { useCluster } from '../support/e2e.ts';
+import { eventually, useCluster } from '../support/e2e.ts';
 import { ConfigMaps, configMap, connect, proxied, recordingLog } from '../support/kube.ts';
 
 const cluster = useCluster({ simulate: false });
@@ -134,6 +134,51 @@ test('a missing CRD and a missing permission are named', async () => {
       expect.stringMatching(/cannot watch configmaps.*"nobody" cannot list.*Grant/),
       expect.stringMatching(/cannot watch things.*no things in example.com\/v1/),
     ]);
+});
+
+test('an optional kind is empty while the server lacks it, and is picked up when it appears', async () => {
+  const Definitions = defineKind(
+    'apiextensions.k8s.io/v1',
+    'CustomResourceDefinition',
+    'customresourcedefinitions',
+    'Cluster',
+  );
+  const Gadgets = optionalKind(defineKind('example.com/v1', 'Gadget', 'gadgets', 'Cluster'));
+  const { log, messages } = recordingLog();
+  const store = new Store(cluster.client, Gadgets, { log, staleAfter: 1 });
+  const names = () => [...store.values()].map(({ metadata }) => metadata.name);
+  await store.synced;
+  expect([names(), store.stale]).toEqual([[], false]);
+
+  const metadata = { name: 'gadgets.example.com' };
+  const version = {
+    name: 'v1',
+    served: true,
+    storage: true,
+    schema: { openAPIV3Schema: { type: 'object' } },
+  };
+  const spec = {
+    group: 'example.com',
+    scope: 'Cluster',
+    names: { kind: 'Gadget', plural: 'gadgets' },
+    versions: [version],
+  };
+  await cluster.client.create(Definitions, { metadata, spec });
+  await eventually(() => cluster.client.create(Gadgets, { metadata: { name: 'a' } }));
+  await eventually(() => expect(names()).toEqual(['a']));
+
+  await cluster.client.delete(Definitions, metadata);
+  await eventually(() => expect(messages.filter((text) => text.includes('no gadgets'))).toHaveLength(2));
+  expect([names(), store.stale]).toEqual([[], false]);
+  store.stop();
+});
+
+test('an optional kind that the role forbids does not hold up the start', async () => {
+  const { log, messages } = recordingLog();
+  const nobody = { ...cluster.admin.users[0].user, as: 'nobody' };
+  const client = await connect({ kubeconfig: cluster.writeKubeconfig({ user: nobody }) });
+  await new Store(client, optionalKind(ConfigMaps), { log }).synced;
+  expect(messages).toEqual([expect.stringMatching(/cannot watch configmaps.*Grant/)]);
 });
 
 test('a store keeps its indexes in step, and a relist tells listeners only what changed', async () => {
