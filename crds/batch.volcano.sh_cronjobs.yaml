@@ -49,8 +49,17 @@ spec:
           x-kubernetes-validations:
             - rule: size(self.metadata.name) <= 52
               message: the name of a CronJob must not exceed 52 characters
-            - rule: "self.spec.jobTemplate.spec.tasks.all(t, size(self.metadata.name) + (has(t.name) ? size(t.name) : 8) +
-                [10, 100, 1000, 10000].filter(n, t.?replicas.orValue(0) > n).size() <= 51)"
+            - rule: "oldSelf.hasValue() || (self.spec.jobTemplate.spec.tasks.all(t, size(self.metadata.name) + (has(t.name)
+                ? size(t.name) : 8) + [10, 100, 1000, 10000].filter(n, t.?replicas.orValue(0) > n).size() <=
+                51))"
+              message: pod names, <cronjob>-<minute>-<task>-<index>, must not exceed 63 characters, of which the minute
+                takes 8
+              optionalOldSelf: true
+            - rule: "(self.spec.jobTemplate.spec.tasks.all(t, size(self.metadata.name) + (has(t.name) ? size(t.name) : 8) +
+                [10, 100, 1000, 10000].filter(n, t.?replicas.orValue(0) > n).size() <= 51)) ||
+                !(oldSelf.spec.jobTemplate.spec.tasks.all(t, size(oldSelf.metadata.name) + (has(t.name) ?
+                size(t.name) : 8) + [10, 100, 1000, 10000].filter(n, t.?replicas.orValue(0) > n).size() <=
+                51))"
               message: pod names, <cronjob>-<minute>-<task>-<index>, must not exceed 63 characters, of which the minute
                 takes 8
           properties:
@@ -236,7 +245,8 @@ spec:
                                 minLength: 1
                                 description: Where every regular container sees the volume.
                               volumeClaimName:
-                                description: An existing PersistentVolumeClaim. The Job waits for it.
+                                description: An existing PersistentVolumeClaim, which the Job waits for. Beside volumeClaim, the name to give
+                                  the new one.
                                 type: string
                               volumeClaim:
                                 type: object
@@ -245,22 +255,40 @@ spec:
                             required:
                               - mountPath
                             x-kubernetes-validations:
-                              - rule: has(self.volumeClaim) != has(self.volumeClaimName)
-                                message: set exactly one of volumeClaim and volumeClaimName
+                              - rule: has(self.volumeClaim) || self.?volumeClaimName.orValue('') != ''
+                                message: a volume needs volumeClaim or volumeClaimName
                         policies:
                           description: What to do about events. The first that matches applies.
                           x-kubernetes-validations:
-                            - rule: '["*","PodFailed","PodEvicted","PodPending","TaskCompleted","TaskFailed","Unknown","JobUpdated"].all(e,
-                                !self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in
-                                p.events)) || self.exists_one(p, (has(p.event) && p.event == e ||
-                                has(p.events) && e in p.events)))'
-                              message: a list of policies may name each event only once
-                            - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) ||
-                                ![\"PodFailed\",\"PodEvicted\",\"PodPending\",\"TaskCompleted\",\"TaskFailed\
-                                \",\"Unknown\",\"JobUpdated\"].exists(e, self.exists(p, (has(p.event) &&
-                                p.event == e || has(p.events) && e in p.events)))"
+                            - rule: self.filter(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)).size() <= 1
+                              message: a list of policies may name each event only once, and this one repeats *
+                            - rule: self.filter(p, (has(p.event) && p.event == 'PodFailed' || has(p.events) && 'PodFailed' in
+                                p.events)).size() <= 1
+                              message: a list of policies may name each event only once, and this one repeats PodFailed
+                            - rule: self.filter(p, (has(p.event) && p.event == 'PodEvicted' || has(p.events) && 'PodEvicted' in
+                                p.events)).size() <= 1
+                              message: a list of policies may name each event only once, and this one repeats PodEvicted
+                            - rule: self.filter(p, (has(p.event) && p.event == 'PodPending' || has(p.events) && 'PodPending' in
+                                p.events)).size() <= 1
+                              message: a list of policies may name each event only once, and this one repeats PodPending
+                            - rule: self.filter(p, (has(p.event) && p.event == 'TaskCompleted' || has(p.events) && 'TaskCompleted' in
+                                p.events)).size() <= 1
+                              message: a list of policies may name each event only once, and this one repeats TaskCompleted
+                            - rule: self.filter(p, (has(p.event) && p.event == 'TaskFailed' || has(p.events) && 'TaskFailed' in
+                                p.events)).size() <= 1
+                              message: a list of policies may name each event only once, and this one repeats TaskFailed
+                            - rule: self.filter(p, (has(p.event) && p.event == 'Unknown' || has(p.events) && 'Unknown' in p.events)).size()
+                                <= 1
+                              message: a list of policies may name each event only once, and this one repeats Unknown
+                            - rule: self.filter(p, (has(p.event) && p.event == 'JobUpdated' || has(p.events) && 'JobUpdated' in
+                                p.events)).size() <= 1
+                              message: a list of policies may name each event only once, and this one repeats JobUpdated
+                            - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) || self.all(p,
+                                (!has(p.event) || p.event == '*') && (!has(p.events) || p.events.all(e, e ==
+                                '*')))"
                               message: in a list of policies, * excludes other events
-                            - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                            - rule: "[self.map(p, has(p.exitCode), p.exitCode)].all(codes, self.all(p, !has(p.exitCode) ||
+                                codes.indexOf(p.exitCode) == codes.lastIndexOf(p.exitCode)))"
                               message: a list of policies may name each exitCode only once
                           maxItems: 32
                           type: array
@@ -326,7 +354,7 @@ spec:
                                 message: "exitCode 0 is not a failure: use the event TaskCompleted"
                         tasks:
                           minItems: 1
-                          maxItems: 128
+                          maxItems: 2048
                           type: array
                           items:
                             type: object
@@ -398,17 +426,35 @@ spec:
                               policies:
                                 description: What to do about this task's events, ahead of the Job's policies. The first that matches applies.
                                 x-kubernetes-validations:
-                                  - rule: '["*","PodFailed","PodEvicted","PodPending","TaskCompleted","TaskFailed","Unknown","JobUpdated"].all(e,
-                                      !self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in
-                                      p.events)) || self.exists_one(p, (has(p.event) && p.event == e ||
-                                      has(p.events) && e in p.events)))'
-                                    message: a list of policies may name each event only once
-                                  - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) ||
-                                      ![\"PodFailed\",\"PodEvicted\",\"PodPending\",\"TaskCompleted\",\"TaskF\
-                                      ailed\",\"Unknown\",\"JobUpdated\"].exists(e, self.exists(p,
-                                      (has(p.event) && p.event == e || has(p.events) && e in p.events)))"
+                                  - rule: self.filter(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)).size() <= 1
+                                    message: a list of policies may name each event only once, and this one repeats *
+                                  - rule: self.filter(p, (has(p.event) && p.event == 'PodFailed' || has(p.events) && 'PodFailed' in
+                                      p.events)).size() <= 1
+                                    message: a list of policies may name each event only once, and this one repeats PodFailed
+                                  - rule: self.filter(p, (has(p.event) && p.event == 'PodEvicted' || has(p.events) && 'PodEvicted' in
+                                      p.events)).size() <= 1
+                                    message: a list of policies may name each event only once, and this one repeats PodEvicted
+                                  - rule: self.filter(p, (has(p.event) && p.event == 'PodPending' || has(p.events) && 'PodPending' in
+                                      p.events)).size() <= 1
+                                    message: a list of policies may name each event only once, and this one repeats PodPending
+                                  - rule: self.filter(p, (has(p.event) && p.event == 'TaskCompleted' || has(p.events) && 'TaskCompleted' in
+                                      p.events)).size() <= 1
+                                    message: a list of policies may name each event only once, and this one repeats TaskCompleted
+                                  - rule: self.filter(p, (has(p.event) && p.event == 'TaskFailed' || has(p.events) && 'TaskFailed' in
+                                      p.events)).size() <= 1
+                                    message: a list of policies may name each event only once, and this one repeats TaskFailed
+                                  - rule: self.filter(p, (has(p.event) && p.event == 'Unknown' || has(p.events) && 'Unknown' in p.events)).size()
+                                      <= 1
+                                    message: a list of policies may name each event only once, and this one repeats Unknown
+                                  - rule: self.filter(p, (has(p.event) && p.event == 'JobUpdated' || has(p.events) && 'JobUpdated' in
+                                      p.events)).size() <= 1
+                                    message: a list of policies may name each event only once, and this one repeats JobUpdated
+                                  - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) || self.all(p,
+                                      (!has(p.event) || p.event == '*') && (!has(p.events) || p.events.all(e,
+                                      e == '*')))"
                                     message: in a list of policies, * excludes other events
-                                  - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                                  - rule: "[self.map(p, has(p.exitCode), p.exitCode)].all(codes, self.all(p, !has(p.exitCode) ||
+                                      codes.indexOf(p.exitCode) == codes.lastIndexOf(p.exitCode)))"
                                     message: a list of policies may name each exitCode only once
                                 maxItems: 32
                                 type: array
@@ -478,7 +524,7 @@ spec:
                                 properties:
                                   name:
                                     description: The tasks to wait for.
-                                    maxItems: 128
+                                    maxItems: 2048
                                     type: array
                                     items:
                                       type: string
@@ -558,6 +604,47 @@ spec:
                                 message: replicas must equal totalPartitions times partitionSize, and minPartitions must not exceed
                                   totalPartitions
                           description: The roles in the Job, each a pod template and a count.
+                          x-kubernetes-validations:
+                            - rule: size(self) <= 0 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                                [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 0 + row * 16 +
+                                column).all(i, i >= size(self) || !names[i].hasValue() ||
+                                names.indexOf(names[i]) == i)))
+                              message: task names must differ
+                            - rule: size(self) <= 256 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                                [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 256 + row * 16 +
+                                column).all(i, i >= size(self) || !names[i].hasValue() ||
+                                names.indexOf(names[i]) == i)))
+                              message: task names must differ
+                            - rule: size(self) <= 512 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                                [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 512 + row * 16 +
+                                column).all(i, i >= size(self) || !names[i].hasValue() ||
+                                names.indexOf(names[i]) == i)))
+                              message: task names must differ
+                            - rule: size(self) <= 768 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                                [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 768 + row * 16 +
+                                column).all(i, i >= size(self) || !names[i].hasValue() ||
+                                names.indexOf(names[i]) == i)))
+                              message: task names must differ
+                            - rule: size(self) <= 1024 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                                [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1024 + row * 16 +
+                                column).all(i, i >= size(self) || !names[i].hasValue() ||
+                                names.indexOf(names[i]) == i)))
+                              message: task names must differ
+                            - rule: size(self) <= 1280 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                                [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1280 + row * 16 +
+                                column).all(i, i >= size(self) || !names[i].hasValue() ||
+                                names.indexOf(names[i]) == i)))
+                              message: task names must differ
+                            - rule: size(self) <= 1536 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                                [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1536 + row * 16 +
+                                column).all(i, i >= size(self) || !names[i].hasValue() ||
+                                names.indexOf(names[i]) == i)))
+                              message: task names must differ
+                            - rule: size(self) <= 1792 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                                [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1792 + row * 16 +
+                                column).all(i, i >= size(self) || !names[i].hasValue() ||
+                                names.indexOf(names[i]) == i)))
+                              message: task names must differ
                       required:
                         - tasks
                       description: What to run.
@@ -567,10 +654,14 @@ spec:
                         - rule: "!has(self.minAvailable) || self.minAvailable <= self.tasks.map(t, has(t.replicas) ? t.replicas :
                             0).sum()"
                           message: minAvailable must not exceed the tasks' replicas
-                        - rule: "!has(self.minSuccess) || self.minSuccess <= self.tasks.map(t, has(t.replicas) ? t.replicas : 0).sum()"
+                        - rule: "oldSelf.hasValue() || (!has(self.minSuccess) || self.minSuccess <= self.tasks.map(t, has(t.replicas) ?
+                            t.replicas : 0).sum())"
                           message: minSuccess must not exceed the tasks' replicas
-                        - rule: self.tasks.all(t, !has(t.name) || self.tasks.exists_one(u, has(u.name) && u.name == t.name))
-                          message: task names must differ
+                          optionalOldSelf: true
+                        - rule: "(!has(self.minSuccess) || self.minSuccess <= self.tasks.map(t, has(t.replicas) ? t.replicas : 0).sum())
+                            || !(!has(oldSelf.minSuccess) || oldSelf.minSuccess <= oldSelf.tasks.map(t,
+                            has(t.replicas) ? t.replicas : 0).sum())"
+                          message: minSuccess must not exceed the tasks' replicas
                   required:
                     - spec
                   description: The Job to create.

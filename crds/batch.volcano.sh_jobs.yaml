@@ -55,23 +55,51 @@ spec:
             - spec
           description: A batch job whose pods are admitted to a queue and scheduled as a gang.
           x-kubernetes-validations:
-            - rule: "self.spec.tasks.all(t, size(self.metadata.name) + (has(t.name) ? size(t.name) : 8) + [10, 100, 1000,
-                10000].filter(n, t.?replicas.orValue(0) > n).size() <= 60)"
+            - rule: "oldSelf.hasValue() || (self.spec.tasks.all(t, size(self.metadata.name) + (has(t.name) ? size(t.name) :
+                8) + [10, 100, 1000, 10000].filter(n, t.?replicas.orValue(0) > n).size() <= 60))"
               message: pod names, <job>-<task>-<index>, must not exceed 63 characters
-            - rule: "[dyn(self.spec.?schedulerName), dyn(self.spec.?queue), dyn(self.spec.?maxRetry),
+              optionalOldSelf: true
+            - rule: "(self.spec.tasks.all(t, size(self.metadata.name) + (has(t.name) ? size(t.name) : 8) + [10, 100, 1000,
+                10000].filter(n, t.?replicas.orValue(0) > n).size() <= 60)) || !(oldSelf.spec.tasks.all(t,
+                size(oldSelf.metadata.name) + (has(t.name) ? size(t.name) : 8) + [10, 100, 1000,
+                10000].filter(n, t.?replicas.orValue(0) > n).size() <= 60))"
+              message: pod names, <job>-<task>-<index>, must not exceed 63 characters
+            - rule: "[dyn(self.spec.?schedulerName.orValue('')), dyn(self.spec.?queue.orValue('') == '' ? 'default' :
+                self.spec.queue), dyn(self.spec.?maxRetry.orValue(0) == 0 ? 3 : self.spec.maxRetry),
                 dyn(self.spec.?minSuccess), dyn(self.spec.?ttlSecondsAfterFinished),
-                dyn(self.spec.?runningEstimate), dyn(self.spec.?networkTopology), dyn(self.spec.?plugins),
-                dyn(self.spec.?volumes), dyn(self.spec.?policies)] == [dyn(oldSelf.spec.?schedulerName),
-                dyn(oldSelf.spec.?queue), dyn(oldSelf.spec.?maxRetry), dyn(oldSelf.spec.?minSuccess),
-                dyn(oldSelf.spec.?ttlSecondsAfterFinished), dyn(oldSelf.spec.?runningEstimate),
-                dyn(oldSelf.spec.?networkTopology), dyn(oldSelf.spec.?plugins), dyn(oldSelf.spec.?volumes),
-                dyn(oldSelf.spec.?policies)]"
-              message: "only minAvailable, replicas and priorityClassName can be changed: delete the Job and apply it again"
-            - rule: self.spec.tasks.map(t, [dyn(t.?name), dyn(t.?maxRetry), dyn(t.?template), dyn(t.?policies),
-                dyn(t.?dependsOn), dyn(t.?topologyPolicy), dyn(t.?partitionPolicy)]) ==
-                oldSelf.spec.tasks.map(t, [dyn(t.?name), dyn(t.?maxRetry), dyn(t.?template), dyn(t.?policies),
-                dyn(t.?dependsOn), dyn(t.?topologyPolicy), dyn(t.?partitionPolicy)])
-              message: "in tasks, only minAvailable and replicas can be changed: delete the Job and apply it again"
+                dyn(has(self.spec.runningEstimate) ? duration(self.spec.runningEstimate) : duration('0s')),
+                dyn(self.spec.?networkTopology), dyn(self.spec.?plugins.orValue({})),
+                dyn(has(self.spec.volumes) ? self.spec.volumes.map(v, [dyn(v.mountPath),
+                dyn(has(v.volumeClaim)), dyn(has(v.volumeClaim) ? '' : v.?volumeClaimName.orValue(''))]) :
+                []), dyn(has(self.spec.policies) ? self.spec.policies.map(p, [dyn(p.action), dyn(p.?event),
+                dyn(p.?events.orValue([])), dyn(p.?exitCode), dyn(has(p.timeout) ? duration(p.timeout) :
+                duration('0s'))]) : [])] == [dyn(oldSelf.spec.?schedulerName.orValue('')),
+                dyn(oldSelf.spec.?queue.orValue('') == '' ? 'default' : oldSelf.spec.queue),
+                dyn(oldSelf.spec.?maxRetry.orValue(0) == 0 ? 3 : oldSelf.spec.maxRetry),
+                dyn(oldSelf.spec.?minSuccess), dyn(oldSelf.spec.?ttlSecondsAfterFinished),
+                dyn(has(oldSelf.spec.runningEstimate) ? duration(oldSelf.spec.runningEstimate) :
+                duration('0s')), dyn(oldSelf.spec.?networkTopology), dyn(oldSelf.spec.?plugins.orValue({})),
+                dyn(has(oldSelf.spec.volumes) ? oldSelf.spec.volumes.map(v, [dyn(v.mountPath),
+                dyn(has(v.volumeClaim)), dyn(has(v.volumeClaim) ? '' : v.?volumeClaimName.orValue(''))]) :
+                []), dyn(has(oldSelf.spec.policies) ? oldSelf.spec.policies.map(p, [dyn(p.action),
+                dyn(p.?event), dyn(p.?events.orValue([])), dyn(p.?exitCode), dyn(has(p.timeout) ?
+                duration(p.timeout) : duration('0s'))]) : [])]"
+              message: "only minAvailable, priorityClassName and parts of the tasks can be changed: delete the Job and apply
+                it again"
+            - rule: "[dyn(self.spec.tasks.map(t, [dyn(t.?name), dyn(t.?maxRetry.orValue(0) == 0 ? 3 : t.maxRetry),
+                dyn(t.?dependsOn.name.orValue([])), dyn(t.?dependsOn.iteration), dyn(t.?topologyPolicy),
+                dyn(t.?partitionPolicy)]))] == [dyn(oldSelf.spec.tasks.map(t, [dyn(t.?name),
+                dyn(t.?maxRetry.orValue(0) == 0 ? 3 : t.maxRetry), dyn(t.?dependsOn.name.orValue([])),
+                dyn(t.?dependsOn.iteration), dyn(t.?topologyPolicy), dyn(t.?partitionPolicy)]))]"
+              message: "in tasks, only minAvailable, replicas and the template can be changed: delete the Job and apply it
+                again"
+            - rule: "[dyn(self.spec.tasks.map(t, has(t.policies) ? t.policies.map(p, [dyn(p.action), dyn(p.?event),
+                dyn(p.?events.orValue([])), dyn(p.?exitCode), dyn(has(p.timeout) ? duration(p.timeout) :
+                duration('0s'))]) : []))] == [dyn(oldSelf.spec.tasks.map(t, has(t.policies) ?
+                t.policies.map(p, [dyn(p.action), dyn(p.?event), dyn(p.?events.orValue([])), dyn(p.?exitCode),
+                dyn(has(p.timeout) ? duration(p.timeout) : duration('0s'))]) : []))]"
+              message: "in tasks, only minAvailable, replicas and the template can be changed: delete the Job and apply it
+                again"
           properties:
             apiVersion:
               type: string
@@ -173,7 +201,8 @@ spec:
                         minLength: 1
                         description: Where every regular container sees the volume.
                       volumeClaimName:
-                        description: An existing PersistentVolumeClaim. The Job waits for it.
+                        description: An existing PersistentVolumeClaim, which the Job waits for. Beside volumeClaim, the name to give
+                          the new one.
                         type: string
                       volumeClaim:
                         type: object
@@ -182,21 +211,39 @@ spec:
                     required:
                       - mountPath
                     x-kubernetes-validations:
-                      - rule: has(self.volumeClaim) != has(self.volumeClaimName)
-                        message: set exactly one of volumeClaim and volumeClaimName
+                      - rule: has(self.volumeClaim) || self.?volumeClaimName.orValue('') != ''
+                        message: a volume needs volumeClaim or volumeClaimName
                 policies:
                   description: What to do about events. The first that matches applies.
                   x-kubernetes-validations:
-                    - rule: '["*","PodFailed","PodEvicted","PodPending","TaskCompleted","TaskFailed","Unknown","JobUpdated"].all(e,
-                        !self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in p.events)) ||
-                        self.exists_one(p, (has(p.event) && p.event == e || has(p.events) && e in p.events)))'
-                      message: a list of policies may name each event only once
-                    - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) ||
-                        ![\"PodFailed\",\"PodEvicted\",\"PodPending\",\"TaskCompleted\",\"TaskFailed\",\"Unkn\
-                        own\",\"JobUpdated\"].exists(e, self.exists(p, (has(p.event) && p.event == e ||
-                        has(p.events) && e in p.events)))"
+                    - rule: self.filter(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)).size() <= 1
+                      message: a list of policies may name each event only once, and this one repeats *
+                    - rule: self.filter(p, (has(p.event) && p.event == 'PodFailed' || has(p.events) && 'PodFailed' in
+                        p.events)).size() <= 1
+                      message: a list of policies may name each event only once, and this one repeats PodFailed
+                    - rule: self.filter(p, (has(p.event) && p.event == 'PodEvicted' || has(p.events) && 'PodEvicted' in
+                        p.events)).size() <= 1
+                      message: a list of policies may name each event only once, and this one repeats PodEvicted
+                    - rule: self.filter(p, (has(p.event) && p.event == 'PodPending' || has(p.events) && 'PodPending' in
+                        p.events)).size() <= 1
+                      message: a list of policies may name each event only once, and this one repeats PodPending
+                    - rule: self.filter(p, (has(p.event) && p.event == 'TaskCompleted' || has(p.events) && 'TaskCompleted' in
+                        p.events)).size() <= 1
+                      message: a list of policies may name each event only once, and this one repeats TaskCompleted
+                    - rule: self.filter(p, (has(p.event) && p.event == 'TaskFailed' || has(p.events) && 'TaskFailed' in
+                        p.events)).size() <= 1
+                      message: a list of policies may name each event only once, and this one repeats TaskFailed
+                    - rule: self.filter(p, (has(p.event) && p.event == 'Unknown' || has(p.events) && 'Unknown' in p.events)).size()
+                        <= 1
+                      message: a list of policies may name each event only once, and this one repeats Unknown
+                    - rule: self.filter(p, (has(p.event) && p.event == 'JobUpdated' || has(p.events) && 'JobUpdated' in
+                        p.events)).size() <= 1
+                      message: a list of policies may name each event only once, and this one repeats JobUpdated
+                    - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) || self.all(p,
+                        (!has(p.event) || p.event == '*') && (!has(p.events) || p.events.all(e, e == '*')))"
                       message: in a list of policies, * excludes other events
-                    - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                    - rule: "[self.map(p, has(p.exitCode), p.exitCode)].all(codes, self.all(p, !has(p.exitCode) ||
+                        codes.indexOf(p.exitCode) == codes.lastIndexOf(p.exitCode)))"
                       message: a list of policies may name each exitCode only once
                   maxItems: 32
                   type: array
@@ -262,7 +309,7 @@ spec:
                         message: "exitCode 0 is not a failure: use the event TaskCompleted"
                 tasks:
                   minItems: 1
-                  maxItems: 128
+                  maxItems: 2048
                   type: array
                   items:
                     type: object
@@ -334,17 +381,35 @@ spec:
                       policies:
                         description: What to do about this task's events, ahead of the Job's policies. The first that matches applies.
                         x-kubernetes-validations:
-                          - rule: '["*","PodFailed","PodEvicted","PodPending","TaskCompleted","TaskFailed","Unknown","JobUpdated"].all(e,
-                              !self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in
-                              p.events)) || self.exists_one(p, (has(p.event) && p.event == e || has(p.events)
-                              && e in p.events)))'
-                            message: a list of policies may name each event only once
-                          - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) ||
-                              ![\"PodFailed\",\"PodEvicted\",\"PodPending\",\"TaskCompleted\",\"TaskFailed\",\
-                              \"Unknown\",\"JobUpdated\"].exists(e, self.exists(p, (has(p.event) && p.event ==
-                              e || has(p.events) && e in p.events)))"
+                          - rule: self.filter(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)).size() <= 1
+                            message: a list of policies may name each event only once, and this one repeats *
+                          - rule: self.filter(p, (has(p.event) && p.event == 'PodFailed' || has(p.events) && 'PodFailed' in
+                              p.events)).size() <= 1
+                            message: a list of policies may name each event only once, and this one repeats PodFailed
+                          - rule: self.filter(p, (has(p.event) && p.event == 'PodEvicted' || has(p.events) && 'PodEvicted' in
+                              p.events)).size() <= 1
+                            message: a list of policies may name each event only once, and this one repeats PodEvicted
+                          - rule: self.filter(p, (has(p.event) && p.event == 'PodPending' || has(p.events) && 'PodPending' in
+                              p.events)).size() <= 1
+                            message: a list of policies may name each event only once, and this one repeats PodPending
+                          - rule: self.filter(p, (has(p.event) && p.event == 'TaskCompleted' || has(p.events) && 'TaskCompleted' in
+                              p.events)).size() <= 1
+                            message: a list of policies may name each event only once, and this one repeats TaskCompleted
+                          - rule: self.filter(p, (has(p.event) && p.event == 'TaskFailed' || has(p.events) && 'TaskFailed' in
+                              p.events)).size() <= 1
+                            message: a list of policies may name each event only once, and this one repeats TaskFailed
+                          - rule: self.filter(p, (has(p.event) && p.event == 'Unknown' || has(p.events) && 'Unknown' in p.events)).size()
+                              <= 1
+                            message: a list of policies may name each event only once, and this one repeats Unknown
+                          - rule: self.filter(p, (has(p.event) && p.event == 'JobUpdated' || has(p.events) && 'JobUpdated' in
+                              p.events)).size() <= 1
+                            message: a list of policies may name each event only once, and this one repeats JobUpdated
+                          - rule: "!self.exists(p, (has(p.event) && p.event == '*' || has(p.events) && '*' in p.events)) || self.all(p,
+                              (!has(p.event) || p.event == '*') && (!has(p.events) || p.events.all(e, e ==
+                              '*')))"
                             message: in a list of policies, * excludes other events
-                          - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                          - rule: "[self.map(p, has(p.exitCode), p.exitCode)].all(codes, self.all(p, !has(p.exitCode) ||
+                              codes.indexOf(p.exitCode) == codes.lastIndexOf(p.exitCode)))"
                             message: a list of policies may name each exitCode only once
                         maxItems: 32
                         type: array
@@ -414,7 +479,7 @@ spec:
                         properties:
                           name:
                             description: The tasks to wait for.
-                            maxItems: 128
+                            maxItems: 2048
                             type: array
                             items:
                               type: string
@@ -494,6 +559,39 @@ spec:
                         message: replicas must equal totalPartitions times partitionSize, and minPartitions must not exceed
                           totalPartitions
                   description: The roles in the Job, each a pod template and a count.
+                  x-kubernetes-validations:
+                    - rule: size(self) <= 0 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 0 + row * 16 + column).all(i, i >=
+                        size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                      message: task names must differ
+                    - rule: size(self) <= 256 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 256 + row * 16 + column).all(i, i
+                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                      message: task names must differ
+                    - rule: size(self) <= 512 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 512 + row * 16 + column).all(i, i
+                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                      message: task names must differ
+                    - rule: size(self) <= 768 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 768 + row * 16 + column).all(i, i
+                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                      message: task names must differ
+                    - rule: size(self) <= 1024 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1024 + row * 16 + column).all(i, i
+                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                      message: task names must differ
+                    - rule: size(self) <= 1280 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1280 + row * 16 + column).all(i, i
+                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                      message: task names must differ
+                    - rule: size(self) <= 1536 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1536 + row * 16 + column).all(i, i
+                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                      message: task names must differ
+                    - rule: size(self) <= 1792 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
+                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1792 + row * 16 + column).all(i, i
+                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                      message: task names must differ
               required:
                 - tasks
               description: What to run.
@@ -503,10 +601,14 @@ spec:
                 - rule: "!has(self.minAvailable) || self.minAvailable <= self.tasks.map(t, has(t.replicas) ? t.replicas :
                     0).sum()"
                   message: minAvailable must not exceed the tasks' replicas
-                - rule: "!has(self.minSuccess) || self.minSuccess <= self.tasks.map(t, has(t.replicas) ? t.replicas : 0).sum()"
+                - rule: "oldSelf.hasValue() || (!has(self.minSuccess) || self.minSuccess <= self.tasks.map(t, has(t.replicas) ?
+                    t.replicas : 0).sum())"
                   message: minSuccess must not exceed the tasks' replicas
-                - rule: self.tasks.all(t, !has(t.name) || self.tasks.exists_one(u, has(u.name) && u.name == t.name))
-                  message: task names must differ
+                  optionalOldSelf: true
+                - rule: "(!has(self.minSuccess) || self.minSuccess <= self.tasks.map(t, has(t.replicas) ? t.replicas : 0).sum())
+                    || !(!has(oldSelf.minSuccess) || oldSelf.minSuccess <= oldSelf.tasks.map(t,
+                    has(t.replicas) ? t.replicas : 0).sum())"
+                  message: minSuccess must not exceed the tasks' replicas
             status:
               description: Written by the controller.
               type: object

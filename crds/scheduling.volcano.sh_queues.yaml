@@ -62,9 +62,43 @@ spec:
           type: object
           description: A quota and a share of the cluster, which PodGroups wait for.
           x-kubernetes-validations:
-            - rule: self.metadata.name != 'root' || [dyn(self.?spec.capability), dyn(self.?spec.deserved),
-                dyn(self.?spec.guarantee)] == [dyn(oldSelf.?spec.capability), dyn(oldSelf.?spec.deserved),
-                dyn(oldSelf.?spec.guarantee)]
+            - rule: self.metadata.name != 'root' || (!self.?spec.capability.hasValue() || self.spec.capability.all(name,
+                oldSelf.?spec.capability.hasValue() && name in oldSelf.spec.capability)) &&
+                (!oldSelf.?spec.capability.hasValue() || oldSelf.spec.capability.all(name,
+                self.?spec.capability.hasValue() && name in self.spec.capability)) &&
+                (!self.?spec.capability.hasValue() || !oldSelf.?spec.capability.hasValue() || ['cpu',
+                'memory', 'pods', 'nvidia.com/gpu', 'rota.sh/slots'].all(name, !(name in self.spec.capability)
+                || !(name in oldSelf.spec.capability) ||
+                quantity(string(self.spec.capability[name])).compareTo(quantity(string(oldSelf.spec.capability[name])))
+                == 0) && self.spec.capability.all(name, !(name in oldSelf.spec.capability) ||
+                type(self.spec.capability[name]) != int || type(oldSelf.spec.capability[name]) != int ||
+                int(self.spec.capability[name]) == int(oldSelf.spec.capability[name])))
+              message: "the root queue stands for the whole cluster: its resources cannot be changed"
+            - rule: self.metadata.name != 'root' || (!self.?spec.deserved.hasValue() || self.spec.deserved.all(name,
+                oldSelf.?spec.deserved.hasValue() && name in oldSelf.spec.deserved)) &&
+                (!oldSelf.?spec.deserved.hasValue() || oldSelf.spec.deserved.all(name,
+                self.?spec.deserved.hasValue() && name in self.spec.deserved)) &&
+                (!self.?spec.deserved.hasValue() || !oldSelf.?spec.deserved.hasValue() || ['cpu', 'memory',
+                'pods', 'nvidia.com/gpu', 'rota.sh/slots'].all(name, !(name in self.spec.deserved) || !(name
+                in oldSelf.spec.deserved) ||
+                quantity(string(self.spec.deserved[name])).compareTo(quantity(string(oldSelf.spec.deserved[name])))
+                == 0) && self.spec.deserved.all(name, !(name in oldSelf.spec.deserved) ||
+                type(self.spec.deserved[name]) != int || type(oldSelf.spec.deserved[name]) != int ||
+                int(self.spec.deserved[name]) == int(oldSelf.spec.deserved[name])))
+              message: "the root queue stands for the whole cluster: its resources cannot be changed"
+            - rule: self.metadata.name != 'root' || (!self.?spec.guarantee.resource.hasValue() ||
+                self.spec.guarantee.resource.all(name, oldSelf.?spec.guarantee.resource.hasValue() && name in
+                oldSelf.spec.guarantee.resource)) && (!oldSelf.?spec.guarantee.resource.hasValue() ||
+                oldSelf.spec.guarantee.resource.all(name, self.?spec.guarantee.resource.hasValue() && name in
+                self.spec.guarantee.resource)) && (!self.?spec.guarantee.resource.hasValue() ||
+                !oldSelf.?spec.guarantee.resource.hasValue() || ['cpu', 'memory', 'pods', 'nvidia.com/gpu',
+                'rota.sh/slots'].all(name, !(name in self.spec.guarantee.resource) || !(name in
+                oldSelf.spec.guarantee.resource) ||
+                quantity(string(self.spec.guarantee.resource[name])).compareTo(quantity(string(oldSelf.spec.guarantee.resource[name])))
+                == 0) && self.spec.guarantee.resource.all(name, !(name in oldSelf.spec.guarantee.resource) ||
+                type(self.spec.guarantee.resource[name]) != int || type(oldSelf.spec.guarantee.resource[name])
+                != int || int(self.spec.guarantee.resource[name]) ==
+                int(oldSelf.spec.guarantee.resource[name])))
               message: "the root queue stands for the whole cluster: its resources cannot be changed"
           properties:
             apiVersion:
@@ -203,23 +237,61 @@ spec:
               description: The queue's quota and share.
               default: {}
               x-kubernetes-validations:
-                - rule: "!self.?guarantee.resource.hasValue() || self.guarantee.resource.all(name, has(self.deserved) && name in
-                    self.deserved)"
-                  message: each resource in guarantee needs an entry in deserved
-                - rule: "!self.?guarantee.resource.hasValue() || !has(self.deserved) || ['cpu', 'memory', 'pods',
+                - rule: oldSelf.hasValue() || (!self.?guarantee.resource.hasValue() || !self.?deserved.hasValue() || ['cpu',
+                    'memory', 'pods', 'nvidia.com/gpu', 'rota.sh/slots'].all(name, !(name in
+                    self.guarantee.resource) || !(name in self.deserved) ||
+                    quantity(string(self.guarantee.resource[name])).compareTo(quantity(string(self.deserved[name])))
+                    <= 0) && self.guarantee.resource.all(name, !(name in self.deserved) ||
+                    type(self.guarantee.resource[name]) != int || type(self.deserved[name]) != int ||
+                    int(self.guarantee.resource[name]) <= int(self.deserved[name])))
+                  message: guarantee must not exceed deserved
+                  optionalOldSelf: true
+                - rule: (!self.?guarantee.resource.hasValue() || !self.?deserved.hasValue() || ['cpu', 'memory', 'pods',
                     'nvidia.com/gpu', 'rota.sh/slots'].all(name, !(name in self.guarantee.resource) || !(name
                     in self.deserved) ||
-                    quantity(string(self.guarantee.resource[name])).compareTo(quantity(string(self.deserved[n\
-                    ame]))) <= 0) && self.guarantee.resource.all(name, !(name in self.deserved) ||
+                    quantity(string(self.guarantee.resource[name])).compareTo(quantity(string(self.deserved[name])))
+                    <= 0) && self.guarantee.resource.all(name, !(name in self.deserved) ||
                     type(self.guarantee.resource[name]) != int || type(self.deserved[name]) != int ||
-                    int(self.guarantee.resource[name]) <= int(self.deserved[name]))"
+                    int(self.guarantee.resource[name]) <= int(self.deserved[name]))) ||
+                    [dyn(self.?guarantee.resource), dyn(self.?deserved)] == [dyn(oldSelf.?guarantee.resource),
+                    dyn(oldSelf.?deserved)]
                   message: guarantee must not exceed deserved
-                - rule: "!self.?deserved.hasValue() || !has(self.capability) || ['cpu', 'memory', 'pods', 'nvidia.com/gpu',
-                    'rota.sh/slots'].all(name, !(name in self.deserved) || !(name in self.capability) ||
+                - rule: oldSelf.hasValue() || (!self.?guarantee.resource.hasValue() || !self.?capability.hasValue() || ['cpu',
+                    'memory', 'pods', 'nvidia.com/gpu', 'rota.sh/slots'].all(name, !(name in
+                    self.guarantee.resource) || !(name in self.capability) ||
+                    quantity(string(self.guarantee.resource[name])).compareTo(quantity(string(self.capability[name])))
+                    <= 0) && self.guarantee.resource.all(name, !(name in self.capability) ||
+                    type(self.guarantee.resource[name]) != int || type(self.capability[name]) != int ||
+                    int(self.guarantee.resource[name]) <= int(self.capability[name])))
+                  message: guarantee must not exceed capability
+                  optionalOldSelf: true
+                - rule: (!self.?guarantee.resource.hasValue() || !self.?capability.hasValue() || ['cpu', 'memory', 'pods',
+                    'nvidia.com/gpu', 'rota.sh/slots'].all(name, !(name in self.guarantee.resource) || !(name
+                    in self.capability) ||
+                    quantity(string(self.guarantee.resource[name])).compareTo(quantity(string(self.capability[name])))
+                    <= 0) && self.guarantee.resource.all(name, !(name in self.capability) ||
+                    type(self.guarantee.resource[name]) != int || type(self.capability[name]) != int ||
+                    int(self.guarantee.resource[name]) <= int(self.capability[name]))) ||
+                    [dyn(self.?guarantee.resource), dyn(self.?capability)] ==
+                    [dyn(oldSelf.?guarantee.resource), dyn(oldSelf.?capability)]
+                  message: guarantee must not exceed capability
+                - rule: oldSelf.hasValue() || (!self.?deserved.hasValue() || !self.?capability.hasValue() || ['cpu', 'memory',
+                    'pods', 'nvidia.com/gpu', 'rota.sh/slots'].all(name, !(name in self.deserved) || !(name in
+                    self.capability) ||
                     quantity(string(self.deserved[name])).compareTo(quantity(string(self.capability[name])))
                     <= 0) && self.deserved.all(name, !(name in self.capability) || type(self.deserved[name])
                     != int || type(self.capability[name]) != int || int(self.deserved[name]) <=
-                    int(self.capability[name]))"
+                    int(self.capability[name])))
+                  message: deserved must not exceed capability
+                  optionalOldSelf: true
+                - rule: (!self.?deserved.hasValue() || !self.?capability.hasValue() || ['cpu', 'memory', 'pods',
+                    'nvidia.com/gpu', 'rota.sh/slots'].all(name, !(name in self.deserved) || !(name in
+                    self.capability) ||
+                    quantity(string(self.deserved[name])).compareTo(quantity(string(self.capability[name])))
+                    <= 0) && self.deserved.all(name, !(name in self.capability) || type(self.deserved[name])
+                    != int || type(self.capability[name]) != int || int(self.deserved[name]) <=
+                    int(self.capability[name]))) || [dyn(self.?deserved), dyn(self.?capability)] ==
+                    [dyn(oldSelf.?deserved), dyn(oldSelf.?capability)]
                   message: deserved must not exceed capability
             status:
               description: Written by the controller.

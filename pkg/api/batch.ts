@@ -20,7 +20,7 @@ export const Commands = defineKind<Command>('bus.volcano.sh/v1alpha1', 'Command'
 
 /** With no more than this, a Job's record of its finished pods fits in its status whatever their order. */
 export const MAX_REPLICAS = 50_000;
-export const MAX_TASKS = 128;
+export const MAX_TASKS = 2048;
 export const PLUGIN_NAMES = ['env', 'svc', 'ssh', 'pytorch', 'tensorflow', 'mpi', 'ray', 'hcclrank'] as const;
 export const JOB_COMMANDS = ['AbortJob', 'ResumeJob', 'RestartJob', 'TerminateJob', 'CompleteJob'] as const;
 export const POLICY_ACTIONS = [

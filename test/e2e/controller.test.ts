@@ -46,7 +46,7 @@ describe('the API server', () => {
       ['* excludes other events', job('j', [task('a', 1, { policies: on('*', 'PodEvicted') })])],
       ['each exitCode only once', job('j', undefined, { policies: [onExit(1), onExit(1)] })],
       ['timeout in body should match', job('j', undefined, policy({ event: 'PodFailed', timeout: '5' }))],
-      ['exactly one of volumeClaim', job('j', undefined, { volumes: [{ mountPath: '/a' }] })],
+      ['needs volumeClaim or volumeClaimName', job('j', undefined, { volumes: [{ mountPath: '/a' }] })],
       [
         'Duplicate value',
         job('j', undefined, {
@@ -80,7 +80,7 @@ describe('the API server', () => {
       job('j', [task('w', 4, { minAvailable: 3 })], { minAvailable: 3, priorityClassName: 'high' }),
     );
     await expect(change(job('j', [task('w', 4)], { queue: 'other' }))).rejects.toThrow('can be changed');
-    await expect(change(job('j', [task('w', 4, { cpu: 1 })]))).rejects.toThrow('in tasks, only');
+    await expect(change(job('j', [task('renamed', 4)]))).rejects.toThrow('in tasks, only');
   });
 });
 

@@ -5,6 +5,7 @@ import {
   count,
   type Definition,
   rules,
+  sparingStored,
   templateMetadata,
   text,
   timestamp,
@@ -75,10 +76,10 @@ export const cronJob = {
       description: 'Creates Jobs on a schedule.',
       ...rules(
         ['size(self.metadata.name) <= 52', 'the name of a CronJob must not exceed 52 characters'],
-        [
+        ...sparingStored(
           podNamesFit('self.spec.jobTemplate.spec', MINUTE_SUFFIX),
           'pod names, <cronjob>-<minute>-<task>-<index>, must not exceed 63 characters, of which the minute takes 8',
-        ],
+        ),
       ),
     }),
   shortNames: ['cronvcjob', 'cronvj'],

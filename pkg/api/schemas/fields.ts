@@ -1,26 +1,37 @@
 /** Building blocks of the CRD schemas. `.meta()` carries what zod has no word for into the OpenAPI schema. */
 import { z } from 'zod';
 
-export interface Rule {
-  rule: string;
-  message: string;
-  fieldPath?: string;
-}
+/** A CEL expression, what to say when it is false, and whether it sees `oldSelf` as an optional. */
+export type Rule = [rule: string, message: string, optionalOldSelf?: true];
 
-/** CEL rules, as metadata. Each is a pair of an expression and what to say when it is false. */
-export function rules(...list: [rule: string, message: string][]): { 'x-kubernetes-validations': Rule[] } {
-  return {
-    'x-kubernetes-validations': list.map(([rule, message]) => ({ rule: rule.replace(/\s+/g, ' '), message })),
-  };
-}
+/** CEL rules, as metadata. */
+export const rules = (...list: Rule[]) => ({
+  'x-kubernetes-validations': list.map(([rule, message, optionalOldSelf]) => ({
+    rule: rule.replace(/\s+/g, ' '),
+    message,
+    optionalOldSelf,
+  })),
+});
 
-/** CEL: a list of optional fields. The API server can bound the cost of comparing lists, but not optionals. */
-export const listOf = (owner: string, fields: string[]): string =>
-  `[${fields.map((field) => `dyn(${owner}.?${field})`).join(', ')}]`;
+/** CEL: the same expression, of the object as it was before the update. */
+export const before = (expression: string): string => expression.replace(/\bself\b/g, 'oldSelf');
 
-/** CEL: an update leaves the expression as it was. */
-export const unchanged = (expression: string): string =>
-  `${expression} == ${expression.replaceAll('self.', 'oldSelf.')}`;
+/** CEL: a list of values of any type. The API server can bound the cost of comparing lists, but not optionals. */
+export const tuple = (...values: string[]): string =>
+  `[${values.map((value) => `dyn(${value})`).join(', ')}]`;
+
+/** CEL: an update leaves the values as they were. */
+export const unchanged = (...values: string[]): string =>
+  `${tuple(...values)} == ${before(tuple(...values))}`;
+
+/**
+ * A rule that Volcano lacks, and so spares a stored object that already breaks it. It takes two rules
+ * because the API server cannot bound the cost of reading through an optional `oldSelf`.
+ */
+export const sparingStored = (rule: string, message: string, spared = `!(${before(rule)})`): Rule[] => [
+  [`oldSelf.hasValue() || (${rule})`, message, true],
+  [`(${rule}) || ${spared}`, message],
+];
 
 export const text = (description: string) => z.string().optional().describe(description);
 export const count = (description: string, least = 0) =>

@@ -9,15 +9,16 @@ import {
   count,
   type Definition,
   duration,
-  listOf,
   networkTopology,
+  type Rule,
   rules,
+  sparingStored,
   templateMetadata,
   text,
   timestamp,
-  unchanged,
   wide,
 } from './fields.ts';
+import { updateRules } from './job-updates.ts';
 
 const event = z.enum([
   '*',
@@ -58,20 +59,24 @@ const policy = z
 
 /** CEL: the policy `p` names the event. */
 const names = (event: string) =>
-  `(has(p.event) && p.event == ${event} || has(p.events) && ${event} in p.events)`;
-const OTHER_EVENTS = JSON.stringify(event.options.filter((each) => each !== '*'));
+  `(has(p.event) && p.event == '${event}' || has(p.events) && '${event}' in p.events)`;
 
+/** The cost of each rule counts once for every task that a Job can have, so they are many and small. */
 const policyListRules = rules(
+  ...event.options.map(
+    (each): Rule => [
+      `self.filter(p, ${names(each)}).size() <= 1`,
+      `a list of policies may name each event only once, and this one repeats ${each}`,
+    ],
+  ),
   [
-    `${JSON.stringify(event.options)}.all(e, !self.exists(p, ${names('e')}) || self.exists_one(p, ${names('e')}))`,
-    'a list of policies may name each event only once',
-  ],
-  [
-    `!self.exists(p, ${names("'*'")}) || !${OTHER_EVENTS}.exists(e, self.exists(p, ${names('e')}))`,
+    `!self.exists(p, ${names('*')}) ||
+      self.all(p, (!has(p.event) || p.event == '*') && (!has(p.events) || p.events.all(e, e == '*')))`,
     'in a list of policies, * excludes other events',
   ],
   [
-    'self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))',
+    `[self.map(p, has(p.exitCode), p.exitCode)].all(codes,
+      self.all(p, !has(p.exitCode) || codes.indexOf(p.exitCode) == codes.lastIndexOf(p.exitCode)))`,
     'a list of policies may name each exitCode only once',
   ],
 );
@@ -141,15 +146,17 @@ const task = z
 const volume = z
   .object({
     mountPath: z.string().min(1).describe('Where every regular container sees the volume.'),
-    volumeClaimName: text('An existing PersistentVolumeClaim. The Job waits for it.'),
+    volumeClaimName: text(
+      'An existing PersistentVolumeClaim, which the Job waits for. Beside volumeClaim, the name to give the new one.',
+    ),
     volumeClaim: builtIn<Wire<k8s.V1PersistentVolumeClaimSpec>>(
       'The spec of a claim to create, which is deleted with the Job.',
     ).optional(),
   })
   .meta(
     rules([
-      'has(self.volumeClaim) != has(self.volumeClaimName)',
-      'set exactly one of volumeClaim and volumeClaimName',
+      "has(self.volumeClaim) || self.?volumeClaimName.orValue('') != ''",
+      'a volume needs volumeClaim or volumeClaimName',
     ]),
   );
 
@@ -161,15 +168,28 @@ const specRules = rules(
     `!has(self.minAvailable) || self.minAvailable <= ${REPLICAS}`,
     "minAvailable must not exceed the tasks' replicas",
   ],
-  [
+  ...sparingStored(
     `!has(self.minSuccess) || self.minSuccess <= ${REPLICAS}`,
     "minSuccess must not exceed the tasks' replicas",
-  ],
-  [
-    'self.tasks.all(t, !has(t.name) || self.tasks.exists_one(u, has(u.name) && u.name == t.name))',
-    'task names must differ',
-  ],
+  ),
 );
+
+const SIDE = 16;
+const UP_TO_SIDE = JSON.stringify(Array.from({ length: SIDE }, (_, index) => index));
+
+/**
+ * Comparing all pairs of names costs more than one rule may, so each rule takes a run of positions.
+ * `tasks` cannot be a list keyed by name, since a task need not have one.
+ */
+const distinctNames = Array.from({ length: MAX_TASKS / SIDE ** 2 }, (_, run): Rule => {
+  const first = run * SIDE ** 2;
+  return [
+    `size(self) <= ${first} || [self.map(t, t.?name)].all(names, ${UP_TO_SIDE}.all(row,
+      ${UP_TO_SIDE}.map(column, ${first} + row * ${SIDE} + column).all(i,
+        i >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))`,
+    'task names must differ',
+  ];
+});
 
 export const jobSpec = z
   .object({
@@ -215,7 +235,10 @@ export const jobSpec = z
       .array(task)
       .min(1)
       .max(MAX_TASKS)
-      .describe('The roles in the Job, each a pod template and a count.'),
+      .meta({
+        description: 'The roles in the Job, each a pod template and a count.',
+        ...rules(...distinctNames),
+      }),
   })
   .meta({ description: 'What to run.', ...specRules });
 
@@ -277,28 +300,6 @@ const status = z.object({
     .describe('The phases so far, newest last.'),
 });
 
-const FIXED = [
-  'schedulerName',
-  'queue',
-  'maxRetry',
-  'minSuccess',
-  'ttlSecondsAfterFinished',
-  'runningEstimate',
-  'networkTopology',
-  'plugins',
-  'volumes',
-  'policies',
-];
-const FIXED_IN_TASK = [
-  'name',
-  'maxRetry',
-  'template',
-  'policies',
-  'dependsOn',
-  'topologyPolicy',
-  'partitionPolicy',
-];
-
 /** CEL: the pods' names fit in 63 characters, if the Job's name is longer than the object's by `suffix`. */
 export const podNamesFit = (spec: string, suffix = 0): string =>
   `${spec}.tasks.all(t, size(self.metadata.name) + (has(t.name) ? size(t.name) : 8) +
@@ -308,15 +309,11 @@ export const job = {
   schema: z.object({ spec: jobSpec, status: status.optional().describe('Written by the controller.') }).meta({
     description: 'A batch job whose pods are admitted to a queue and scheduled as a gang.',
     ...rules(
-      [podNamesFit('self.spec'), 'pod names, <job>-<task>-<index>, must not exceed 63 characters'],
-      [
-        unchanged(listOf('self.spec', FIXED)),
-        'only minAvailable, replicas and priorityClassName can be changed: delete the Job and apply it again',
-      ],
-      [
-        unchanged(`self.spec.tasks.map(t, ${listOf('t', FIXED_IN_TASK)})`),
-        'in tasks, only minAvailable and replicas can be changed: delete the Job and apply it again',
-      ],
+      ...sparingStored(
+        podNamesFit('self.spec'),
+        'pod names, <job>-<task>-<index>, must not exceed 63 characters',
+      ),
+      ...updateRules,
     ),
   }),
   shortNames: ['vcjob', 'vj'],

@@ -2,12 +2,14 @@ import { z } from 'zod';
 import { SLOTS } from '../names.ts';
 import {
   age,
+  before,
   column,
   count,
   type Definition,
-  listOf,
+  type Rule,
   resourceList,
   rules,
+  sparingStored,
   text,
   unchanged,
   wide,
@@ -16,17 +18,38 @@ import {
 /** The API server accepts a CEL rule over a map only if the map is bounded. */
 const quota = (description: string) => resourceList(description).meta({ maxProperties: 128 });
 
+/** CEL: the map at this path is there. */
+const present = (path: string) => `${path.replace('.', '.?')}.hasValue()`;
+
 /**
- * CEL: no resource in `small` exceeds its entry in `large`. Before Kubernetes 1.34 the cost limit allows
+ * CEL: the comparison holds for each resource that both maps name. Before Kubernetes 1.34 the cost limit allows
  * only a few quantities per rule, so other resources are compared only where both are plain integers.
  */
-function atMost(small: string, large: string): string {
-  const [a, b] = [`self.${small}[name]`, `self.${large}[name]`];
-  return `!self.?${small}.hasValue() || !has(self.${large}) ||
-    ['cpu', 'memory', 'pods', 'nvidia.com/gpu', '${SLOTS}'].all(name, !(name in self.${small}) ||
-      !(name in self.${large}) || quantity(string(${a})).compareTo(quantity(string(${b}))) <= 0) &&
-    self.${small}.all(name, !(name in self.${large}) ||
-      type(${a}) != int || type(${b}) != int || int(${a}) <= int(${b}))`;
+function compare(left: string, operator: '<=' | '==', right: string): string {
+  const [a, b] = [`${left}[name]`, `${right}[name]`];
+  return `!${present(left)} || !${present(right)} ||
+    ['cpu', 'memory', 'pods', 'nvidia.com/gpu', '${SLOTS}'].all(name, !(name in ${left}) ||
+      !(name in ${right}) || quantity(string(${a})).compareTo(quantity(string(${b}))) ${operator} 0) &&
+    ${left}.all(name, !(name in ${right}) ||
+      type(${a}) != int || type(${b}) != int || int(${a}) ${operator} int(${b}))`;
+}
+
+const atMost = (small: string, large: string): Rule[] =>
+  sparingStored(
+    compare(`self.${small}`, '<=', `self.${large}`),
+    `${small.split('.')[0]} must not exceed ${large}`,
+    unchanged(`self.?${small}`, `self.?${large}`),
+  );
+
+/** By value, since a Go client rewrites quantities and adds or drops empty maps. */
+function fixedForRoot(path: string): Rule {
+  const within = (a: string, b: string) =>
+    `(!${present(a)} || ${a}.all(name, ${present(b)} && name in ${b}))`;
+  const old = before(path);
+  return [
+    `self.metadata.name != 'root' || ${within(path, old)} && ${within(old, path)} && (${compare(path, '==', old)})`,
+    'the root queue stands for the whole cluster: its resources cannot be changed',
+  ];
 }
 
 const nodeGroups = (description: string) =>
@@ -88,13 +111,9 @@ const spec = z
     description: "The queue's quota and share.",
     default: {},
     ...rules(
-      [
-        `!self.?guarantee.resource.hasValue() ||
-          self.guarantee.resource.all(name, has(self.deserved) && name in self.deserved)`,
-        'each resource in guarantee needs an entry in deserved',
-      ],
-      [atMost('guarantee.resource', 'deserved'), 'guarantee must not exceed deserved'],
-      [atMost('deserved', 'capability'), 'deserved must not exceed capability'],
+      ...atMost('guarantee.resource', 'deserved'),
+      ...atMost('guarantee.resource', 'capability'),
+      ...atMost('deserved', 'capability'),
     ),
   });
 
@@ -120,10 +139,11 @@ export const queue = {
     .object({ spec: spec.optional(), status: status.optional().describe('Written by the controller.') })
     .meta({
       description: 'A quota and a share of the cluster, which PodGroups wait for.',
-      ...rules([
-        `self.metadata.name != 'root' || ${unchanged(listOf('self', ['spec.capability', 'spec.deserved', 'spec.guarantee']))}`,
-        'the root queue stands for the whole cluster: its resources cannot be changed',
-      ]),
+      ...rules(
+        ...['capability', 'deserved', 'guarantee.resource'].map((field) =>
+          fixedForRoot(`self.spec.${field}`),
+        ),
+      ),
     }),
   shortNames: ['q', 'queue-v1beta1'],
   statusSubresource: true,

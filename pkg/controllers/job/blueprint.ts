@@ -5,6 +5,7 @@ import type { Amounts } from '../../api/requests.ts';
 import { podSlots } from '../../api/slots.ts';
 import { admissionCharge } from '../min-resources.ts';
 import { sum } from '../objects.ts';
+import { fingerprintOf } from './edits.ts';
 import { loadPlugins } from './plugins/index.ts';
 import type { Plugin } from './plugins/plugin.ts';
 import { checkSpec, noticesOf } from './validate.ts';
@@ -31,6 +32,8 @@ export interface Blueprint {
   perTask: boolean;
   maxRetry: number;
   plugins: Map<string, Plugin>;
+  /** Changes when a template or a claim is edited. */
+  fingerprint: string;
   /** What the spec asks for and Rota does not do. */
   notices: string[];
   /** Why the Job cannot run. */
@@ -98,6 +101,7 @@ export function compile({ metadata, spec }: Job): Blueprint {
     perTask: minAvailable >= tasksMinimum,
     maxRetry: spec?.maxRetry || DEFAULT_MAX_RETRY,
     plugins: new Map(),
+    fingerprint: fingerprintOf({ ...spec, tasks }),
     notices: [],
   };
   try {

@@ -8,6 +8,7 @@ import { inherit } from '../groups.ts';
 import { toResourceList } from '../min-resources.ts';
 import { ownedBy, sum } from '../objects.ts';
 import type { Task } from './blueprint.ts';
+import { FINGERPRINT, firstFingerprint } from './edits.ts';
 import { doom } from './gang.ts';
 import { groupName, JOB_VERSION, PARTITION_ID } from './names.ts';
 import { isBound } from './pod-state.ts';
@@ -122,6 +123,7 @@ export function desiredGroup(run: Run, held: Task[]): Draft<PodGroup> {
   const parts = partsOf(run);
   const released = parts.filter((part) => !held.includes(part.task));
   const own: Record<string, string> = { [JOB_VERSION]: `${run.version}` };
+  own[FINGERPRINT] = firstFingerprint(run);
   if (spec.runningEstimate) own[RUNNING_ESTIMATE] = spec.runningEstimate;
   for (const { task, unseen } of parts) {
     const key = DONE_BEFORE + task.name;

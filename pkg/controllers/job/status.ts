@@ -5,6 +5,7 @@ import { formatDuration } from '../../api/time.ts';
 import { type Cause, createdAt, isDeleting, type Note, sum, warning } from '../objects.ts';
 import type { Task } from './blueprint.ts';
 import { claimsOf } from './claims.ts';
+import { editNotices } from './edits.ts';
 import { heldTasks } from './gang.ts';
 import { LEDGER, writeLedger } from './ledger.ts';
 import { phaseOf } from './pod-state.ts';
@@ -56,9 +57,11 @@ function countPods(run: Run, task: Task): Record<string, number> {
 
 function explain(run: Run, notes: Note[]): JobStatus['state'] {
   const before = run.observed.job.status?.state;
-  const { notices } = run.blueprint;
-  if (!before?.phase) notes.push(...notices.map((notice) => warning('NotActedOn', notice)));
+  if (!before?.phase) notes.push(...run.blueprint.notices.map((notice) => warning('NotActedOn', notice)));
   if (run.phase !== 'Pending' && run.phase !== 'Running') return run.state;
+  const edits = editNotices(run);
+  for (const edit of edits) if (!before?.message?.includes(edit)) notes.push(warning('NotActedOn', edit));
+  const notices = [...edits, ...run.blueprint.notices];
   const cause = causeOfWait(run);
   const reason = cause?.reason ?? (notices.length > 0 ? 'NotActedOn' : undefined);
   const message =
@@ -93,7 +96,8 @@ export function statusOf(run: Run, cleared: boolean): { status: JobStatus; notes
     terminating: observed.pods.filter(isDeleting).length || undefined,
     version: run.version || undefined,
     retryCount: run.retryCount || undefined,
-    taskStatusCount: Object.fromEntries(counts),
+    // TorchX fails on a task that is listed with no phase.
+    taskStatusCount: Object.fromEntries(counts.filter(([, { phase }]) => Object.keys(phase).length > 0)),
     runningDuration: ended ? formatDuration(ended - createdAt(observed.job)) : before?.runningDuration,
     controlledResources: controlled,
     conditions: run.conditions,

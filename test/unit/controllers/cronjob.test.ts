@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { CronJobs, Jobs } from '../../../pkg/api/batch.ts';
 import { formatTime } from '../../../pkg/api/time.ts';
@@ -27,6 +28,13 @@ test.each([
   ['5/20 * * * *', undefined, '2030-03-01T12:05:00Z'],
   ['  0  9 ? * mon-FRI ', undefined, '2030-03-04T09:00:00Z'],
   ['0 0 15 * 0', undefined, '2030-03-03T00:00:00Z'],
+  ['0 0 */1 * 1', undefined, '2030-03-04T00:00:00Z'],
+  ['0 0 15 * */1', undefined, '2030-03-15T00:00:00Z'],
+  ['0 0 */2 * 6', undefined, '2030-03-02T00:00:00Z'],
+  ['*/90 * * * *', undefined, '2030-03-01T13:00:00Z'],
+  ['0 0 * * mon/2', undefined, '2030-03-04T00:00:00Z'],
+  ['0 0 * * 7', undefined, '2030-03-03T00:00:00Z'],
+  ['0 0 L * *', undefined, '2030-03-31T00:00:00Z'],
   ['0 0 29 2 *', undefined, '2032-02-29T00:00:00Z'],
   ['0 9 * * *', 'Asia/Kolkata', '2030-03-02T03:30:00Z'],
   ['@hourly', undefined, '2030-03-01T13:00:00Z'],
@@ -38,6 +46,52 @@ test.each([
   expect(formatTime(due)).toBe(expected);
   expect([last(due), last(due + 999), last(due + 59_999)]).toEqual([due, due, due]);
   expect(last(due - 1)).toBeLessThanOrEqual(START);
+});
+
+test('any mix of lists, ranges and steps is due when Kubernetes would have it', () => {
+  /** A field's text, the values that it stands for, and whether it counts as `*`. */
+  const field = (min, max, highest = max) => {
+    const value = fc.integer({ min, max: highest });
+    const step = fc.option(fc.oneof(fc.constant(1), fc.integer({ min: 2, max: 2 * max })), { freq: 2 });
+    const part = fc
+      .tuple(fc.constantFrom('*', '?', 'one', 'range'), value, value, step)
+      .map(([form, a, b, by]) => {
+        const [low, high] = [Math.min(a, b), Math.max(a, b)];
+        const forms = { one: [low, low, by ? max : low], range: [`${low}-${high}`, low, high] };
+        const [text, from, to] = forms[form] ?? [form, min, max];
+        const has = (n) => n >= from && n <= to && (n - from) % (by ?? 1) === 0;
+        return { text: by ? `${text}/${by}` : text, has, star: !forms[form] && (by ?? 1) === 1 };
+      });
+    return fc.array(part, { minLength: 1, maxLength: 2 }).map((parts) => ({
+      text: parts.map(({ text }) => text).join(),
+      has: (n) => parts.some(({ has }) => has(n)),
+      star: parts.some(({ star }) => star),
+    }));
+  };
+  const fields = fc.tuple(field(0, 59), field(0, 23), field(1, 31, 28), field(1, 12), field(0, 6));
+  fc.assert(
+    fc.property(fields, (parts) => {
+      const [minute, hour, day, month, weekday] = parts;
+      const isDueDay = (date) => {
+        const days = [day.has(date.getUTCDate()), weekday.has(date.getUTCDay())];
+        const onDay = day.star || weekday.star ? days.every(Boolean) : days.some(Boolean);
+        return onDay && month.has(date.getUTCMonth() + 1);
+      };
+      const search = (time, step) => {
+        for (const date = new Date(time); ; date.setTime(date.getTime() + step)) {
+          if (!isDueDay(date)) date.setUTCHours(...(step > 0 ? [23, 59] : [0, 0]));
+          else if (minute.has(date.getUTCMinutes()) && hour.has(date.getUTCHours()))
+            return formatTime(date.getTime());
+        }
+      };
+      const { next, last } = schedule(parts.map(({ text }) => text).join(' '));
+      expect([next(START), last(START)].map(formatTime)).toEqual([
+        search(START + MINUTE, MINUTE),
+        search(START, -MINUTE),
+      ]);
+    }),
+    { seed: 1, numRuns: 150 },
+  );
 });
 
 test.each([
@@ -53,6 +107,8 @@ test.each([
 test.each([
   ['61 * * * *', undefined],
   ['0 0 30 2 *', undefined],
+  ['*/0 * * * *', undefined],
+  [', * * * *', undefined],
   ['@every 10s', undefined],
   ['@reboot', undefined],
   ['* * * * *', 'Mars/Olympus'],

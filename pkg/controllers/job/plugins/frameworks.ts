@@ -1,6 +1,7 @@
 /** Plugins that tell the processes of a distributed framework about each other. */
 import { TASK_SPEC } from '../../../api/names.ts';
 import type { Blueprint, Task } from '../blueprint.ts';
+import { initContainer } from './additions.ts';
 import {
   allContainers,
   checkVariable,
@@ -46,17 +47,20 @@ export const pytorch = definePlugin({
     const rendezvous = { MASTER_ADDR: address, MASTER_PORT: args.port };
     const size = master.replicas + (worker && worker !== master ? worker.replicas : 0);
     return {
-      decorate({ spec }, task, index) {
-        openPort(spec.containers, 'pytorchjob-port', args.port);
+      decorate(pod, task, index) {
+        const { spec } = pod;
+        openPort(pod, 'pytorchjob-port', args.port);
         if (task === master) setEnv(spec.containers, { RANK: index });
         else if (task === worker) setEnv(spec.containers, { RANK: master.replicas + index });
         setEnv(spec.containers, { ...rendezvous, WORLD_SIZE: size });
         if (task === master || task !== worker || !args['wait-master-enabled']) return;
-        const waiter = {
-          name: 'wait-for-master',
-          image: args['wait-master-image'],
-          command: ['sh', '-c', WAIT_FOR_MASTER],
-        };
+        const waiter = initContainer(
+          pod,
+          'wait-for-master',
+          spec.containers[0]!,
+          WAIT_FOR_MASTER,
+          args['wait-master-image'],
+        );
         setEnv([waiter], { ...rendezvous, WAIT_SECONDS: args['wait-master-timeout'] });
         spec.initContainers = [...(spec.initContainers ?? []), waiter];
       },
@@ -95,7 +99,7 @@ export const mpi = definePlugin({
     checkVariable('MPI_HOST', workers);
     return {
       decorate(pod, task) {
-        openPort(pod.spec.containers, 'mpijob-port', args.port);
+        openPort(pod, 'mpijob-port', args.port);
         if (task === master) setEnv(allContainers(pod), { MPI_HOST: workers });
       },
     };
@@ -149,7 +153,7 @@ export const ray = definePlugin({
           '-c',
           `ray start ${task === head ? headFlags : `--block --address=${address}:${args.port}`}`,
         ];
-        if (task === head) for (const [name, port] of ports) openPort([container], name, port);
+        if (task === head) for (const [name, port] of ports) openPort(pod, name, port, container);
       },
     };
   },

@@ -1,4 +1,4 @@
-/** What a Job plugin is, and the edits that plugins make to pods. */
+/** What a Job plugin is, and the simple edits that plugins make to pods. */
 import type { Container, Kind, Meta, PodSpec } from '../../../api/core.ts';
 import type { Blueprint, Task } from '../blueprint.ts';
 import { JOB_NAME, JOB_NAMESPACE } from '../names.ts';
@@ -92,12 +92,16 @@ export function setEnv(containers: Container[], values: Record<string, string | 
   );
 }
 
-export function openPort(containers: Container[], name: string, containerPort: number): void {
-  for (const container of containers) {
-    const own = container.ports ?? [];
-    if (own.some((port) => port.containerPort === containerPort || port.name === name)) continue;
-    container.ports = [...own, { name, containerPort }];
-  }
+/** Once in a pod: on the host's network a port is also a host port, which no two containers may name. */
+export function openPort(
+  pod: PodDraft,
+  name: string,
+  containerPort: number,
+  container = pod.spec.containers[0]!,
+): void {
+  const taken = allContainers(pod).flatMap(({ ports }) => ports ?? []);
+  if (taken.some((port) => port.containerPort === containerPort || port.name === name)) return;
+  container.ports = [...(container.ports ?? []), { name, containerPort }];
 }
 
 export function mount(

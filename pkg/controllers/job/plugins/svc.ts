@@ -1,5 +1,7 @@
 /** Gives each pod a DNS name, and tells every pod the names of the others. */
 import { defineKind } from '../../../api/core.ts';
+import type { Blueprint } from '../blueprint.ts';
+import { addVolume, showFiles } from './additions.ts';
 import {
   addVariables,
   allContainers,
@@ -8,13 +10,29 @@ import {
   checkVariable,
   definePlugin,
   hostsOf,
-  mount,
   selectorOf,
 } from './plugin.ts';
 
 export const Services = defineKind('v1', 'Service', 'services', 'Namespaced');
 const ConfigMaps = defineKind('v1', 'ConfigMap', 'configmaps', 'Namespaced');
 const NetworkPolicies = defineKind('networking.k8s.io/v1', 'NetworkPolicy', 'networkpolicies', 'Namespaced');
+
+/** Past this, a reference for each variable would add tens of kilobytes to every pod. */
+const MAX_REFERENCES = 256;
+
+function noticesOf({ tasks }: Blueprint, hasPolicy: boolean): string[] {
+  const specs = tasks.map((task) => task.template.spec);
+  const notices = [];
+  if (specs.some((spec) => spec.dnsPolicy === 'Default')) {
+    notices.push('the host names of plugin svc do not resolve in a pod with dnsPolicy Default');
+  }
+  if (hasPolicy && specs.some((spec) => spec.hostNetwork) && specs.some((spec) => !spec.hostNetwork)) {
+    notices.push(
+      "the NetworkPolicy of plugin svc may shut out the Job's pods with hostNetwork: set --disable-network-policy",
+    );
+  }
+  return notices;
+}
 
 export const svc = definePlugin({
   defaults: {
@@ -54,18 +72,22 @@ export const svc = definePlugin({
       name: key,
       valueFrom: { configMapKeyRef: { name: configMap, key } },
     }));
+    job.notices.push(...noticesOf(job, !args['disable-network-policy']));
+    const files = Object.keys(data);
     return {
       companions,
       decorate(pod) {
-        pod.spec.hostname ||= pod.metadata.name;
-        pod.spec.subdomain ||= name;
-        addVariables(allContainers(pod), variables);
-        mount(
-          pod,
-          allContainers(pod),
-          { name: configMap, configMap: { name: configMap } },
-          { mountPath: '/etc/volcano' },
-        );
+        const { spec } = pod;
+        spec.hostname ||= pod.metadata.name;
+        spec.subdomain ||= name;
+        // On the host's network, ClusterFirst falls back to the node's resolver, which knows no Service.
+        if (spec.hostNetwork && spec.dnsPolicy === 'ClusterFirst') spec.dnsPolicy = 'ClusterFirstWithHostNet';
+        const volume = addVolume(pod, configMap, { configMap: { name: configMap } });
+        for (const container of allContainers(pod)) {
+          showFiles(container, { name: volume, mountPath: '/etc/volcano' }, files);
+          if (variables.length <= MAX_REFERENCES) addVariables([container], variables);
+          else container.envFrom = [{ configMapRef: { name: configMap } }, ...(container.envFrom ?? [])];
+        }
       },
     };
   },
