@@ -4,10 +4,12 @@ import { stringify } from 'yaml';
 import { z } from 'zod';
 import { Commands, CronJobs, Jobs } from '../pkg/api/batch.ts';
 import type { Kind } from '../pkg/api/core.ts';
+import { JobFlows, JobTemplates } from '../pkg/api/flow.ts';
 import { PodGroups, Queues } from '../pkg/api/scheduling.ts';
 import { command } from '../pkg/api/schemas/command.ts';
 import { cronJob } from '../pkg/api/schemas/cronjob.ts';
 import type { Definition } from '../pkg/api/schemas/fields.ts';
+import { jobFlow, jobTemplate } from '../pkg/api/schemas/flow.ts';
 import { job } from '../pkg/api/schemas/job.ts';
 import { podGroup } from '../pkg/api/schemas/podgroup.ts';
 import { queue } from '../pkg/api/schemas/queue.ts';
@@ -18,6 +20,8 @@ const definitions: [Kind, Definition][] = [
   [Jobs, job],
   [CronJobs, cronJob],
   [Commands, command],
+  [JobFlows, jobFlow],
+  [JobTemplates, jobTemplate],
 ];
 
 function openApiSchema(schema: z.ZodObject): object {

@@ -35,6 +35,7 @@ export async function withClient(
 
 const SHORT_NAMES = {
   job: ['vcjob', 'vj'],
+  jobflow: ['jf', 'flow', 'flows'],
   podgroup: ['pg'],
   pod: ['po'],
   queue: ['q'],

@@ -3,7 +3,7 @@ import { startControllers } from '../controllers/start.ts';
 import { addDaemonOptions, CONTROLLER_LEASE, type DaemonOptions, runDaemon } from './daemon.ts';
 
 export const command = addDaemonOptions(new Command('controller'))
-  .description('Run Jobs and CronJobs, give pods a PodGroup, and keep the status of Queues.')
+  .description('Run Jobs, CronJobs and JobFlows, give pods a PodGroup, and keep the status of Queues.')
   .addHelpText('after', '\nExample:\n  rota controller --leader-elect=false --listen-address=:8081')
   .action((options: DaemonOptions) =>
     runDaemon(options, { name: 'rota-controller', lease: CONTROLLER_LEASE }, (connection) =>

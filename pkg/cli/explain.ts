@@ -7,6 +7,7 @@ import { formatDuration } from '../api/time.ts';
 import { isApiError, type KubeClient, type Ref } from '../kube/client.ts';
 import { findJob, mustGet, parseTarget, withClient } from './client.ts';
 import { diagnose, type Explanation, type Quota, recorded, type Subject } from './explanation.ts';
+import { describeFlow, readFlows } from './flows.ts';
 import { age, examples, type Format, outputOption, print, table } from './output.ts';
 import { addSnapshotOptions, type SnapshotOptions, takeSnapshot } from './snapshot.ts';
 
@@ -166,8 +167,8 @@ async function explain(
 }
 
 export const command = addSnapshotOptions(new Command('explain'))
-  .description('Say why a job, PodGroup or pod waits, and what would unblock it.')
-  .argument('<kind/name>', 'job/NAME, podgroup/NAME or pod/NAME; a bare name is a job')
+  .description('Say why a job, PodGroup, pod or JobFlow waits, and what would unblock it.')
+  .argument('<kind/name>', 'job/NAME, podgroup/NAME, pod/NAME or jobflow/NAME; a bare name is a job')
   .argument('[name]', 'the name, if a space parts it from the kind')
   .addOption(outputOption())
   .addHelpText(
@@ -175,9 +176,18 @@ export const command = addSnapshotOptions(new Command('explain'))
     examples('rota explain job/train -n team-a', 'rota explain pod/train-worker-0 -o json'),
   )
   .action((first: string, second: string | undefined, options: SnapshotOptions & { output?: Format }) => {
-    const { kind, name } = parseTarget(second ? `${first}/${second}` : first, ['job', 'podgroup', 'pod']);
+    const { kind, name } = parseTarget(second ? `${first}/${second}` : first, [
+      'job',
+      'podgroup',
+      'pod',
+      'jobflow',
+    ]);
     return withClient(options, async (client, namespace) => {
       const ref = { namespace, name };
+      if (kind === 'jobflow') {
+        const [flow] = await readFlows(client, ref);
+        return print(options.output, flow, () => describeFlow(flow!, Date.now()));
+      }
       const subject = await (kind === 'pod' ? findPod(client, ref) : findJob(client, kind, ref));
       const found = answer(kind, ref, await explain(client, subject, options));
       print(options.output, found, () => describe(found, Date.now()));

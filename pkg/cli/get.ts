@@ -4,6 +4,7 @@ import { Jobs } from '../api/batch.ts';
 import { PodGroups } from '../api/scheduling.ts';
 import { isApiError, type KubeClient } from '../kube/client.ts';
 import { kindWord, notFound, withClient } from './client.ts';
+import { listFlows, readFlows } from './flows.ts';
 import { type Listing, listJobs, listNodes, listQueues, listUsers } from './listings.ts';
 import { examples, type Format, outputOption, print, table } from './output.ts';
 import { addSnapshotOptions, type SnapshotOptions, takeSnapshot } from './snapshot.ts';
@@ -13,7 +14,7 @@ interface Options extends SnapshotOptions {
   output?: Format;
 }
 
-const KINDS = ['queue', 'job', 'user', 'node', 'podgroup'] as const;
+const KINDS = ['queue', 'job', 'user', 'node', 'podgroup', 'jobflow'] as const;
 const FROM_MODEL = { queue: listQueues, user: listUsers, node: listNodes };
 
 async function list(
@@ -22,6 +23,7 @@ async function list(
   namespace: string | undefined,
   options: Options,
 ): Promise<Listing> {
+  if (kind === 'jobflow') return listFlows(await readFlows(client, { namespace }), Date.now(), !namespace);
   if (kind === 'job' || kind === 'podgroup') {
     const [jobs, groups] = await Promise.all([
       client.list(Jobs, { namespace }),
@@ -46,10 +48,12 @@ export function render({ columns, entries }: Listing, wide: boolean): string {
 }
 
 export const command = addSnapshotOptions(new Command('get'))
-  .description('List queues with their usage, jobs with their waits, users with their shares, or nodes.')
-  .argument('<kind>', 'queues, jobs, users or nodes; or kind/name')
+  .description(
+    'List queues with their usage, jobs and flows with their waits, users with their shares, or nodes.',
+  )
+  .argument('<kind>', 'queues, jobs, flows, users or nodes; or kind/name')
   .argument('[name...]', 'only these')
-  .option('-A, --all-namespaces', 'the jobs of all namespaces')
+  .option('-A, --all-namespaces', 'the jobs or flows of all namespaces')
   .addOption(outputOption('wide'))
   .addHelpText(
     'after',

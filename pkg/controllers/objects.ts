@@ -49,7 +49,7 @@ export function sum<T>(items: readonly T[], amountOf: (item: T) => number): numb
 export const sameJson = (a: object | undefined, b: object | undefined): boolean =>
   isDeepStrictEqual(JSON.parse(JSON.stringify(a ?? {})), JSON.parse(JSON.stringify(b ?? {})));
 
-const isMap = (value: unknown): value is Record<string, unknown> =>
+export const isMap = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** The JSON merge patch from one value to another, or undefined if they are equal. */

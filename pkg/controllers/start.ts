@@ -1,6 +1,7 @@
 import { type Connection, Context } from './context.ts';
 import { runCronJobController } from './cronjob/controller.ts';
 import { runJobController } from './job/controller.ts';
+import { runJobFlowController } from './jobflow/controller.ts';
 import { runPodGroupController } from './podgroup/controller.ts';
 import { runQueueController } from './queue/controller.ts';
 
@@ -16,7 +17,8 @@ export async function startControllers(
   { schedulerNames, namespace }: Settings,
 ): Promise<Context> {
   const context = new Context(connection);
-  runJobController(context, schedulerNames[0]!);
+  const mayExpire = runJobFlowController(context);
+  runJobController(context, schedulerNames[0]!, mayExpire);
   runCronJobController(context);
   runPodGroupController(context, schedulerNames);
   runQueueController(context, namespace);

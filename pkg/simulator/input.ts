@@ -3,6 +3,7 @@ import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { type Job, Jobs } from '../api/batch.ts';
 import { type Kind, type Node, Nodes } from '../api/core.ts';
+import { JobTemplates } from '../api/flow.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
 import { parseDuration, parseTime } from '../api/time.ts';
 import { compile } from '../controllers/job/blueprint.ts';
@@ -90,7 +91,7 @@ class Reader {
     if (kind === Queues || kind === PodGroups)
       for (const path of QUANTITIES) this.#parse(amounts, ['spec', ...path]);
     if (kind === Nodes) this.#completeNode(manifest as Node & Manifest);
-    if (kind === Jobs) this.#checkJob(manifest as Job & Manifest);
+    if (kind === Jobs || kind === JobTemplates) this.#checkJob(manifest as Job & Manifest);
     const key = `${kind.kind} ${metadata.namespace ? `${metadata.namespace}/` : ''}${metadata.name}`;
     const first = this.objects.get(key);
     if (first) this.#fail([], `${key} is given twice; the first is at ${first.where()}`);

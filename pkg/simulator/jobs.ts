@@ -25,6 +25,7 @@ export function runJobs(
   world: World,
   schedulerName: string,
   createPod: (pod: Pod) => void,
+  phaseChanged: (job: Job) => void,
 ): (uid: string | undefined) => boolean {
   const { api } = world;
   const jobs = new Map<string | undefined, Managed>();
@@ -51,7 +52,9 @@ export function runJobs(
       priorityOf,
       now: world.now,
     });
+    const before = managed.job.status?.state?.phase;
     managed.job = { ...managed.job, status: plan.status };
+    if (plan.status.state?.phase !== before) phaseChanged(managed.job);
     for (const { metadata } of plan.release) {
       if (api.get(Pods, metadata)) api.patch(Pods, metadata, { metadata: { finalizers: null } });
       else pods.delete(metadata.name);

@@ -2,8 +2,10 @@
 import { z } from 'zod';
 import { Jobs } from '../api/batch.ts';
 import * as core from '../api/core.ts';
+import { JobFlows, JobTemplates } from '../api/flow.ts';
 import { parseQuantity } from '../api/quantity.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
+import { jobFlow, jobTemplate } from '../api/schemas/flow.ts';
 import { job } from '../api/schemas/job.ts';
 import { podGroup } from '../api/schemas/podgroup.ts';
 import { queue } from '../api/schemas/queue.ts';
@@ -138,6 +140,8 @@ const bodies: [core.Kind, z.ZodObject][] = [
   [core.Nodes, node],
   [Queues, queue.schema],
   [Jobs, job.schema],
+  [JobTemplates, jobTemplate.schema],
+  [JobFlows, jobFlow.schema],
   [PodGroups, podGroup.schema],
   [core.Pods, z.object({ spec: podSpec, status: z.looseObject({ conditions }).optional() })],
 ];

@@ -14,6 +14,7 @@ import { parseDuration } from '../api/time.ts';
 import { controllerOf, hasEnded } from '../controllers/objects.ts';
 import { decide } from '../controllers/podgroup/decide.ts';
 import { keyOf } from '../kube/client.ts';
+import { runFlows } from './flows.ts';
 import type { Input } from './input.ts';
 import { runJobs } from './jobs.ts';
 import { type Manifest, RUN_TIME, SUBMIT_AT } from './manifest.ts';
@@ -115,7 +116,7 @@ export function submitWorkload(world: World, given: Input, end: number, options:
     api.patch(Pods, pod.metadata, { metadata: { annotations: { [GROUP_NAME]: metadata.name } } });
   }
 
-  const ownsPod = runJobs(world, schedulerNames[0]!, createPod);
+  const ownsPod = runJobs(world, schedulerNames[0]!, createPod, runFlows(world, warn));
   api.listeners.push((kind: Kind, before: KubeObject | undefined, after: KubeObject | undefined) => {
     if (kind !== Pods || after) return;
     const { metadata, spec } = before as Pod;

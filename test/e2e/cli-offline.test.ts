@@ -42,6 +42,8 @@ test('config, plugins, crds and version', async () => {
     'CronJob',
     'Job',
     'Command',
+    'JobFlow',
+    'JobTemplate',
     'PodGroup',
     'Queue',
   ]);

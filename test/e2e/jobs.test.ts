@@ -3,12 +3,14 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { Jobs } from '../../pkg/api/batch.ts';
 import { defineKind, Nodes, PersistentVolumeClaims, Pods, ResourceQuotas } from '../../pkg/api/core.ts';
+import { JobFlows } from '../../pkg/api/flow.ts';
 import { REQUEUE_REQUEST } from '../../pkg/api/names.ts';
 import { PodGroups, Queues } from '../../pkg/api/scheduling.ts';
 import { ROOT } from '../../pkg/sandbox/paths.ts';
+import { rota } from '../support/cli.ts';
 import { eventually, useCluster } from '../support/e2e.ts';
 import { jobStories } from '../support/job-stories.ts';
-import { command, job, task } from '../support/jobs.ts';
+import { command, job, jobFlow, task } from '../support/jobs.ts';
 import { pod, podGroup, queue } from '../support/objects.ts';
 
 const cluster = useCluster({
@@ -308,4 +310,22 @@ test('PodGroups that operators write are scheduled, and their updates start no l
   await cluster.create(job('probe', [task('w', 1, { runTime: '0s' })]));
   await reaches('probe', 'Completed');
   expect(await versions()).toEqual(before);
+});
+
+test('the example JobFlow runs in order, and a mistyped patch is reported', async () => {
+  const ask = async (words) => (await rota(`${words} -n ${cluster.namespace}`, cluster)).stdout;
+  await cluster.kubectl('apply', '--filename', example('jobflow'));
+  await cluster.create(jobFlow('typo', { report: { patch: { jobSpec: { queu: 'q' } } } }));
+  await hears('typo', /FailedCreate: step report: .*unknown field "spec.queu"/);
+  expect(await ask('explain jobflow/typo')).toMatch(/report +Waiting +- +cannot create Job.*spec.queu/);
+
+  const { status } = await until(JobFlows, 'pipeline', { status: { state: { phase: 'Succeed' } } });
+  const [prepare, report, ...training] = status.jobStatusList;
+  for (const { startTimestamp, endTimestamp } of training)
+    expect(prepare.endTimestamp <= startTimestamp && endTimestamp <= report.startTimestamp).toBe(true);
+  await reaches('pipeline-train-large', 'Completed', { succeeded: 2 });
+  expect(await ask('get flows')).toMatch(/pipeline +Succeed +4\/4.*\ntypo +Pending +0\/1.*FailedCreate/);
+
+  await cluster.client.delete(JobFlows, { name: 'pipeline' });
+  await gone(Jobs, 'pipeline-report');
 });

@@ -72,11 +72,13 @@ test('view reads Jobs and edit writes them, but neither writes their status, a P
   const read = [
     'list jobs.batch.volcano.sh',
     'watch cronjobs.batch.volcano.sh',
+    'list jobtemplates.flow.volcano.sh',
     'get podgroups.scheduling.volcano.sh',
   ];
   const write = [
     'create jobs.batch.volcano.sh',
     'delete cronjobs.batch.volcano.sh',
+    'create jobflows.flow.volcano.sh',
     'create commands.bus.volcano.sh',
   ];
   const never = [

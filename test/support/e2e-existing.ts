@@ -11,6 +11,7 @@ const VolcanoJobs = namespaced('batch.volcano.sh/v1alpha1', 'Job');
 const VolcanoCronJobs = namespaced('batch.volcano.sh/v1alpha1', 'CronJob');
 /** A namespace takes seconds to empty, and the next test's scheduler must not see these. Owners come first. */
 const WORKLOADS = [
+  namespaced('flow.volcano.sh/v1alpha1', 'JobFlow'),
   VolcanoCronJobs,
   VolcanoJobs,
   namespaced('batch/v1', 'Job'),

@@ -37,3 +37,18 @@ export function command(action, name, { namespace, uid } = {}) {
     target: { kind: action.endsWith('Queue') ? 'Queue' : 'Job', name, uid },
   });
 }
+
+const FLOW = 'flow.volcano.sh/v1alpha1';
+
+export function jobTemplate(name, tasks, spec) {
+  return { ...job(name, tasks, spec), apiVersion: FLOW, kind: 'JobTemplate' };
+}
+
+/** `jobFlow('f', { a: [], b: ['a'] })`: each step with its targets, or with all its fields. */
+export function jobFlow(name, steps, spec = {}) {
+  const flows = Object.entries(steps).map(([step, fields]) => ({
+    name: step,
+    ...(Array.isArray(fields) ? { dependsOn: { targets: fields } } : fields),
+  }));
+  return { apiVersion: FLOW, kind: 'JobFlow', metadata: { name }, spec: { ...spec, flows } };
+}

@@ -9,6 +9,9 @@ rules:
   - apiGroups: [batch.volcano.sh]
     resources: [jobs, cronjobs]
     verbs: [get, list, watch]
+  - apiGroups: [flow.volcano.sh]
+    resources: [jobflows, jobtemplates]
+    verbs: [get, list, watch]
   - apiGroups: [bus.volcano.sh]
     resources: [commands]
     verbs: [get, list, watch]
@@ -26,6 +29,9 @@ metadata:
 rules:
   - apiGroups: [batch.volcano.sh]
     resources: [jobs, cronjobs]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [flow.volcano.sh]
+    resources: [jobflows, jobtemplates]
     verbs: [create, update, patch, delete, deletecollection]
   # To suspend and resume Jobs. The policy below keeps this from reaching queues.
   - apiGroups: [bus.volcano.sh]

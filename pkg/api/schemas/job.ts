@@ -259,7 +259,7 @@ const phase = (description: string) =>
     .optional()
     .describe(description);
 
-const status = z.object({
+export const jobStatus = z.object({
   state: z
     .object({
       phase: phase('Where the Job is in its life. Aborted means suspended.'),
@@ -306,16 +306,18 @@ export const podNamesFit = (spec: string, suffix = 0): string =>
     [10, 100, 1000, 10000].filter(n, t.?replicas.orValue(0) > n).size() <= ${60 - suffix})`;
 
 export const job = {
-  schema: z.object({ spec: jobSpec, status: status.optional().describe('Written by the controller.') }).meta({
-    description: 'A batch job whose pods are admitted to a queue and scheduled as a gang.',
-    ...rules(
-      ...sparingStored(
-        podNamesFit('self.spec'),
-        'pod names, <job>-<task>-<index>, must not exceed 63 characters',
+  schema: z
+    .object({ spec: jobSpec, status: jobStatus.optional().describe('Written by the controller.') })
+    .meta({
+      description: 'A batch job whose pods are admitted to a queue and scheduled as a gang.',
+      ...rules(
+        ...sparingStored(
+          podNamesFit('self.spec'),
+          'pod names, <job>-<task>-<index>, must not exceed 63 characters',
+        ),
+        ...updateRules,
       ),
-      ...updateRules,
-    ),
-  }),
+    }),
   shortNames: ['vcjob', 'vj'],
   statusSubresource: true,
   columns: [

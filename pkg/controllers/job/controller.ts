@@ -61,7 +61,12 @@ const batchOf = ({ blueprint, pods }: Observed) =>
 const podKeyOf = (pod: Pod) => jobKeyOf(pod, isTracked(pod));
 
 /** `schedulerName` goes on the pods of Jobs that name no scheduler. */
-export function runJobController(context: Context, schedulerName: string): void {
+/** `mayExpire` can put off the deletion of a Job whose time to live has passed. */
+export function runJobController(
+  context: Context,
+  schedulerName: string,
+  mayExpire: (job: Job) => boolean,
+): void {
   const { client, jobs, pods, groups, queues, commands, registry } = context;
   const claims = context.watch(PersistentVolumeClaims);
   const classes = context.watch(PriorityClasses);
@@ -261,6 +266,8 @@ export function runJobController(context: Context, schedulerName: string): void 
     const memory = recall(key, cached);
     const observed = observe(key, memory);
     const plan = decide(observed, memory.companions === 'cleared');
+    if (plan.expired && !mayExpire(memory.job))
+      Object.assign(plan, { expired: false, wakeAt: Date.now() + FIRST_RETRY });
     const { statusIsDue = false } = memory;
     memory.statusIsDue = false;
     if (plan.write === 'first' || (plan.write && statusIsDue)) await writeStatus(memory, plan);

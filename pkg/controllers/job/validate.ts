@@ -2,7 +2,8 @@
 import { MAX_REPLICAS, POLICY_ACTIONS, type Policy } from '../../api/batch.ts';
 import { SLOTS } from '../../api/names.ts';
 import { parseDuration } from '../../api/time.ts';
-import type { Blueprint, Task } from './blueprint.ts';
+import { checkDependencies } from '../dependencies.ts';
+import type { Blueprint } from './blueprint.ts';
 
 export const eventsOf = ({ event, events }: Policy) => [
   ...new Set([...(event ? [event] : []), ...(events ?? [])]),
@@ -10,21 +11,6 @@ export const eventsOf = ({ event, events }: Policy) => [
 
 function repeated<T>(items: T[]): T | undefined {
   return items.find((item, position) => items.indexOf(item) < position);
-}
-
-function checkDependencies(tasks: Task[]): void {
-  const sound = new Set<string>();
-  const visit = (name: string, path: string[]): void => {
-    if (sound.has(name)) return;
-    if (path.includes(name)) {
-      throw new Error(`dependsOn has a cycle: ${[...path.slice(path.indexOf(name)), name].join(' -> ')}`);
-    }
-    const task = tasks.find((each) => each.name === name);
-    if (!task) throw new Error(`task ${path.at(-1)} has ${name} in dependsOn, but there is no such task`);
-    for (const next of task.dependsOn?.name ?? []) visit(next, [...path, name]);
-    sound.add(name);
-  };
-  for (const task of tasks) visit(task.name, []);
 }
 
 function checkPolicies(policies: Policy[] | undefined, where: string): void {
@@ -54,7 +40,7 @@ export function checkSpec({ spec, tasks, replicas, minAvailable }: Blueprint): v
     throw new Error(`minAvailable ${minAvailable} exceeds the ${replicas} replicas`);
   const twice = repeated(tasks.map((task) => task.name));
   if (twice) throw new Error(`two tasks are named ${twice}`);
-  checkDependencies(tasks);
+  checkDependencies(new Map(tasks.map((task) => [task.name, task.dependsOn?.name ?? []])), 'task');
   checkPolicies(spec.policies, 'the Job');
   for (const { name, template, policies } of tasks) {
     const containers = template?.spec?.containers;

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { sectionsOf } from '../../../pkg/simulator/charts.ts';
 import { compare } from '../../../pkg/simulator/comparison.ts';
 import { workload } from '../../bench/workload.ts';
-import { job, task } from '../../support/jobs.ts';
+import { job, jobFlow, jobTemplate, task } from '../../support/jobs.ts';
 import { gang, node, nodes, pod, podGroup } from '../../support/objects.ts';
 import { at, blockedQueue, REQUEUEING, simulated } from '../../support/simulation.ts';
 
@@ -194,4 +194,21 @@ describe('a dump', () => {
     expect(summary).toMatchObject({ jobs: 3, waits: { all: { jobs: 2, longest: 540 } } });
     expect(warnings).toEqual(['volume claims that the input lacks are taken to fit any node']);
   });
+});
+
+test('the steps of a JobFlow run in order, with their patches', () => {
+  const templates = ['a', 'b'].map((name) => jobTemplate(name, [task('main', 1, { cpu: 1, runTime: '1m' })]));
+  const flow = (replicas) => {
+    const patch = { jobSpec: { tasks: [{ name: 'main', replicas }] } };
+    return jobFlow('f', { a: [], b: { dependsOn: { targets: ['a'] }, patch }, c: ['b'] });
+  };
+  const { jobs, warnings } = simulated([nodes(1), templates, flow(2)]);
+  expect(jobs).toMatchObject([
+    { name: 'f-a', startedAt: 0, finishedAt: 60, size: '1 pod' },
+    { name: 'f-b', submittedAt: 60, finishedAt: 120, size: '2-3 pods' },
+  ]);
+  expect(warnings).toEqual(['JobFlow f: step c: there is no JobTemplate c']);
+  expect(() => simulated([nodes(1), templates, flow('two')])).toThrow(
+    /patch for Job f-b is invalid: tasks\[0].replicas/,
+  );
 });
