@@ -192,6 +192,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]
+  # To tell when a pod cannot stop because its node is lost.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
   # For Jobs' plugins. It reads one to check the owner, so as never to overwrite a user's of the same name.
   - apiGroups: [""]
     resources: [services, configmaps, secrets]
@@ -456,6 +460,12 @@ spec:
             - --scheduler-conf=/app/config/scheduler.yaml
           ports:
             - {name: metrics, containerPort: 8080}
+          # On a starved node, Node.js takes longer to load than the liveness probe allows.
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            periodSeconds: 5
+            failureThreshold: 120
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
@@ -531,6 +541,12 @@ spec:
             - --scheduler-name=rota
           ports:
             - {name: metrics, containerPort: 8080}
+          # On a starved node, Node.js takes longer to load than the liveness probe allows.
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            periodSeconds: 5
+            failureThreshold: 120
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5

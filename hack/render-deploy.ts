@@ -14,7 +14,14 @@ metadata:
 
 const { values } = parseArgs({ options: { check: { type: 'boolean' } } });
 const file = join(ROOT, 'deploy/rota.yaml');
-const chart = await runTool('helm', 'template', 'rota', 'deploy/chart', '--namespace=volcano-system');
+const chart = await runTool(
+  'helm',
+  'template',
+  'rota',
+  'deploy/chart',
+  '--namespace=volcano-system',
+  '--no-hooks',
+);
 // Versions of Helm differ in the empty lines between documents.
 const rendered = `${HEAD}${chart.replace(/\n+---\n/g, '\n---\n').trim()}\n`;
 

@@ -9,12 +9,14 @@ import { findJob, mustGet, parseTarget, withClient } from './client.ts';
 import { diagnose, type Explanation, type Quota, recorded, type Subject } from './explanation.ts';
 import { describeFlow, readFlows } from './flows.ts';
 import { age, examples, type Format, outputOption, print, table } from './output.ts';
+import { findPlaced, type PodTrouble, podLines, withPods } from './pod-explanation.ts';
 import { addSnapshotOptions, type SnapshotOptions, takeSnapshot } from './snapshot.ts';
 
 const HOLDERS_SHOWN = 3;
 const MEANINGS: Record<string, string> = {
   Pending: 'it holds no quota yet',
   Inqueue: 'it holds quota, and waits for nodes',
+  Starting: 'its pods have nodes, but too few of them run',
   Unknown: 'only a part of its gang is on nodes',
 };
 
@@ -71,6 +73,8 @@ export interface Answer extends Explanation {
   name: string;
   node?: string;
   unblock?: string;
+  /** What is wrong with its pods that have a node. */
+  pods?: PodTrouble[];
   /** The user may not read the whole cluster, so this is only what the scheduler recorded. */
   recordedOnly?: boolean;
 }
@@ -94,6 +98,7 @@ export function describe(answer: Answer, now: number): string {
       : why?.message;
   add('Why', why && `${message} (${why.reason})`);
   add('Recorded', recorded && `${recorded.message} (${recorded.reason})`);
+  add('Pods', ...podLines(answer));
   const short = answer.quota.filter((each) => each.missing);
   for (const { of, resource, cap, used, held, wanted, heldBy, usedBy } of short.length > 0
     ? short
@@ -128,8 +133,9 @@ export function describe(answer: Answer, now: number): string {
     answer.recordedOnly &&
       'this is what the scheduler recorded; you may not list the whole cluster, so amounts may have moved',
   );
+  const waits = why && !answer.pods?.some(({ reason }) => reason === why.reason);
   const ofJob =
-    phase === 'Running' && why ? 'it has its minimum, and more of its pods wait' : MEANINGS[phase];
+    phase === 'Running' && waits ? 'it has its minimum, and more of its pods wait' : MEANINGS[phase];
   const meaning = kind === 'pod' ? answer.node && `it is on node ${answer.node}` : ofJob;
   const facts = [`namespace ${namespace}`, queue && `queue ${queue}`, `age ${age(answer.createdAt, now)}`];
   const title = `${kind}/${name} is ${phase}${meaning ? `: ${meaning}` : ''} (${facts.filter(Boolean).join(', ')})`;
@@ -189,7 +195,8 @@ export const command = addSnapshotOptions(new Command('explain'))
         return print(options.output, flow, () => describeFlow(flow!, Date.now()));
       }
       const subject = await (kind === 'pod' ? findPod(client, ref) : findJob(client, kind, ref));
-      const found = answer(kind, ref, await explain(client, subject, options));
+      const scheduled = answer(kind, ref, await explain(client, subject, options));
+      const found = withPods(scheduled, subject, await findPlaced(client, subject), Date.now());
       print(options.output, found, () => describe(found, Date.now()));
     });
   });

@@ -15,6 +15,7 @@ import { readRecord } from '../model/record.ts';
 import type { Misfit, Wait } from '../model/wait.ts';
 import { describeMisfit } from '../placement/diagnosis.ts';
 import { jobName } from './client.ts';
+import { phaseOfGroup } from './pod-explanation.ts';
 import type { Snapshot } from './snapshot.ts';
 
 export interface Subject {
@@ -92,7 +93,7 @@ export function recorded({ job, group, pod }: Subject): Explanation {
   const groupSpeaks = record && (!jobPhase || jobPhase === 'Pending' || jobPhase === 'Running');
   return {
     queue: group || job ? (group ?? job)?.spec?.queue || DEFAULT_QUEUE : undefined,
-    phase: (pod ? pod.status?.phase : groupSpeaks ? record.phase : jobPhase) ?? 'Pending',
+    phase: (pod ? pod.status?.phase : groupSpeaks ? phaseOfGroup(record.phase, job) : jobPhase) ?? 'Pending',
     createdAt: (pod ?? job ?? group)?.metadata.creationTimestamp,
     why: cause && { reason: cause.reason ?? '', message: cause.message ?? '' },
     requeues: record?.requeues ?? 0,

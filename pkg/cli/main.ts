@@ -14,6 +14,7 @@ const commands: Record<string, () => Promise<Command>> = {
   version: async () => (await import('./about.ts')).version,
   scheduler: async () => (await import('./scheduler.ts')).command,
   controller: async () => (await import('./controller.ts')).command,
+  'release-pods': async () => (await import('./release-pods.ts')).command,
   sandbox: async () => (await import('./sandbox.ts')).command,
 };
 

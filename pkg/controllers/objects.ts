@@ -1,6 +1,6 @@
 /** Small facts about Kubernetes objects that every controller needs. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Kind, KubeObject, Meta, Pod } from '../api/core.ts';
+import type { Kind, KubeObject, Meta } from '../api/core.ts';
 import type { Ref } from '../kube/client.ts';
 
 export type Owner = NonNullable<Meta['ownerReferences']>[number];
@@ -22,8 +22,6 @@ export const warning = (reason: string, message: string): Note => ({ type: 'Warn
 export const versionOf = (object: KubeObject): number => Number(object.metadata.resourceVersion);
 export const createdAt = (object: KubeObject): number => Date.parse(object.metadata.creationTimestamp!);
 export const isDeleting = (object: KubeObject): boolean => Boolean(object.metadata.deletionTimestamp);
-export const hasEnded = ({ status }: Pod): boolean =>
-  status?.phase === 'Succeeded' || status?.phase === 'Failed';
 
 export const controllerOf = (object: KubeObject): Owner | undefined =>
   object.metadata.ownerReferences?.find((owner) => owner.controller);

@@ -9,7 +9,7 @@ import { pipeline } from 'node:stream/promises';
 import { parse } from 'yaml';
 import { Supervisor } from './supervisor.ts';
 
-const KUBERNETES = '1.34.3';
+export const KUBERNETES = '1.34.3';
 const CONDA_PACKAGES = [`kubernetes-server=${KUBERNETES}`, `kubernetes-client=${KUBERNETES}`, 'etcd'];
 /** controller-tools does not build every patch release. */
 const ENVTEST = 'v1.34.1';

@@ -1,5 +1,6 @@
 /** Plays the kubelet: starts bound pods, finishes them on time, and completes their deletion. */
 import { type Pod, Pods } from '../api/core.ts';
+import { hasEnded } from '../api/pod-end.ts';
 import { isApiError, type KubeClient } from '../kube/client.ts';
 import { watch } from '../kube/watch.ts';
 import type { Logger } from '../telemetry/log.ts';
@@ -32,7 +33,7 @@ export async function simulateKubelets(
       else if ('wait' in step) later(tracked, step.wait);
       else {
         const patch = { metadata: { resourceVersion }, status: step.status };
-        await client.patch(Pods, pod.metadata, patch, { type: 'strategic', subresource: 'status' });
+        await client.patch(Pods, pod.metadata, patch, { subresource: 'status' });
       }
     } catch (error) {
       // The watch brings whatever changed the pod under us.
@@ -49,7 +50,7 @@ export async function simulateKubelets(
 
   function upsert(pod: Pod): void {
     if (!isSimulated(pod.spec.nodeName!)) return;
-    const tracked = Object.assign(pods.get(pod.metadata.uid) ?? {}, { pod });
+    const tracked = Object.assign(pods.get(pod.metadata.uid) ?? { inherited: hasEnded(pod) }, { pod });
     pods.set(pod.metadata.uid, tracked);
     void advance(tracked);
   }

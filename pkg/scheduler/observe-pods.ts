@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Pod, StringMap } from '../api/core.ts';
 import { GROUP_NAME, TASK_PRIORITY, TASK_SPEC } from '../api/names.ts';
+import { endOf, hasEnded } from '../api/pod-end.ts';
 import { podSlots } from '../api/slots.ts';
 import { parseTime } from '../api/time.ts';
 import { VACANCY_TIMEOUT } from '../framework/phases.ts';
@@ -16,11 +17,14 @@ const NO_STRINGS: StringMap = {};
 const NOT_ON_NODES = ['configMap', 'secret', 'emptyDir', 'projected', 'downwardAPI', 'hostPath', 'image'];
 const isUnplaced = (state: TaskState): boolean => state === 'pending' || state === 'gated';
 
-function stateOf({ metadata, spec, status }: Pod, known: Task | undefined): TaskState {
+function stateOf(pod: Pod, known: Task | undefined): TaskState {
+  const { metadata, spec, status } = pod;
   const deleted = metadata.deletionTimestamp !== undefined;
-  if (status?.phase === 'Succeeded' || status?.phase === 'Failed') {
-    if (known?.state === 'succeeded' || known?.state === 'failed') return known.state;
-    return deleted ? 'gone' : status.phase === 'Succeeded' ? 'succeeded' : 'failed';
+  if (hasEnded(pod)) {
+    if (known?.state === 'succeeded' || known?.state === 'failed' || known?.state === 'gone')
+      return known.state;
+    const end = endOf(pod);
+    return end === 'Finished' ? 'succeeded' : end === 'Failed' || end === 'Evicted' ? 'failed' : 'gone';
   }
   if (spec.nodeName) {
     if (deleted || known?.evicting) return 'leaving';

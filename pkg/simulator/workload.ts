@@ -9,11 +9,13 @@ import {
   PriorityClasses,
 } from '../api/core.ts';
 import { EVICTION_REASON, GROUP_NAME } from '../api/names.ts';
+import { hasEnded } from '../api/pod-end.ts';
 import { PodGroups } from '../api/scheduling.ts';
 import { parseDuration } from '../api/time.ts';
-import { controllerOf, hasEnded } from '../controllers/objects.ts';
+import { controllerOf } from '../controllers/objects.ts';
 import { decide } from '../controllers/podgroup/decide.ts';
 import { keyOf } from '../kube/client.ts';
+import { FAULT } from '../sandbox/pod-script.ts';
 import { runFlows } from './flows.ts';
 import type { Input } from './input.ts';
 import { runJobs } from './jobs.ts';
@@ -83,6 +85,11 @@ export function submitWorkload(world: World, given: Input, end: number, options:
         : !ephemeral,
     );
     let pod = { ...given, spec: { ...spec, volumes } };
+    if (metadata.annotations?.[FAULT] !== undefined) {
+      warn(`${FAULT} works only in the sandbox, and is left out`);
+      const { [FAULT]: _, ...annotations } = metadata.annotations;
+      pod = { ...pod, metadata: { ...metadata, annotations } };
+    }
     if (!spec.nodeName && !hasEnded(pod)) {
       if (!isOurs(pod))
         warn(

@@ -4,7 +4,7 @@ import TinyQueue from 'tinyqueue';
 import { type Kind, type KubeObject, type Pod, Pods } from '../api/core.ts';
 import type { Config } from '../framework/config.ts';
 import type { Outcome } from '../framework/outcome.ts';
-import { nextStep, type Tracked } from '../sandbox/pod-script.ts';
+import { nextPhase, type Tracked } from '../sandbox/pod-script.ts';
 import type { Host } from '../scheduler/context.ts';
 import { LANES, type Request } from '../scheduler/outbox.ts';
 import { Scheduler, type SchedulerOptions, WATCHED_KINDS } from '../scheduler/scheduler.ts';
@@ -121,7 +121,7 @@ export class World {
   #playKubelet(pod: Pod): void {
     const tracked = this.#onNodes.get(pod.metadata.uid);
     if (tracked?.pod !== pod) return;
-    const step = nextStep(tracked, this.now);
+    const step = nextPhase(tracked, this.now);
     if (step === 'delete') this.api.delete(Pods, pod.metadata, true);
     else if ('status' in step) this.api.patch(Pods, pod.metadata, step, true);
     else if (step.wait < Infinity) this.at(this.now + step.wait, () => this.#playKubelet(pod));

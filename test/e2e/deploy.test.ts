@@ -1,11 +1,16 @@
 /** Installs Rota as an administrator would, and runs the processes exactly as its Deployments describe them. */
+import { execFile } from 'node:child_process';
 import { dirname } from 'node:path';
+import { promisify } from 'node:util';
 import { beforeAll, expect, test } from 'vitest';
-import { runTool } from '../../hack/tools.ts';
+import { findTool, runTool } from '../../hack/tools.ts';
 import { Pods } from '../../pkg/api/core.ts';
-import { useCluster } from '../support/e2e.ts';
+import { TRACKING } from '../../pkg/controllers/job/names.ts';
+import { rota } from '../support/cli.ts';
+import { eventually, useCluster } from '../support/e2e.ts';
+import { pod } from '../support/objects.ts';
 
-const cluster = useCluster({ sandbox: {}, controllers: ['deployment', 'replicaset'] });
+const cluster = useCluster({ sandbox: {}, controllers: ['deployment', 'replicaset', 'job'] });
 const RESTRICTED = 'pod-security.kubernetes.io/enforce=restricted';
 
 const json = async (...args) => JSON.parse(await cluster.kubectl('get', ...args, '--output=json'));
@@ -87,4 +92,37 @@ test('installed by Helm in any namespace, Rota elects and runs a Job', async () 
   );
   expect(await cluster.kubectl('get', 'leases')).toMatch(/vc-controller-manager[\s\S]*volcano/);
   for (const each of processes) expect(each.logs()).not.toMatch('forbidden');
+});
+
+test('helm uninstall leaves no pod stuck on the finalizer', async () => {
+  const { namespace, kubeconfig } = cluster;
+  const helm = async (...args: string[]) =>
+    promisify(execFile)(await findTool('helm'), [...args, `--kubeconfig=${kubeconfig}`]);
+  await cluster.kubectl('label', 'namespace', namespace, RESTRICTED);
+  await helm('install', 'rota', 'deploy/chart');
+  const holding = (name: string, ...finalizers: string[]) => {
+    const manifest = pod(name, { namespace: 'default' });
+    return { ...manifest, metadata: { ...manifest.metadata, finalizers } };
+  };
+  await cluster.create(holding('stuck', TRACKING), holding('live', TRACKING, 'example.com/other'));
+  await cluster.client.delete(Pods, { namespace: 'default', name: 'stuck' });
+
+  const uninstalled = helm('uninstall', 'rota');
+  const { metadata, spec } = await eventually(async () => {
+    const [hook] = await cluster.list(Pods, 'app.kubernetes.io/component=release-pods');
+    expect(hook).toBeDefined();
+    return hook;
+  });
+  const token = await cluster.token(spec.serviceAccountName, namespace);
+  const ran = await rota(spec.containers[0].args, {
+    kubeconfig: cluster.writeKubeconfig({ user: { token } }),
+  });
+  await cluster.client.patch(Pods, metadata, { status: { phase: 'Succeeded' } }, { subresource: 'status' });
+  await uninstalled;
+
+  expect(ran).toEqual({ status: 0, stdout: 'released 2 pods\n', stderr: '' });
+  expect(await cluster.client.list(Pods, { namespace: 'default' })).toMatchObject([
+    { metadata: { name: 'live', finalizers: ['example.com/other'] } },
+  ]);
+  expect(await cluster.kubectl('get', 'clusterroles,clusterrolebindings')).not.toMatch('rota');
 });

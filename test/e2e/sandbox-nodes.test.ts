@@ -43,6 +43,17 @@ test('a mistyped annotation fails the pod, with a message that names it', async 
     .poll(async () => (await status('time')).message)
     .toMatch('rota.sh/run-time is "5", not a duration');
   await expect.poll(async () => (await status('code')).message).toMatch('rota.sh/exit-code is "256"');
+
+  const mistakes = [
+    ['fault', 'Oom', 'rota.sh/fault is "Oom", not one of'],
+    ['fault', 'CrashLoopBackOff', 'needs the restartPolicy OnFailure'],
+    ['exit-code', 'mian=1', 'rota.sh/exit-code names "mian"'],
+    ['stop-code', '-1', 'rota.sh/stop-code is "-1"'],
+  ];
+  for (const [index, [key, value, message]] of mistakes.entries()) {
+    await cluster.create(onNode(`pod-${index}`, { annotations: { [`rota.sh/${key}`]: value } }));
+    await expect.poll(async () => (await status(`pod-${index}`)).message).toMatch(message);
+  }
 });
 
 test('a deleted pod goes, after its stop time', async () => {

@@ -7,7 +7,7 @@ import { EVICTION_REASON } from '../../pkg/api/names.ts';
 import { PodGroups } from '../../pkg/api/scheduling.ts';
 import { formatTime } from '../../pkg/api/time.ts';
 import { startControllers } from '../../pkg/controllers/start.ts';
-import { finishedStatus, runningStatus } from '../../pkg/sandbox/pod-status.ts';
+import { finishedStatus, killedStatus, runningStatus } from '../../pkg/sandbox/pod-status.ts';
 import { MemoryApi } from './memory-api.ts';
 import { queue } from './objects.ts';
 
@@ -137,7 +137,7 @@ export class World {
   }
 
   endPod(name, exitCode = 0) {
-    this.patch(Pods, name, { status: finishedStatus(this.get(Pods, name), Date.now(), exitCode) });
+    this.patch(Pods, name, { status: finishedStatus(this.get(Pods, name), Date.now(), { code: exitCode }) });
   }
 
   async finish(name, exitCode) {
@@ -160,8 +160,7 @@ export class World {
   /** Ends and removes the pods that are terminating. */
   reap(exitCode = 143) {
     for (const pod of this.api.list(Pods).filter(({ metadata }) => metadata.deletionGracePeriodSeconds)) {
-      const status = finishedStatus(pod, Date.now(), exitCode);
-      this.api.patch(Pods, pod.metadata, { status: { ...status, conditions: pod.status?.conditions } });
+      this.api.patch(Pods, pod.metadata, { status: killedStatus(pod, Date.now(), exitCode) });
       this.api.delete(Pods, pod.metadata, { gracePeriodSeconds: 0 });
     }
   }

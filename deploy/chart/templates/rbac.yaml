@@ -79,6 +79,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]
+  # To tell when a pod cannot stop because its node is lost.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
   # For Jobs' plugins. It reads one to check the owner, so as never to overwrite a user's of the same name.
   - apiGroups: [""]
     resources: [services, configmaps, secrets]

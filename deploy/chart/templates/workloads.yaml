@@ -65,6 +65,12 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
+          # On a starved node, Node.js takes longer to load than the liveness probe allows.
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            periodSeconds: 5
+            failureThreshold: 120
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5

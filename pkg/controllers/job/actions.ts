@@ -9,6 +9,8 @@ export interface Order extends Cause {
   action: Policy['action'];
   /** The members that gave cause for it. */
   members: string[];
+  /** A restart uses up no retry. */
+  free?: true;
 }
 
 const STOPS: Partial<Record<Order['action'], JobPhase>> = {
@@ -48,7 +50,7 @@ function rerun({ ledger }: Run, members: string[]): void {
 function restart(run: Run, order: Order): void {
   const { maxRetry } = run.blueprint;
   if (run.phase !== 'Restarting') {
-    run.retryCount++;
+    if (!order.free) run.retryCount++;
     run.enter('Restarting', order);
   }
   if (run.retryCount >= maxRetry) {

@@ -1,7 +1,7 @@
 /** Watches what concerns Jobs, and carries out the plan that `decide` makes for each. */
 import { Counter } from 'prom-client';
 import { Commands, isFinished, type Job, Jobs } from '../../api/batch.ts';
-import { type KubeObject, PersistentVolumeClaims, type Pod, PriorityClasses } from '../../api/core.ts';
+import { type KubeObject, Nodes, PersistentVolumeClaims, type Pod, PriorityClasses } from '../../api/core.ts';
 import { DEFAULT_QUEUE } from '../../api/names.ts';
 import { PodGroups } from '../../api/scheduling.ts';
 import { isApiError, keyOf, type Ref } from '../../kube/client.ts';
@@ -70,6 +70,7 @@ export function runJobController(
   const { client, jobs, pods, groups, queues, commands, registry } = context;
   const claims = context.watch(PersistentVolumeClaims);
   const classes = context.watch(PriorityClasses);
+  const nodes = context.watch(Nodes);
   const writer = new Writer(context, claims, schedulerName);
   const memories = new Map<string, Memory>();
   const work = context.workQueue('job', WORKERS, sync);
@@ -107,6 +108,7 @@ export function runJobController(
       keyOf({ namespace: metadata.namespace, name }),
     ),
   );
+  const terminatingOn = pods.index((pod) => (isDeleting(pod) ? pod.spec.nodeName : undefined));
   const wake = (job: Job) => work.add(keyOf(job.metadata));
 
   work.follow(jobs, (job) => keyOf(job.metadata));
@@ -115,6 +117,9 @@ export function runJobController(
   work.follow(commands, commandKeyOf);
   claims.onChange((old, current) => {
     if (!old || !current) mounting(keyOf((old ?? current)!.metadata)).forEach(wake);
+  });
+  nodes.onChange((old, current) => {
+    for (const key of terminatingOn((old ?? current)!.metadata.name).map(podKeyOf)) if (key) work.add(key);
   });
   queues.onChange((old, current) => {
     const same =
@@ -157,6 +162,7 @@ export function runJobController(
         hasClaim: (name) => claims.get({ namespace, name }) !== undefined,
       }),
       priorityOf: (name) => (name ? (classes.get({ name })?.value ?? 0) : 0),
+      nodeOf: (name) => nodes.get({ name }),
       now: Date.now(),
     };
   }
@@ -218,6 +224,7 @@ export function runJobController(
       context.record(Jobs, job, warning('FailedDelete', error.message));
       throw error;
     });
+    await writer.abandonPods(job, plan.abandon.slice(0, batch));
     await writer.trackPods(plan.track.slice(0, batch));
     if (plan.dropGroup) await context.remove(PodGroups, plan.dropGroup);
     if (plan.expired) await context.remove(Jobs, job);

@@ -1,14 +1,17 @@
 /** One reconciliation of a Job, without I/O: what is observed in, the writes that are wanted out. */
 import { type Command, isFinished, type JobStatus } from '../../api/batch.ts';
 import type { Pod } from '../../api/core.ts';
+import { hasEnded } from '../../api/pod-end.ts';
 import type { PodGroup } from '../../api/scheduling.ts';
 import type { Draft } from '../../kube/client.ts';
-import { hasEnded, isDeleting, type Note, sameJson } from '../objects.ts';
+import { isDeleting, type Note, sameJson } from '../objects.ts';
 import type { Task } from './blueprint.ts';
+import { blocksSuccessor } from './endings.ts';
 import { heldTasks } from './gang.ts';
 import { desiredGroup } from './group.ts';
 import { LEDGER } from './ledger.ts';
 import { advance } from './lifecycle.ts';
+import { abandonedPods } from './lost-nodes.ts';
 import { isBound, isTracked } from './pod-state.ts';
 import { type Observed, Run } from './run.ts';
 import { statusOf } from './status.ts';
@@ -27,6 +30,8 @@ export interface Plan {
   /** Members that need a pod. */
   create: string[];
   remove: Pod[];
+  /** Pods on lost nodes, to delete without a grace period. */
+  abandon: Pod[];
   /** Pods that are accounted for, and lose the finalizer. */
   release: Pod[];
   /** Pods that lack the finalizer, as those made by Volcano do. */
@@ -47,7 +52,11 @@ function sortPods(run: Run, held: Task[]): Pick<Plan, 'remove' | 'release' | 'tr
     const task = blueprint.taskOf.get(member);
     const surplus = !task && run.admitted && !blueprint.problem;
     const premature = !isBound(pod) && (yields || (task && held.includes(task)));
-    const unwanted = run.isStale(member, pod) || surplus || (!hasEnded(pod) && (!run.active || premature));
+    const unwanted =
+      run.isStale(member, pod) ||
+      surplus ||
+      blocksSuccessor(run, member, pod) ||
+      (!hasEnded(pod) && (!run.active || premature));
     // A spec that is spoiled may list no members, and then the ledger has not heard of this end.
     if (run.active && blueprint.problem && !task && hasEnded(pod) && !unwanted) continue;
     if (unwanted && !isDeleting(pod)) lists.remove.push(pod);
@@ -58,8 +67,10 @@ function sortPods(run: Run, held: Task[]): Pick<Plan, 'remove' | 'release' | 'tr
   return lists;
 }
 
-function urgency({ job, blueprint }: Observed, status: JobStatus): Plan['write'] {
+function urgency({ observed: { job, blueprint }, notes }: Run, status: JobStatus): Plan['write'] {
   if (sameJson(job.status, status)) return undefined;
+  // A later run could no longer tell of what this one has seen.
+  if (notes.length > 0) return 'first';
   const hasPolicies = [blueprint.spec, ...blueprint.tasks].some((level) => level.policies);
   // Policies ask whether the Job has run. Nothing else tells Pending from Running.
   const essence = ({ state, version, retryCount, controlledResources }: JobStatus = {}) => {
@@ -89,7 +100,7 @@ export function decide(observed: Observed, cleared = false): Plan {
   return {
     status,
     notes,
-    write: urgency(observed, status),
+    write: urgency(run, status),
     stopped: !run.active,
     group: builds ? desiredGroup(run, held) : undefined,
     dropGroup,
@@ -97,6 +108,7 @@ export function decide(observed: Observed, cleared = false): Plan {
       task.members.filter((member) => !run.isFinished(member) && !run.pods.has(member)),
     ),
     ...sortPods(run, held),
+    abandon: abandonedPods(run),
     dropCommand: commands.find(({ metadata }) => metadata.uid === run.ledger.command),
     expired: isFinished(run.phase) && run.reached(Date.parse(run.state.lastTransitionTime!) + ttl * 1000),
     wakeAt: run.wakeAt,

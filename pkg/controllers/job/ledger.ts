@@ -3,6 +3,7 @@
  * changes in one write with the phase, and so that Volcano's own CRD does not prune it.
  */
 import { type JobStatus, MAX_REPLICAS, type Policy } from '../../api/batch.ts';
+import type { Cause } from '../objects.ts';
 import { indexOf, taskNameOf } from './blueprint.ts';
 
 export const LEDGER = 'rota.sh/ledger';
@@ -13,6 +14,7 @@ export interface Timer {
   action: Policy['action'];
   task?: string;
   due: number;
+  free?: true;
   members: Set<string>;
 }
 
@@ -24,17 +26,20 @@ export interface Ledger {
   timers: Timer[];
   /** The UID of the last Command that was carried out. */
   command?: string;
+  /** The latest backoff for pods that a kubelet rejected, and the UID of the pod that began it. */
+  rejection?: { pod: string; count: number; until: number };
+  /** Why the Job is in its phase, while its state names a lost node instead. */
+  cause?: Partial<Cause>;
 }
 
 /** For each task, runs of indexes as in `0-4,7`. */
 type Ranges = Record<string, string>;
 
-interface Stored {
+interface Stored extends Pick<Ledger, 'command' | 'rejection' | 'cause'> {
   succeeded?: Ranges;
   failed?: Ranges;
   restarting?: Ranges;
   timers?: (Omit<Timer, 'members'> & { members?: Ranges })[];
-  command?: string;
 }
 
 function toRanges(members: Set<string>): Ranges | undefined {
@@ -71,23 +76,25 @@ function fromRanges(ranges: Ranges = {}): Set<string> {
 export function readLedger(status: JobStatus | undefined): Ledger {
   const stored: Stored = JSON.parse(status?.controlledResources?.[LEDGER] ?? '{}');
   return {
+    ...stored,
     succeeded: fromRanges(stored.succeeded),
     failed: fromRanges(stored.failed),
     restarting: fromRanges(stored.restarting),
     timers: (stored.timers ?? []).map((timer) => ({ ...timer, members: fromRanges(timer.members) })),
-    command: stored.command,
   };
 }
 
 /** Undefined if there is nothing to remember. */
-export function writeLedger({ succeeded, failed, restarting, timers, command }: Ledger): string | undefined {
+export function writeLedger({ succeeded, failed, restarting, timers, ...plain }: Ledger): string | undefined {
   const stored: Stored = {
     succeeded: toRanges(succeeded),
     failed: toRanges(failed),
     restarting: toRanges(restarting),
     timers:
       timers.length > 0 ? timers.map((timer) => ({ ...timer, members: toRanges(timer.members) })) : undefined,
-    command,
+    command: plain.command,
+    rejection: plain.rejection,
+    cause: plain.cause,
   };
   const text = JSON.stringify(stored);
   return text === '{}' ? undefined : text;

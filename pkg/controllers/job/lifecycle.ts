@@ -1,10 +1,12 @@
 /** A Job's state machine. */
 import type { JobPhase } from '../../api/batch.ts';
+import { troubleOf } from '../../api/pod-trouble.ts';
 import { isDeleting, normal } from '../objects.ts';
 import { execute, isStop, obey, stop } from './actions.ts';
+import { recordEndings } from './endings.ts';
 import { doom, heldTasks, shortfall } from './gang.ts';
 import { isBound, isLive, isTracked, phaseOf } from './pod-state.ts';
-import { applyPolicies, type Incident, recordEndings } from './policies.ts';
+import { applyPolicies, type Incident } from './policies.ts';
 import type { Run } from './run.ts';
 
 const AT_REST: Partial<Record<JobPhase, JobPhase>> = {
@@ -17,7 +19,8 @@ function react(run: Run, news: Incident[]): void {
   const orders = applyPolicies(run, news);
   // Workers often fail because their master has finished, so a stop outranks a restart.
   const final = orders.find(isStop);
-  const due = final ? [final] : orders;
+  // They also fail because a peer was preempted. If that restart goes first, they join it at no cost.
+  const due = final ? [final] : orders.toSorted((a, b) => Number(!a.free) - Number(!b.free));
   if (due[0]) run.notes.push(normal('ExecuteAction', due[0].message));
   for (const order of due) {
     if (!order.members.every((member) => run.ledger.restarting.has(member)) || !order.members[0])
@@ -47,6 +50,15 @@ function followPods(run: Run): void {
   } else if (!run.requeue && started >= minAvailable && (started > 0 || run.admitted)) run.enter('Running');
 }
 
+function firstFailure({ ledger, pods }: Run): string {
+  const pod = [...ledger.failed]
+    .sort()
+    .map((member) => pods.get(member))
+    .find(Boolean);
+  const trouble = pod && troubleOf(pod);
+  return trouble ? `: ${trouble.message}` : '';
+}
+
 function conclude(run: Run): void {
   const { tasks, replicas, spec } = run.blueprint;
   const { succeeded, failed, timers } = run.ledger;
@@ -67,7 +79,7 @@ function conclude(run: Run): void {
     // The scheduler would never place what is left of such a gang.
     stop(run, 'Failed', {
       reason: 'PodsFailed',
-      message: `${score} and ${failed.size} failed, but ${missed}`,
+      message: `${score} and ${failed.size} failed, but ${missed}${firstFailure(run)}`,
     });
   }
 }

@@ -9,6 +9,9 @@ export const QUEUE_NAME = 'volcano.sh/queue-name';
 export const PARTITION_ID = 'volcano.sh/partition-id';
 export const TEMPLATE_UID = 'volcano.sh/template-uid';
 
+/** Job annotation: how long to wait for a pod that cannot stop because its node is lost. Without it, for ever. */
+export const LOST_NODE_TIMEOUT = 'rota.sh/lost-node-timeout';
+
 /** Finalizer: keeps a pod until the Job's status has recorded how it ended. */
 export const TRACKING = 'rota.sh/job-tracking';
 

@@ -1,12 +1,12 @@
 /** Turns what has happened to a Job's pods into the actions that its policies ask for. */
 import type { Policy } from '../../api/batch.ts';
-import { ADMITTED_AT, EVICTION_REASON } from '../../api/names.ts';
+import { ADMITTED_AT } from '../../api/names.ts';
 import { parseDuration, parseTime } from '../../api/time.ts';
 import { createdAt, sum } from '../objects.ts';
 import { isStop, type Order } from './actions.ts';
 import type { Task } from './blueprint.ts';
 import type { Timer } from './ledger.ts';
-import { exitCodeOf, fateOf, phaseOf, restartsOf } from './pod-state.ts';
+import { phaseOf, restartsOf } from './pod-state.ts';
 import type { Run } from './run.ts';
 import { eventsOf } from './validate.ts';
 
@@ -14,7 +14,9 @@ export interface Incident {
   event: Timer['event'];
   task?: Task;
   members: string[];
-  exitCode?: number;
+  exitCodes?: number[];
+  /** Rota itself took the pod away, so a restart uses up no retry. */
+  free?: true;
   /** What happened, for people. */
   text: string;
 }
@@ -26,34 +28,13 @@ const isPodEvent = ({ event }: Pick<Timer, 'event'>): boolean =>
   event === 'PodFailed' || event === 'PodEvicted';
 const timeoutOf = (policy: Policy): number => parseDuration(policy.timeout ?? '0') ?? 0;
 
-/** Enters the pods that have ended in the ledger. Returns the failures and evictions that are news. */
-export function recordEndings(run: Run): Incident[] {
-  const incidents: Incident[] = [];
-  for (const [member, pod] of run.pods) {
-    const task = run.blueprint.taskOf.get(member);
-    if (!task || run.isFinished(member) || run.isStale(member, pod)) continue;
-    const fate = fateOf(pod);
-    if (fate === 'Succeeded') run.ledger.succeeded.add(member);
-    if (fate === 'Failed') run.ledger.failed.add(member);
-    if (!fate || fate === 'Succeeded' || run.isOutdated(pod)) continue;
-    const { name, annotations } = pod.metadata;
-    const exitCode = fate === 'Failed' ? exitCodeOf(pod) : undefined;
-    const how =
-      fate === 'Failed'
-        ? `failed${exitCode ? ` with exit code ${exitCode}` : ''}`
-        : `was ${annotations?.[EVICTION_REASON]?.toLowerCase() ?? 'evicted or deleted'}`;
-    incidents.push({ event: `Pod${fate}`, task, members: [member], exitCode, text: `pod ${name} ${how}` });
-  }
-  return incidents;
-}
-
-function policyFor(
+export function policyFor(
   run: Run,
-  { event, task, exitCode }: Omit<Incident, 'members' | 'text'>,
+  { event, task, exitCodes }: Omit<Incident, 'members' | 'text'>,
 ): Policy | undefined {
   return [...(task?.policies ?? []), ...(run.blueprint.spec.policies ?? [])].find((policy) => {
     if (policy.action === 'ResumeJob' || (event === 'PodPending' && !policy.timeout)) return false;
-    if (policy.exitCode) return policy.exitCode === exitCode;
+    if (policy.exitCode) return exitCodes?.includes(policy.exitCode);
     // To restart on success would fail every Job that has such a policy.
     const wildcard = event !== 'TaskCompleted' || isStop(policy);
     return eventsOf(policy).some((each) => each === event || (each === '*' && wildcard));
@@ -88,8 +69,8 @@ function lastingIncidents(run: Run): Incident[] {
   return incidents;
 }
 
-function order({ event, members, text }: Incident, action: Order['action']): Order {
-  return { action, members, reason: event, message: `${action}, because ${text}` };
+function order({ event, members, free, text }: Incident, action: Order['action']): Order {
+  return { action, members, free, reason: event, message: `${action}, because ${text}` };
 }
 
 /** These need no timer, since a pod knows its age. A restart would not help a pod that waits for admission. */
@@ -112,8 +93,10 @@ const concerns = (timer: Timer, { event, task }: Incident): boolean =>
   timer.event === event && timer.task === task?.name;
 
 function startTimer({ ledger, observed }: Run, incident: Incident, policy: Policy): void {
-  const { event, task, members } = incident;
-  const alike = ledger.timers.filter((timer) => concerns(timer, incident) && timer.action === policy.action);
+  const { event, task, members, free } = incident;
+  const alike = ledger.timers.filter(
+    (timer) => concerns(timer, incident) && timer.action === policy.action && timer.free === free,
+  );
   if (alike.some((timer) => !isPodEvent(timer) || timer.members.has(members[0]!))) return;
   const due = observed.now + timeoutOf(policy);
   const latest = alike.at(-1);
@@ -122,7 +105,7 @@ function startTimer({ ledger, observed }: Run, incident: Incident, policy: Polic
     latest.members.add(members[0]!);
   } else {
     const waiting = new Set(isPodEvent(incident) ? members : []);
-    ledger.timers.push({ event, action: policy.action, task: task?.name, due, members: waiting });
+    ledger.timers.push({ event, action: policy.action, task: task?.name, due, free, members: waiting });
   }
 }
 
@@ -154,7 +137,7 @@ export function applyPolicies(run: Run, news: Incident[]): Order[] {
     const members = [...timer.members];
     const how = timer.event === 'PodFailed' ? 'failed' : 'was evicted';
     const text = `pod ${blueprint.metadata.name}-${members[0]} ${how} and did not recover in time`;
-    orders.push(order(cause ?? { event: timer.event, members, text }, timer.action));
+    orders.push(order(cause ?? { event: timer.event, members, free: timer.free, text }, timer.action));
     return false;
   });
   return orders;

@@ -1,10 +1,11 @@
 /** A Job's state while one reconciliation works on it: what was stored, what is observed, and what changes. */
 import type { Command, Job, JobPhase, JobStatus } from '../../api/batch.ts';
-import type { KubeObject, Pod } from '../../api/core.ts';
+import type { KubeObject, Node, Pod } from '../../api/core.ts';
 import { REQUEUED } from '../../api/names.ts';
+import { hasEnded } from '../../api/pod-end.ts';
 import type { PodGroup, PodGroupCondition } from '../../api/scheduling.ts';
 import { formatTime } from '../../api/time.ts';
-import { type Cause, hasEnded, isDeleting, type Note } from '../objects.ts';
+import { type Cause, isDeleting, type Note } from '../objects.ts';
 import type { Blueprint, Task } from './blueprint.ts';
 import { type Ledger, readLedger } from './ledger.ts';
 import { JOB_VERSION } from './names.ts';
@@ -30,6 +31,7 @@ export interface Observed {
   refusal?: Refusal;
   /** The value of a PriorityClass. */
   priorityOf(name: string | undefined): number;
+  nodeOf?(name: string): Node | undefined;
   now: number;
 }
 
@@ -51,7 +53,7 @@ export class Run {
     this.observed = observed;
     this.blueprint = observed.blueprint;
     this.ledger = readLedger(status);
-    this.state = status?.state ?? {};
+    this.state = { ...status?.state, ...this.ledger.cause };
     this.conditions = status?.conditions ?? [];
     this.version = status?.version ?? 0;
     this.retryCount = status?.retryCount ?? 0;

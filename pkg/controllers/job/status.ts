@@ -1,6 +1,7 @@
 /** Renders a Job's status, and says in it why the Job waits. */
 import { isFinished, type JobStatus } from '../../api/batch.ts';
 import { NEXT_ATTEMPT, REQUEUE_COUNT, UNSCHEDULABLE } from '../../api/names.ts';
+import { troubleOf } from '../../api/pod-trouble.ts';
 import { formatDuration } from '../../api/time.ts';
 import { type Cause, createdAt, isDeleting, type Note, sum, warning } from '../objects.ts';
 import type { Task } from './blueprint.ts';
@@ -8,17 +9,33 @@ import { claimsOf } from './claims.ts';
 import { editNotices } from './edits.ts';
 import { heldTasks } from './gang.ts';
 import { LEDGER, writeLedger } from './ledger.ts';
+import { lostNode, timeoutNotices } from './lost-nodes.ts';
 import { phaseOf } from './pod-state.ts';
 import type { Run } from './run.ts';
 
 const MAX_MESSAGE = 2048;
 /** Waits that are part of a Job's normal course, and so get no warning. */
 const ROUTINE = ['WaitingForAdmission', 'WaitingForDependency', 'Starting'];
+/** Whoever takes a pod away records an event of their own. */
+const TOLD_ELSEWHERE = ['Preempted', 'BrokenGang', 'Disrupted'];
+/** Their messages move with the cluster, so only a new reason is worth a warning. */
+const WORDY = ['PodGroupPending', 'ImagePullBackOff', 'CrashLoopBackOff'];
+
+/** That of the first pod in trouble. A plain failure shows in the counts, and explains no wait. */
+function podTrouble(run: Run): Cause | undefined {
+  for (const member of run.blueprint.taskOf.keys()) {
+    const pod = run.pods.get(member);
+    if (!pod?.spec.nodeName || (run.isFinished(member) && run.phase !== 'Running')) continue;
+    const trouble = run.ledger.succeeded.has(member) || run.isStale(member, pod) ? undefined : troubleOf(pod);
+    if (trouble && trouble.reason !== 'Error') return trouble;
+  }
+  return undefined;
+}
 
 function causeOfWait(run: Run): Cause | undefined {
   const { obstacle, refusal, blueprint } = run.observed;
   if (blueprint.problem) return { reason: 'InvalidSpec', message: blueprint.problem };
-  if (refusal || run.phase === 'Running') return refusal;
+  if (refusal || run.phase === 'Running') return refusal ?? podTrouble(run);
   if (obstacle && !run.admitted) return obstacle;
   const { requeue } = run;
   if (requeue) {
@@ -26,6 +43,8 @@ function causeOfWait(run: Run): Cause | undefined {
     const message = `requeue ${count} (${requeue.reason})${next ? `, next attempt at ${next}` : ''}: ${requeue.message}`;
     return { reason: 'Requeued', message };
   }
+  const trouble = podTrouble(run);
+  if (trouble) return trouble;
   const unschedulable = run.groupCondition(UNSCHEDULABLE);
   if (unschedulable)
     return { reason: 'PodGroupPending', message: `${unschedulable.reason}: ${unschedulable.message}` };
@@ -58,17 +77,21 @@ function countPods(run: Run, task: Task): Record<string, number> {
 function explain(run: Run, notes: Note[]): JobStatus['state'] {
   const before = run.observed.job.status?.state;
   if (!before?.phase) notes.push(...run.blueprint.notices.map((notice) => warning('NotActedOn', notice)));
-  if (run.phase !== 'Pending' && run.phase !== 'Running') return run.state;
-  const edits = editNotices(run);
+  const waits = run.phase === 'Pending' || run.phase === 'Running';
+  const lost = isFinished(run.phase) ? undefined : lostNode(run);
+  run.ledger.cause = lost && !waits ? { reason: run.state.reason, message: run.state.message } : undefined;
+  if (!waits && !lost) return run.state;
+  const edits = [...editNotices(run), ...timeoutNotices(run)];
   for (const edit of edits) if (!before?.message?.includes(edit)) notes.push(warning('NotActedOn', edit));
   const notices = [...edits, ...run.blueprint.notices];
-  const cause = causeOfWait(run);
+  const cause = lost ?? causeOfWait(run);
   const reason = cause?.reason ?? (notices.length > 0 ? 'NotActedOn' : undefined);
   const message =
     [...(cause ? [cause.message] : []), ...notices].join('; ').slice(0, MAX_MESSAGE) || undefined;
-  // The scheduler's message moves with the cluster, and has events of its own.
-  const changed = reason === 'PodGroupPending' ? reason !== before?.reason : message !== before?.message;
-  if (cause && changed && !ROUTINE.includes(cause.reason)) notes.push(warning(cause.reason, cause.message));
+  const changed = WORDY.includes(reason ?? '') ? reason !== before?.reason : message !== before?.message;
+  const told = notes.some((note) => note.message === cause?.message);
+  if (cause && changed && !told && ![...ROUTINE, ...TOLD_ELSEWHERE].includes(cause.reason))
+    notes.push(warning(cause.reason, cause.message));
   return { ...run.state, reason, message };
 }
 
@@ -77,6 +100,7 @@ export function statusOf(run: Run, cleared: boolean): { status: JobStatus; notes
   const { blueprint, observed } = run;
   const before = observed.job.status;
   const notes = [...run.notes];
+  const state = explain(run, notes);
   const counts = blueprint.tasks.map((task) => [task.name, { phase: countPods(run, task) }] as const);
   const total = (phase: string) => sum(counts, ([, count]) => count.phase[phase] ?? 0) || undefined;
   const controlled: Record<string, string> = {};
@@ -86,7 +110,7 @@ export function statusOf(run: Run, cleared: boolean): { status: JobStatus; notes
   if (ledger) controlled[LEDGER] = ledger;
   const ended = isFinished(run.phase) ? Date.parse(run.state.lastTransitionTime!) : undefined;
   const status: JobStatus = {
-    state: explain(run, notes),
+    state,
     minAvailable: blueprint.minAvailable,
     pending: total('Pending'),
     running: total('Running'),

@@ -11,13 +11,14 @@ import {
 import { ApiError, isTransient } from '../../kube/client.ts';
 import type { Cache } from '../cache.ts';
 import { type Context, tolerate } from '../context.ts';
-import { controllerOf, isDeleting, isKind, ownedBy, sameJson } from '../objects.ts';
+import { controllerOf, isDeleting, isKind, ownedBy, sameJson, warning } from '../objects.ts';
 import type { Blueprint } from './blueprint.ts';
 import { claimsOf } from './claims.ts';
 import { JOB_NAME, TRACKING } from './names.ts';
 import type { Companion } from './plugins/plugin.ts';
 import { buildPod } from './pod.ts';
 import { isTracked } from './pod-state.ts';
+import { untrack } from './release.ts';
 import type { Refusal } from './run.ts';
 
 /** A creation was turned down, for a cause that the Job's owner should hear of. */
@@ -113,7 +114,7 @@ export class Writer {
     return this.#context.pods.writeEach(pods, async (pod) => {
       // With this precondition, a pod that has only just succeeded is not lost.
       const untracked = isTracked(pod)
-        ? await this.#untrack(pod, pod.metadata.resourceVersion).catch(tolerate(404, 409))
+        ? await untrack(this.#context.client, pod, pod.metadata.resourceVersion).catch(tolerate(404, 409))
         : pod;
       if (untracked) await this.#context.remove(Pods, pod);
       return untracked;
@@ -122,9 +123,20 @@ export class Writer {
 
   releasePods(pods: Pod[]): Promise<void> {
     return this.#context.pods.writeEach(pods, async (pod) => {
-      const released = await this.#untrack(pod).catch(tolerate(404, 409, 422));
+      const released = await untrack(this.#context.client, pod).catch(tolerate(404, 409, 422));
       // A deleted pod goes with its last finalizer, and the watch never shows this version of it.
       return isDeleting(pod) ? undefined : released;
+    });
+  }
+
+  /** Their containers may still run, if the node is only cut off. */
+  abandonPods(job: Job, pods: Pod[]): Promise<void> {
+    return this.#context.pods.writeEach(pods, async ({ metadata, spec }) => {
+      const options = { uid: metadata.uid, gracePeriodSeconds: 0 };
+      await this.#context.client.delete(Pods, metadata, options).catch(tolerate(404, 409));
+      const message = `deleted pod ${metadata.name} without waiting any longer for node ${spec.nodeName}`;
+      this.#context.record(Jobs, job, warning('PodAbandoned', message));
+      return undefined;
     });
   }
 
@@ -135,13 +147,6 @@ export class Writer {
         .patch(Pods, metadata, patch, { type: 'strategic' })
         .catch(tolerate(404, 409));
     });
-  }
-
-  #untrack({ metadata }: Pod, resourceVersion?: string): Promise<Pod> {
-    const patch = {
-      metadata: { uid: metadata.uid, resourceVersion, '$deleteFromPrimitiveList/finalizers': [TRACKING] },
-    };
-    return this.#context.client.patch(Pods, metadata, patch, { type: 'strategic' });
   }
 
   async #createPod(

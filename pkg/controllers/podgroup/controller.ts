@@ -1,10 +1,11 @@
 import { type KubeObject, type Pod, Pods } from '../../api/core.ts';
 import { GROUP_NAME } from '../../api/names.ts';
+import { hasEnded } from '../../api/pod-end.ts';
 import { PodGroups } from '../../api/scheduling.ts';
 import { keyOf } from '../../kube/client.ts';
 import { type Context, tolerate } from '../context.ts';
 import { applyGroup } from '../groups.ts';
-import { controllerOf, hasEnded, isDeleting, isKind, refOf, warning } from '../objects.ts';
+import { controllerOf, isDeleting, isKind, refOf, warning } from '../objects.ts';
 import { decide, GROUP_PREFIX, ownerOf, WORKLOADS } from './decide.ts';
 
 /** A run takes time in proportion to a group's size, so its changes are left to pile up in between. */

@@ -1,13 +1,14 @@
 /** The PodGroup for pods that name this scheduler and no group, without I/O. */
 import { defineKind, type KubeObject, type Pod, Pods } from '../../api/core.ts';
 import { DEFAULT_QUEUE, RUNNING_ESTIMATE } from '../../api/names.ts';
+import { hasEnded } from '../../api/pod-end.ts';
 import { addAmounts } from '../../api/requests.ts';
 import type { PodGroup } from '../../api/scheduling.ts';
 import { podSlots } from '../../api/slots.ts';
 import type { Draft } from '../../kube/client.ts';
 import { inherit, pick } from '../groups.ts';
 import { admissionCharge, toResourceList } from '../min-resources.ts';
-import { controllerOf, createdAt, hasEnded, isDeleting, type Note, type Owner, warning } from '../objects.ts';
+import { controllerOf, createdAt, isDeleting, type Note, type Owner, warning } from '../objects.ts';
 
 const MIN_MEMBER = 'scheduling.volcano.sh/group-min-member';
 const QUEUE_NAME = 'scheduling.volcano.sh/queue-name';

@@ -1,11 +1,11 @@
 /** The status that each Queue should have, without I/O. */
 import type { Pod } from '../../api/core.ts';
 import { DEFAULT_QUEUE, GROUP_NAME, ROOT_QUEUE } from '../../api/names.ts';
+import { hasEnded } from '../../api/pod-end.ts';
 import { type Amounts, addAmounts, podRequests } from '../../api/requests.ts';
 import type { PodGroup, Queue, QueueStatus } from '../../api/scheduling.ts';
 import { podSlots } from '../../api/slots.ts';
 import { queueCharge, toResourceList } from '../min-resources.ts';
-import { hasEnded } from '../objects.ts';
 
 /** Annotation: the queue is closed only because an ancestor is, and opens again with it. */
 export const CLOSED_BY_PARENT = 'volcano.sh/closed-by-parent';
