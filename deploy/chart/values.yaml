@@ -5,6 +5,8 @@ image:
   repository: rota
   # Empty means the chart's appVersion.
   tag: ""
+  # Such as sha256:…. It pins the image, whatever the tag points to.
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -22,11 +24,15 @@ scheduler:
     requests: {cpu: 500m, memory: 512Mi}
     limits: {memory: 4Gi}
   extraArgs: []
+  extraEnv: []
   priorityClassName: system-cluster-critical
   podAnnotations: {}
+  podLabels: {}
   nodeSelector: {}
   tolerations: []
   affinity: {}
+  # Empty means a preference for different nodes. Without a labelSelector, one counts this Deployment's pods.
+  topologySpreadConstraints: []
 
 controller:
   replicas: 2
@@ -34,11 +40,14 @@ controller:
     requests: {cpu: 200m, memory: 256Mi}
     limits: {memory: 4Gi}
   extraArgs: []
+  extraEnv: []
   priorityClassName: system-cluster-critical
   podAnnotations: {}
+  podLabels: {}
   nodeSelector: {}
   tolerations: []
   affinity: {}
+  topologySpreadConstraints: []
 
 monitoring:
   # These two need the Prometheus Operator's CRDs.

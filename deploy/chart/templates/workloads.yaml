@@ -1,5 +1,9 @@
 {{- range $role := list "scheduler" "controller" }}
 {{- $values := get $.Values $role }}
+{{- $labels := include "rota.labels" $role | fromYaml }}
+{{- range $key, $_ := $values.podLabels }}
+{{- if hasKey $labels $key }}{{ fail (printf "%s.podLabels: %s selects the pods, and cannot be changed" $role $key) }}{{ end }}
+{{- end }}
 {{- $annotations := deepCopy $values.podAnnotations }}
 {{- /* The configuration reloads by itself, but code takes a restart. */}}
 {{- with $values.plugins }}{{ $_ := set $annotations "rota.sh/plugins-checksum" (toJson . | sha256sum) }}{{ end }}
@@ -17,6 +21,7 @@ spec:
   template:
     metadata:
       labels: {{- include "rota.labels" $role | nindent 8 }}
+        {{- with $values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -33,17 +38,21 @@ spec:
         {{- end }}
       {{- end }}
       topologySpreadConstraints:
+        {{- range $values.topologySpreadConstraints }}
+        - {{- toYaml (set (deepCopy .) "labelSelector" (.labelSelector | default (dict "matchLabels" $labels))) | nindent 10 }}
+        {{- else }}
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- include "rota.labels" $role | nindent 14 }}
+        {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: {{ $role }}
-          image: {{ print $.Values.image.repository ":" ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
+          image: {{ print $.Values.image.repository ":" ($.Values.image.tag | default $.Chart.AppVersion) (empty $.Values.image.digest | ternary "" (print "@" $.Values.image.digest)) | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args:
             - {{ $role }}
@@ -63,6 +72,9 @@ spec:
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- with $values.extraEnv }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
           # On a starved node, Node.js takes longer to load than the liveness probe allows.

@@ -59,6 +59,28 @@ test('values reach the pods, and text stays text', async () => {
   expect(find('Deployment', 'rota-controller').spec.template.spec).not.toHaveProperty('priorityClassName');
 });
 
+test('pods take labels, variables, a digest and a spread of their own', async () => {
+  const digest = `sha256:${'a'.repeat(64)}`;
+  const zones = { topologyKey: 'zone', maxSkew: 1, whenUnsatisfiable: 'DoNotSchedule' };
+  const racks = { ...zones, topologyKey: 'rack', labelSelector: { matchLabels: { team: 'true' } } };
+  const extraEnv = [{ name: 'PORT', value: '80' }];
+  const scheduler = { podLabels: { team: 'true' }, extraEnv, topologySpreadConstraints: [zones, racks] };
+  const find = await render(`--set-json=${JSON.stringify({ image: { tag: '1', digest }, scheduler })}`);
+  const { selector, template } = find('Deployment', 'rota-scheduler').spec;
+
+  expect(selector.matchLabels).not.toHaveProperty('team');
+  expect(template.metadata.labels).toEqual({ ...selector.matchLabels, team: 'true' });
+  expect(template.spec.containers[0]).toMatchObject({ image: `rota:1@${digest}`, env: extraEnv });
+  expect(template.spec.topologySpreadConstraints).toEqual([{ ...zones, labelSelector: selector }, racks]);
+  expect(find('Deployment', 'rota-controller').spec.template.spec.topologySpreadConstraints).toMatchObject([
+    { topologyKey: 'kubernetes.io/hostname' },
+  ]);
+  await expect(render('--set=image.digest=abc')).rejects.toThrow('digest');
+  await expect(render('--set-json=controller.podLabels={"app.kubernetes.io/name":"x"}')).rejects.toThrow(
+    'selects the pods',
+  );
+});
+
 test('the scheduler may renew the lease that its names give it', async () => {
   const lease = (find) => find('Role', 'rota-scheduler').rules.at(-1).resourceNames;
 
