@@ -10,6 +10,14 @@ export const GROUP_NAME = 'scheduling.k8s.io/group-name';
 export const TASK_SPEC = 'volcano.sh/task-spec';
 export const TASK_PRIORITY = 'volcano.sh/task-priority';
 export const PREEMPTABLE = 'volcano.sh/preemptable';
+/** Pod label, else annotation: how long after its placement the `cdp` plugin spares the pod. */
+export const COOLDOWN_TIME = 'volcano.sh/cooldown-time';
+/** Annotations that only Volcano's `tdm` plugin reads. */
+export const TDM_KEYS = [
+  'volcano.sh/revocable-zone',
+  'volcano.sh/jdb-min-available',
+  'volcano.sh/jdb-max-unavailable',
+];
 /** A pod's need for slots, a node's limit, and the name of the resource in queues. */
 export const SLOTS = 'rota.sh/slots';
 export const GPU = 'nvidia.com/gpu';

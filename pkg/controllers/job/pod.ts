@@ -1,6 +1,14 @@
 /** The pod that a Job wants for one of its members. */
 import { type Job, Jobs } from '../../api/batch.ts';
-import { DEFAULT_QUEUE, GROUP_NAME, JOB_RETRY_COUNT, PREEMPTABLE, TASK_SPEC } from '../../api/names.ts';
+import {
+  COOLDOWN_TIME,
+  DEFAULT_QUEUE,
+  GROUP_NAME,
+  JOB_RETRY_COUNT,
+  PREEMPTABLE,
+  TASK_SPEC,
+  TDM_KEYS,
+} from '../../api/names.ts';
 import { pick } from '../groups.ts';
 import { ownedBy } from '../objects.ts';
 import { type Blueprint, indexOf } from './blueprint.ts';
@@ -17,6 +25,10 @@ import {
   TRACKING,
 } from './names.ts';
 import { mount, type PodDraft } from './plugins/plugin.ts';
+
+/** What a Job passes on to its pods, unless their template says otherwise. */
+const COPIED_LABELS = [PREEMPTABLE, COOLDOWN_TIME];
+const COPIED_ANNOTATIONS = [...COPIED_LABELS, ...TDM_KEYS];
 
 export function buildPod(
   { metadata, status }: Job,
@@ -40,14 +52,14 @@ export function buildPod(
       ownerReferences: ownedBy(Jobs, metadata),
       finalizers: [...(template.metadata?.finalizers ?? []), TRACKING],
       labels: {
-        ...pick(metadata.labels, (key) => key === PREEMPTABLE),
+        ...pick(metadata.labels, (key) => COPIED_LABELS.includes(key)),
         ...template.metadata?.labels,
         ...identity,
         [JOB_NAMESPACE]: metadata.namespace!,
         ...(partitionPolicy && { [PARTITION_ID]: `${Math.floor(index / partitionPolicy.partitionSize)}` }),
       },
       annotations: {
-        ...pick(metadata.annotations, (key) => key === PREEMPTABLE),
+        ...pick(metadata.annotations, (key) => COPIED_ANNOTATIONS.includes(key)),
         ...template.metadata?.annotations,
         ...identity,
         [GROUP_NAME]: groupName(metadata),

@@ -288,3 +288,19 @@ describe('plugins', () => {
     expect(blueprint.problem).toContain('is not a DNS name');
   });
 });
+
+test("a Job passes Volcano's keys on to its pods, and no others", () => {
+  const annotations = {
+    'volcano.sh/cooldown-time': '5m',
+    'volcano.sh/revocable-zone': '*',
+    'volcano.sh/jdb-min-available': '1',
+  };
+  const labels = { 'volcano.sh/cooldown-time': '1m' };
+  const { pod } = plan([task('w')], {
+    labels: { ...labels, other: 'x' },
+    annotations: { ...annotations, other: 'x' },
+  });
+  const { metadata } = pod('w-0');
+  expect(metadata).toMatchObject({ labels, annotations });
+  expect([metadata.labels.other, metadata.annotations.other]).toEqual([undefined, undefined]);
+});
