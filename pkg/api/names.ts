@@ -2,6 +2,8 @@
 
 export const DEFAULT_QUEUE = 'default';
 export const ROOT_QUEUE = 'root';
+/** Levels of queues below root. */
+export const MAX_QUEUE_DEPTH = 32;
 export const DEFAULT_SCHEDULER_NAMES = ['volcano', 'rota'];
 
 /** Pod annotation: the PodGroup that the pod belongs to. */

@@ -3,12 +3,14 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command } from 'commander';
 import { DEFAULT_CONFIG, loadConfig } from '../framework/config.ts';
+import { MAX_BYTES } from '../framework/config-reader.ts';
 import { unknownWord } from '../framework/suggest.ts';
 import { CRDS, ROOT } from '../sandbox/paths.ts';
 import { catalogWith } from '../scheduler/catalog.ts';
-import { readConfig } from '../scheduler/config-file.ts';
+import { embeddedConfigs } from './config-map.ts';
 import { pluginOption } from './flags.ts';
-import { examples, type Format, outputOption, print, table, warn } from './output.ts';
+import { examples, type Format, outputOption, print, printable, table, warn } from './output.ts';
+import { readText } from './read-text.ts';
 import { defaultOf, type Entry, entriesOf } from './reference.ts';
 
 interface Options {
@@ -26,14 +28,24 @@ export const config = new Command('config')
 config
   .command('check')
   .description('Load a config as the scheduler would, and list its problems.')
-  .argument('<file>', 'the config, or - for standard input')
+  .argument('<file>', 'the config, or a manifest with the ConfigMap that holds it; - is standard input')
   .addOption(pluginOption())
   .action(async (file: string, { plugin = [] }: Options) => {
     const catalog = await catalogWith(plugin);
-    const { warnings } =
-      file === '-' ? loadConfig(readFileSync(0, 'utf8'), 'stdin', catalog) : readConfig(file, catalog);
-    warnings.forEach(warn);
-    console.log(`${file === '-' ? 'the config' : file} is valid`);
+    const [text, name] = [readText(file, MAX_BYTES / 2 ** 20), file === '-' ? 'stdin' : file];
+    const embedded = embeddedConfigs(text, name);
+    if (!embedded) {
+      loadConfig(text, name, catalog).warnings.forEach(warn);
+      return console.log(`${file === '-' ? 'the config' : file} is valid`);
+    }
+    for (const { name, text, relocate } of embedded) {
+      try {
+        loadConfig(text, name, catalog).warnings.map(relocate).forEach(warn);
+      } catch (error) {
+        throw new Error(relocate((error as Error).message));
+      }
+      console.log(printable(`${name} is valid`));
+    }
   });
 
 config

@@ -1,5 +1,5 @@
 /** `rota simulate`: tries configs on a workload, without a cluster. */
-import { accessSync, constants, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { accessSync, constants, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { Nodes } from '../api/core.ts';
@@ -11,6 +11,7 @@ import { renderReport } from '../simulator/report.ts';
 import { simulate } from '../simulator/simulate.ts';
 import { durationArgument, pluginOption, repeatable, schedulerNameOption } from './flags.ts';
 import { examples, type Format, outputOption, print, table, warn } from './output.ts';
+import { readText } from './read-text.ts';
 
 interface Options {
   filename: string[];
@@ -35,10 +36,7 @@ function* readFiles(names: string[]): Generator<{ name: string; text: string }> 
     if (stats?.isDirectory()) {
       const files = readdirSync(name).filter((file) => /\.(ya?ml|json|[ct]sv)$/i.test(file));
       yield* readFiles(files.sort().map((file) => join(name, file)));
-    } else if ((stats?.size ?? 0) > MAX_FILE_MIB * 2 ** 20) {
-      throw new Error(`${name}: larger than the limit of ${MAX_FILE_MIB} MiB`);
-    } else
-      yield { name: stats ? name : 'stdin', text: new TextDecoder().decode(readFileSync(stats ? name : 0)) };
+    } else yield { name: stats ? name : 'stdin', text: readText(name, MAX_FILE_MIB) };
   }
 }
 

@@ -80,7 +80,8 @@ export async function takeSnapshot(
     try {
       return [kind, await client.list(kind)];
     } catch (error) {
-      if (!isApiError(error, 403) || !KEPT_KINDS.has(kind)) throw error;
+      if (kind.optional && isApiError(error, 404)) return [kind, []];
+      if (!isApiError(error, 403) || !(kind.optional || KEPT_KINDS.has(kind))) throw error;
       hidden.push(kind.plural);
       return [kind, []];
     }

@@ -1,5 +1,6 @@
 /** Splits a YAML or JSON file into its objects, each of which can tell the line of any of its fields. */
-import { Composer, type Document, isNode, LineCounter, Parser } from 'yaml';
+import { type Document, isNode, LineCounter, visit } from 'yaml';
+import { parseYaml, YamlError } from '../api/yaml.ts';
 
 export type Path = readonly PropertyKey[];
 
@@ -7,19 +8,27 @@ export interface Source {
   value: unknown;
   /** `file:line`. It parses again, so that no syntax tree is kept. */
   where(path?: Path): string;
+  /** A scalar as it was typed, such as `12.10`. Valid until the next source is taken. */
+  written?(path: Path): unknown;
 }
 
 /** kubectl sorts keys, so its lists end with their kind. It writes no aliases, so each item stands alone. */
 const KUBECTL_LIST = /^apiVersion: v1\r?\nitems:\r?\n(?=- )/;
 const KUBECTL_END = /\nkind: List\r?\n(metadata:\r?\n( .*\r?\n?)*)?\s*$/;
 
-const EXCERPT = 40;
+export type Tree = Record<PropertyKey, unknown>;
+export const isTree = (value: unknown): value is Tree => typeof value === 'object' && value !== null;
+export const valueAt = (value: unknown, path: Path): unknown =>
+  path.reduce((tree, key) => (isTree(tree) ? tree[key] : undefined), value);
 
 /** Kubernetes takes null for absent. */
 const withoutNull = (_: unknown, value: unknown): unknown => value ?? undefined;
 
 /** A part of a file that can be parsed alone. `above` lines come before it. */
 class Piece {
+  #latest: Document.Parsed | undefined;
+  #written: unknown;
+
   constructor(
     readonly file: string,
     readonly text: string,
@@ -29,29 +38,37 @@ class Piece {
   *documents(): Generator<[Document.Parsed, (offset: number) => string]> {
     const lines = new LineCounter();
     const at = (offset: number) => `${this.file}:${this.above + lines.linePos(offset).line}`;
-    for (const document of new Composer({ merge: true }).compose(
-      new Parser(lines.addNewLine).parse(this.text),
-    ))
-      yield [document, at];
+    try {
+      for (const document of parseYaml(this.text, lines)) yield [document, at];
+    } catch (error) {
+      throw error instanceof YamlError ? new Error(`${at(error.offset ?? 0)}: ${error.message}`) : error;
+    }
   }
 
   *values(): Generator<unknown> {
     for (const [document, at] of this.documents()) {
-      const [error] = document.errors;
-      if (error) throw new Error(`${at(error.pos[0])}: ${error.message}, at ${this.#excerpt(error.pos[0])}`);
+      this.#latest = document;
+      this.#written = undefined;
       try {
-        yield document.toJS({ reviver: withoutNull, maxAliasCount: 10_000 });
+        yield document.toJS({ reviver: withoutNull });
       } catch (cause) {
         throw new Error(`${at(document.range[0])}: ${(cause as Error).message}`);
       }
     }
   }
 
-  /** The line around an offset, with what cannot be seen spelled out. */
-  #excerpt(offset: number): string {
-    const start = this.text.slice(0, offset).lastIndexOf('\n') + 1;
-    const [line] = this.text.slice(Math.max(start, offset - EXCERPT), offset + EXCERPT).split(/\r?\n/);
-    return JSON.stringify(line).replaceAll('\u00a0', '<no-break space>');
+  /** The latest document again, with every scalar as the text that stands in the file. */
+  #asWritten(): unknown {
+    if (this.#written !== undefined) return this.#written;
+    // JSON has been read without a syntax tree.
+    this.#latest ??= [...this.documents()][0]![0];
+    visit(this.#latest, {
+      Scalar(key, node) {
+        if (key !== 'key') node.value = node.source;
+      },
+    });
+    this.#written = this.#latest.toJS();
+    return this.#written;
   }
 
   /** The line of the field, or else of the nearest one around it. */
@@ -74,7 +91,11 @@ class Piece {
       const entries = isList ? items : Array.isArray(value) ? value : undefined;
       for (const [position, entry] of (entries ?? [value]).entries()) {
         const prefix = entries ? [...(isList ? ['items'] : []), position] : [];
-        yield { value: entry, where: (path = []) => this.where(index, [...prefix, ...path]) };
+        yield {
+          value: entry,
+          where: (path = []) => this.where(index, [...prefix, ...path]),
+          written: (path) => valueAt(this.#asWritten(), [...prefix, ...path]),
+        };
       }
     }
   }

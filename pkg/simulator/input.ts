@@ -4,12 +4,13 @@ import { z } from 'zod';
 import { type Job, Jobs } from '../api/batch.ts';
 import { type Kind, type Node, Nodes } from '../api/core.ts';
 import { JobTemplates } from '../api/flow.ts';
+import { MAX_QUEUE_DEPTH, ROOT_QUEUE } from '../api/names.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
 import { parseDuration, parseTime } from '../api/time.ts';
 import { compile } from '../controllers/job/blueprint.ts';
 import { unknownWord } from '../framework/suggest.ts';
 import { simulatedNode } from '../sandbox/node.ts';
-import { type Path, readDocuments, type Source } from './documents.ts';
+import { isTree, type Path, readDocuments, type Source, type Tree, valueAt } from './documents.ts';
 import { type Manifest, RUN_TIME, STOP_TIME, SUBMIT_AT } from './manifest.ts';
 import { amounts, podSpec, SCHEMAS } from './schemas.ts';
 import { readTrace } from './trace.ts';
@@ -27,11 +28,6 @@ const PAST =
   /^(creationTimestamp|last\w+Time|startTime|startedAt|finishedAt|scheduler\.rota\.sh\/admitted-at)$/;
 const QUANTITIES = [['capability'], ['deserved'], ['guarantee', 'resource'], ['minResources']];
 const MAX_WARNINGS = 20;
-
-type Tree = Record<PropertyKey, unknown>;
-const isTree = (value: unknown): value is Tree => typeof value === 'object' && value !== null;
-const at = (value: unknown, path: Path): unknown =>
-  path.reduce((tree, key) => (isTree(tree) ? tree[key] : undefined), value);
 
 /** A quoted number, a bare label value or a keyword in another case has one meaning, so it is taken as meant. */
 function retyped(value: unknown, issue: z.core.$ZodIssue): unknown {
@@ -98,6 +94,20 @@ class Reader {
     this.objects.set(key, { kind, manifest, where: source.where });
   }
 
+  checkQueueDepth(): void {
+    for (const { kind, manifest, where } of this.objects.values()) {
+      const line = new Set<unknown>();
+      let queue: Manifest | undefined = kind === Queues ? manifest : undefined;
+      while (queue && queue.metadata.name !== ROOT_QUEUE && !line.has(queue)) {
+        if (line.add(queue).size > MAX_QUEUE_DEPTH)
+          throw new Error(
+            `${where(['spec', 'parent'])}: queue ${manifest.metadata.name} lies deeper than the limit of ${MAX_QUEUE_DEPTH} levels below root`,
+          );
+        queue = this.objects.get(`Queue ${valueAt(queue, ['spec', 'parent'])}`)?.manifest;
+      }
+    }
+  }
+
   #kind(): Kind | undefined {
     const { apiVersion, kind } = isTree(this.#source.value) ? this.#source.value : ({} as Tree);
     if (typeof kind !== 'string' || typeof apiVersion !== 'string')
@@ -119,17 +129,19 @@ class Reader {
   }
 
   #parse<Schema extends z.ZodType>(schema: Schema, path: Path): z.output<Schema> {
-    const given = at(this.#source.value, path);
+    const given = valueAt(this.#source.value, path);
     const { data, error } = schema.safeParse(given);
     for (const issue of error?.issues ?? []) {
-      const value = at(given, issue.path);
+      const value = valueAt(given, issue.path);
       const meant = retyped(value, issue);
       if (meant === undefined || meant === value)
         this.#fail(
           [...path, ...issue.path],
           value === undefined ? 'is missing' : issue.message.replace('Invalid input: ', ''),
         );
-      (at(given, issue.path.slice(0, -1)) as Tree)[issue.path.at(-1)!] = meant;
+      if (typeof value === 'number' && typeof meant === 'string')
+        this.#checkUnchanged([...path, ...issue.path], meant);
+      (valueAt(given, issue.path.slice(0, -1)) as Tree)[issue.path.at(-1)!] = meant;
     }
     if (error) return this.#parse(schema, path);
     for (const field of dropped(given, data, path))
@@ -137,17 +149,27 @@ class Reader {
     return data;
   }
 
+  /** YAML reads 12.10 as 12.1 and 007 as 7, which as text are other values. */
+  #checkUnchanged(path: Path, read: string): void {
+    const written = this.#source.written?.(path) ?? read;
+    if (written !== read)
+      this.#fail(
+        path,
+        `${written} is read as the number ${read}, where Kubernetes wants a string; write "${written}"`,
+      );
+  }
+
   #checkTimes(owner: Path): void {
     const annotations = [...owner, 'metadata', 'annotations'];
     for (const key of [SUBMIT_AT, RUN_TIME, STOP_TIME]) {
-      for (const other of Object.keys(at(this.#source.value, annotations) ?? {}))
+      for (const other of Object.keys(valueAt(this.#source.value, annotations) ?? {}))
         if (other !== key && distance(other.toLowerCase(), key) <= 2)
           this.#warn(
             [...annotations, other],
             `the annotation ${other} has no effect; did you mean "${key}"?`,
           );
       const path = [...annotations, key];
-      const text = at(this.#source.value, path);
+      const text = valueAt(this.#source.value, path);
       if (text !== undefined && key === SUBMIT_AT && owner.length > 0)
         this.#warn(path, `${key} has no effect on a template; put it on the Job`);
       if (text !== undefined && parseDuration(`${text}`) === undefined)
@@ -205,6 +227,7 @@ export function readInput(files: Iterable<{ name: string; text: string }>): Inpu
     for (const source of sources) reader.read(source);
     if (reader.objects.size === before) empty.push(`${name}: holds nothing to simulate`);
   }
+  reader.checkQueueDepth();
   const order = [...SCHEMAS.keys()];
   const objects = [...reader.objects.values()]
     .map(({ kind, manifest }) => ({ kind, manifest }))

@@ -10,6 +10,7 @@ import { type Manifest, RUN_TIME, SUBMIT_AT } from './manifest.ts';
 /** The node label that holds the trace's `model`. */
 export const GPU_MODEL = 'nvidia.com/gpu.product';
 
+const MAX_LINE = 10_000;
 const NODE_COLUMNS = ['sn', 'cpu_milli', 'memory_mib', 'gpu', 'model'];
 const POD_COLUMNS = ['name', 'cpu_milli', 'memory_mib', 'num_gpu', 'gpu_spec'];
 const TIME_COLUMNS = ['creation_time', 'deletion_time', 'scheduled_time'];
@@ -55,7 +56,8 @@ class Row {
       ...new Set(
         this.text(column)
           .toUpperCase()
-          .split(/\s*\|\s*/),
+          .split('|')
+          .map((model) => model.trim()),
       ),
     ].filter(Boolean);
   }
@@ -112,6 +114,9 @@ function jobOf(row: Row, timed: boolean): Manifest[] {
  * and run time if `timed`. Lines above the header are passed over. Throws `file:line: cause`.
  */
 export function readTrace(text: string, file: string, timed = true): { manifest: Manifest; line: number }[] {
+  const long = text.split(/\r\n?|\n/).findIndex((line) => line.length > MAX_LINE);
+  if (long >= 0)
+    throw new Error(`${file}:${long + 1}: the line is longer than the limit of ${MAX_LINE} characters`);
   let records: { record: string[]; info: Info }[];
   try {
     records = parse(text, {
@@ -120,6 +125,8 @@ export function readTrace(text: string, file: string, timed = true): { manifest:
       comment_no_infix: true,
       delimiter: [',', ';', '\t'],
       info: true,
+      // A quoted value can span lines.
+      max_record_size: MAX_LINE,
       record_delimiter: ['\r\n', '\n', '\r'],
       relax_column_count: true,
       skip_records_with_empty_values: true,
@@ -146,10 +153,13 @@ export function readTrace(text: string, file: string, timed = true): { manifest:
     header.length,
     rows.reduce((least, { record }) => Math.min(least, record.length), Infinity),
   );
+  const named = header.findLastIndex(Boolean) + 1;
   return rows.flatMap(({ record, info: { lines: line } }) => {
     try {
       if (record.length > width || record.slice(header.length).some(Boolean))
         throw new Error(`${record.length} values under ${header.length} columns`);
+      if (record.length < named)
+        throw new Error(`the row is cut short: ${record.length} values under ${named} columns`);
       const row = new Row(header, record);
       return (isNodes ? nodeOf(row) : jobOf(row, timed)).map((manifest) => ({ manifest, line }));
     } catch (error) {

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { parseAllDocuments, stringify } from 'yaml';
 import { readInput } from '../../../pkg/simulator/input.ts';
+import { queue } from '../../support/objects.ts';
 
 const TEXT = `apiVersion: v1
 kind: Node
@@ -88,6 +89,12 @@ test.each([
     '  tolerations: [{effect: Never}]\n  containers:',
     'in.yaml:25: spec.tolerations[0].effect: ',
   ],
+  [
+    '"1"',
+    '12.10',
+    'in.yaml:23: metadata.labels.tier: 12.10 is read as the number 12.1, where Kubernetes wants a string',
+  ],
+  ['  labels:\n    tier: "1"', '  labels: {<<: {tier: 007}}', '007 is read as the number 7'],
   ['small', 'sm\0all', 'in.yaml:1: not UTF-8 text'],
 ])('%s changed to %s is refused with its line', (from, to, message) => {
   expect(() => read(TEXT.replace(from, to))).toThrow(message);
@@ -151,4 +158,36 @@ test('a time that lies ahead does not move the start', () => {
 test('a trace is known by its name', () => {
   const { objects } = read('sn,cpu_milli,memory_mib,gpu,model\na,1000,1,0,\n', 'NODES.CSV');
   expect(objects.map(({ kind }) => kind.kind)).toEqual(['Node']);
+});
+
+test('a number that JSON would change is refused too', () => {
+  expect(() => read(asJson(TEXT).replace('"1"', '1.0'))).toThrow('1.0 is read as the number 1,');
+});
+
+const repeat = (count, line) => Array.from({ length: count }, (_, index) => line(index)).join('\n');
+const aliases = (index) => `a${index + 1}: &a${index + 1} [${Array(9).fill(`*a${index}`)}]`;
+const chain = (depth) =>
+  repeat(
+    depth,
+    (index) => `---\n${stringify(queue(`q${index}`, { parent: index ? `q${index - 1}` : 'root' }))}`,
+  );
+
+test.each([
+  ['in.yaml:7: aliases expand past the limit', `a0: &a0 []\n${repeat(13, aliases)}`],
+  ['in.yaml:1: an alias cannot stand inside its own anchor', 'a: &a [*a]'],
+  ['in.yaml:1: an alias must follow its anchor', 'a: *a'],
+  ['in.yaml:1: nested deeper than the limit of 100 levels', `${'- '.repeat(102)}a`],
+  ['in.yaml:1: nested deeper than the limit of 100 levels', '['.repeat(20_000)],
+  ['queue q32 lies deeper than the limit of 32 levels', chain(33)],
+])('past a limit: %s', (message, text) => {
+  expect(() => read(text)).toThrow(message);
+});
+
+test('within the limits, queues nest and many objects share one anchor', () => {
+  expect(read(chain(32)).objects).toHaveLength(32);
+  const pods = repeat(300, (index) => {
+    const spec = index ? '*spec' : '&spec {containers: [{name: main}]}';
+    return `- {apiVersion: v1, kind: Pod, metadata: {name: p${index}}, spec: ${spec}}`;
+  });
+  expect(read(pods).objects.at(299).manifest.spec.containers).toEqual([{ name: 'main' }]);
 });

@@ -56,6 +56,12 @@ test.each([
   [NODES.replace('plain', 'a b'), 'trace.csv:2: sn: "a b" is not a name'],
   [NODES.replace('memory_mib', 'memory'), 'trace.csv:1: the header lacks the column memory_mib'],
   [PODS.replace(',100,', ',30,'), 'trace.csv:2: deletion_time is before scheduled_time'],
+  [PODS.replace(',100,40', ',100'), 'trace.csv:2: the row is cut short: 8 values under 9 columns'],
+  [NODES.replace(',T4', ''), 'trace.csv:3: the row is cut short'],
+  [
+    NODES.replace('T4', `T${' '.repeat(200_000)}4`),
+    'trace.csv:3: the line is longer than the limit of 10000',
+  ],
   [`${NODES}"open`, 'trace.csv:4: Quote Not Closed'],
   ['a,b\n1,2\n', 'trace.csv:1: no header line has the column cpu_milli'],
 ])('a bad file is refused with its line and cause (%#)', (text, message) => {
