@@ -64,9 +64,12 @@ spec:
                 size(oldSelf.metadata.name) + (has(t.name) ? size(t.name) : 8) + [10, 100, 1000,
                 10000].filter(n, t.?replicas.orValue(0) > n).size() <= 60))"
               message: pod names, <job>-<task>-<index>, must not exceed 63 characters
-            - rule: "[dyn(self.spec.?schedulerName.orValue('')), dyn(self.spec.?queue.orValue('') == '' ? 'default' :
-                self.spec.queue), dyn(self.spec.?maxRetry.orValue(0) == 0 ? 3 : self.spec.maxRetry),
-                dyn(self.spec.?minSuccess), dyn(self.spec.?ttlSecondsAfterFinished),
+            - rule: "[dyn(self.spec.?queue.orValue('') == '' ? 'default' : self.spec.queue)] ==
+                [dyn(oldSelf.spec.?queue.orValue('') == '' ? 'default' : oldSelf.spec.queue)] ||
+                oldSelf.?status.state.phase.orValue('Pending') in ['Pending', 'Aborted']"
+              message: the queue can be changed only while the Job is Pending or suspended
+            - rule: "[dyn(self.spec.?schedulerName.orValue('')), dyn(self.spec.?maxRetry.orValue(0) == 0 ? 3 :
+                self.spec.maxRetry), dyn(self.spec.?minSuccess), dyn(self.spec.?ttlSecondsAfterFinished),
                 dyn(has(self.spec.runningEstimate) ? duration(self.spec.runningEstimate) : duration('0s')),
                 dyn(self.spec.?networkTopology), dyn(self.spec.?plugins.orValue({})),
                 dyn(has(self.spec.volumes) ? self.spec.volumes.map(v, [dyn(v.mountPath),
@@ -74,7 +77,6 @@ spec:
                 []), dyn(has(self.spec.policies) ? self.spec.policies.map(p, [dyn(p.action), dyn(p.?event),
                 dyn(p.?events.orValue([])), dyn(p.?exitCode), dyn(has(p.timeout) ? duration(p.timeout) :
                 duration('0s'))]) : [])] == [dyn(oldSelf.spec.?schedulerName.orValue('')),
-                dyn(oldSelf.spec.?queue.orValue('') == '' ? 'default' : oldSelf.spec.queue),
                 dyn(oldSelf.spec.?maxRetry.orValue(0) == 0 ? 3 : oldSelf.spec.maxRetry),
                 dyn(oldSelf.spec.?minSuccess), dyn(oldSelf.spec.?ttlSecondsAfterFinished),
                 dyn(has(oldSelf.spec.runningEstimate) ? duration(oldSelf.spec.runningEstimate) :
@@ -84,8 +86,8 @@ spec:
                 []), dyn(has(oldSelf.spec.policies) ? oldSelf.spec.policies.map(p, [dyn(p.action),
                 dyn(p.?event), dyn(p.?events.orValue([])), dyn(p.?exitCode), dyn(has(p.timeout) ?
                 duration(p.timeout) : duration('0s'))]) : [])]"
-              message: "only minAvailable, priorityClassName and parts of the tasks can be changed: delete the Job and apply
-                it again"
+              message: "only queue, minAvailable, priorityClassName and parts of the tasks can be changed: delete the Job
+                and apply it again"
             - rule: "[dyn(self.spec.tasks.map(t, [dyn(t.?name), dyn(t.?maxRetry.orValue(0) == 0 ? 3 : t.maxRetry),
                 dyn(t.?dependsOn.name.orValue([])), dyn(t.?dependsOn.iteration), dyn(t.?topologyPolicy),
                 dyn(t.?partitionPolicy)]))] == [dyn(oldSelf.spec.tasks.map(t, [dyn(t.?name),

@@ -1,9 +1,7 @@
 /** What the commands that ask a cluster have in common. */
 import { type Command, Option } from 'commander';
-import { Jobs } from '../api/batch.ts';
 import type { Kind, KubeObject } from '../api/core.ts';
-import { type PodGroup, PodGroups } from '../api/scheduling.ts';
-import { groupName } from '../controllers/job/names.ts';
+import type { PodGroup } from '../api/scheduling.ts';
 import { controllerOf } from '../controllers/objects.ts';
 import { KubeClient, type Ref } from '../kube/client.ts';
 import { addConnectionOptions, type ConnectionOptions } from './connection.ts';
@@ -45,9 +43,13 @@ const SHORT_NAMES = {
 export type KindWord = keyof typeof SHORT_NAMES;
 
 /** Takes the singular, the plural, a short name or `job.batch.volcano.sh`, in any letter case. */
-export function kindWord<Word extends KindWord>(text: string, allowed: readonly Word[]): Word {
+export function knownKind<Word extends KindWord>(text: string, allowed: readonly Word[]): Word | undefined {
   const word = text.toLowerCase().split('.')[0]!;
-  const kind = allowed.find((each) => [each, `${each}s`, ...SHORT_NAMES[each]].includes(word));
+  return allowed.find((each) => [each, `${each}s`, ...SHORT_NAMES[each]].includes(word));
+}
+
+export function kindWord<Word extends KindWord>(text: string, allowed: readonly Word[]): Word {
+  const kind = knownKind(text, allowed);
   if (!kind) throw new Error(`"${text}" is not a kind that this command takes; use ${allowed.join(', ')}`);
   return kind;
 }
@@ -74,16 +76,4 @@ export async function mustGet<T extends KubeObject>(client: KubeClient, kind: Ki
 export function jobName(group: PodGroup): string {
   const owner = controllerOf(group);
   return owner && group.metadata.name.includes(owner.uid) ? owner.name : group.metadata.name;
-}
-
-/** A job is a Job of Rota's, a PodGroup, or whatever owns a PodGroup. A stopped Job has no group. */
-export async function findJob(client: KubeClient, kind: 'job' | 'podgroup', ref: Ref) {
-  if (kind === 'podgroup') return { group: await mustGet(client, PodGroups, ref) };
-  const job = await client.get(Jobs, ref);
-  const group = await client.get(PodGroups, { ...ref, name: job ? groupName(job.metadata) : ref.name });
-  if (job || group) return { job, group };
-  const groups = await client.list(PodGroups, { namespace: ref.namespace });
-  const owned = groups.find((each) => controllerOf(each)?.name === ref.name);
-  if (!owned) throw notFound('job', ref);
-  return { group: owned };
 }

@@ -1,16 +1,18 @@
 /** `rota explain`: why a job waits, and what would end the wait. */
 import { Command } from 'commander';
 import { Pods } from '../api/core.ts';
-import { DEFAULT_SCHEDULER_NAMES, GROUP_NAME } from '../api/names.ts';
-import { PodGroups } from '../api/scheduling.ts';
+import { DEFAULT_SCHEDULER_NAMES } from '../api/names.ts';
 import { formatDuration } from '../api/time.ts';
+import type { Workload as Owning } from '../controllers/podgroup/decide.ts';
 import { isApiError, type KubeClient, type Ref } from '../kube/client.ts';
-import { findJob, mustGet, parseTarget, withClient } from './client.ts';
+import { jobName, knownKind, withClient } from './client.ts';
 import { diagnose, type Explanation, type Quota, recorded, type Subject } from './explanation.ts';
 import { describeFlow, readFlows } from './flows.ts';
+import { endingOf } from './job-wait.ts';
 import { age, examples, type Format, outputOption, print, table } from './output.ts';
 import { findPlaced, type PodTrouble, podLines, withPods } from './pod-explanation.ts';
 import { addSnapshotOptions, type SnapshotOptions, takeSnapshot } from './snapshot.ts';
+import { findWorkload, podsOf, TARGET_HELP, type Workload } from './workload.ts';
 
 const HOLDERS_SHOWN = 3;
 const MEANINGS: Record<string, string> = {
@@ -53,6 +55,7 @@ function advise(explanation: Explanation, { namespace, name }: Ref): string | un
     RequeueBackoff: `it starts as soon as it fits: ${room}`,
     NotEnoughTasks: 'create the missing pods, or lower minMember',
     PodGroupNotFound: 'create the PodGroup, or check that "rota controller" runs',
+    NoPods: `see its events: kubectl events -n ${namespace}`,
     CanStart: 'nothing is in its way; if this lasts, check that "rota scheduler" runs',
     OtherScheduler: 'to have Rota place it, create it with spec.schedulerName: volcano',
   };
@@ -75,6 +78,8 @@ export interface Answer extends Explanation {
   unblock?: string;
   /** What is wrong with its pods that have a node. */
   pods?: PodTrouble[];
+  /** For an owner of several. The rest of the answer is about the first. */
+  gangs?: { name: string; phase: string; reason?: string }[];
   /** The user may not read the whole cluster, so this is only what the scheduler recorded. */
   recordedOnly?: boolean;
 }
@@ -96,6 +101,15 @@ export function describe(answer: Answer, now: number): string {
     why?.reason === 'RequeueBackoff'
       ? why.message.replace(/^[^;]*/, 'it backs off after a requeue')
       : why?.message;
+  const [gang, ...others] = answer.gangs ?? [];
+  add(
+    'Gangs',
+    gang && `${gang.name} is explained here`,
+    ...others
+      .slice(0, HOLDERS_SHOWN)
+      .map(({ name, phase, reason }) => `${name} is ${phase}${reason ? ` (${reason})` : ''}`),
+    others.length > HOLDERS_SHOWN && `and ${others.length - HOLDERS_SHOWN} more`,
+  );
   add('Why', why && `${message} (${why.reason})`);
   add('Recorded', recorded && `${recorded.message} (${recorded.reason})`);
   add('Pods', ...podLines(answer));
@@ -136,16 +150,58 @@ export function describe(answer: Answer, now: number): string {
   const waits = why && !answer.pods?.some(({ reason }) => reason === why.reason);
   const ofJob =
     phase === 'Running' && waits ? 'it has its minimum, and more of its pods wait' : MEANINGS[phase];
-  const meaning = kind === 'pod' ? answer.node && `it is on node ${answer.node}` : ofJob;
+  const meaning = kind === 'pod' ? answer.node && `it is on node ${answer.node}` : queue && ofJob;
   const facts = [`namespace ${namespace}`, queue && `queue ${queue}`, `age ${age(answer.createdAt, now)}`];
   const title = `${kind}/${name} is ${phase}${meaning ? `: ${meaning}` : ''} (${facts.filter(Boolean).join(', ')})`;
   return rows.length > 0 ? `${title}\n\n${table(rows)}` : title;
 }
 
-async function findPod(client: KubeClient, ref: Ref): Promise<Subject> {
-  const pod = await mustGet(client, Pods, ref);
-  const name = pod.metadata.annotations?.[GROUP_NAME];
-  return { pod, group: name ? await client.get(PodGroups, { ...ref, name }) : undefined };
+/** Of several gangs, the first that waits is explained. Without any, a pod is, since it may name another scheduler. */
+async function subjectOf(client: KubeClient, workload: Workload): Promise<Subject> {
+  const { job, kind, groups } = workload;
+  const group = groups.find((each) => recorded({ group: each }).why) ?? groups[0];
+  if (job || (group && kind !== Pods)) return { job, group };
+  const pods = await podsOf(client, workload);
+  return { group, pod: pods.find(({ spec }) => !spec.nodeName) ?? pods[0] };
+}
+
+/** For an owner that has neither a group nor pods. */
+function withoutPods({ object }: Workload): Explanation {
+  const { spec, status }: Owning = object;
+  const ending = endingOf(object);
+  const failure = status?.conditions?.find(
+    ({ type, status }) => type === 'ReplicaFailure' && status === 'True',
+  );
+  const idle = spec?.suspend ? 'it is suspended' : spec?.replicas === 0 && 'it is scaled to zero';
+  const message = failure?.message ?? (idle || 'its controller has created no pod');
+  return {
+    ...recorded({}),
+    phase: ending?.phase ?? 'Pending',
+    createdAt: object.metadata.creationTimestamp,
+    why: ending ? undefined : { reason: idle ? 'Idle' : 'NoPods', message },
+  };
+}
+
+async function explainWorkload(
+  client: KubeClient,
+  workload: Workload,
+  options: SnapshotOptions,
+): Promise<Answer> {
+  const { word, kind, object, groups } = workload;
+  const subject = await subjectOf(client, workload);
+  if (!(subject.job ?? subject.group ?? subject.pod))
+    return answer(word, object.metadata, withoutPods(workload));
+  const scheduled = answer(word, object.metadata, await explain(client, subject, options));
+  const found = withPods(scheduled, subject, await findPlaced(client, subject), Date.now());
+  // An owner can end before its group or its pods show it.
+  const ending = subject.job || kind === Pods ? undefined : endingOf(object);
+  if (ending) return { ...found, phase: ending.phase, why: undefined, unblock: undefined };
+  if (groups.length < 2) return found;
+  const gangs = [subject.group!, ...groups.filter((group) => group !== subject.group)].map((group) => {
+    const { phase, why } = recorded({ group });
+    return { name: jobName(group), phase, reason: why?.reason };
+  });
+  return { ...found, gangs };
 }
 
 async function explain(
@@ -173,30 +229,27 @@ async function explain(
 }
 
 export const command = addSnapshotOptions(new Command('explain'))
-  .description('Say why a job, PodGroup, pod or JobFlow waits, and what would unblock it.')
-  .argument('<kind/name>', 'job/NAME, podgroup/NAME, pod/NAME or jobflow/NAME; a bare name is a job')
+  .description('Say why a job or any other workload waits, and what would unblock it.')
+  .argument('<kind/name>', TARGET_HELP)
   .argument('[name]', 'the name, if a space parts it from the kind')
   .addOption(outputOption())
   .addHelpText(
     'after',
-    examples('rota explain job/train -n team-a', 'rota explain pod/train-worker-0 -o json'),
+    examples(
+      'rota explain job/train -n team-a',
+      'rota explain deployment/serve',
+      'rota explain pod/train-worker-0 -o json',
+    ),
   )
   .action((first: string, second: string | undefined, options: SnapshotOptions & { output?: Format }) => {
-    const { kind, name } = parseTarget(second ? `${first}/${second}` : first, [
-      'job',
-      'podgroup',
-      'pod',
-      'jobflow',
-    ]);
+    const target = second ? `${first}/${second}` : first;
     return withClient(options, async (client, namespace) => {
-      const ref = { namespace, name };
-      if (kind === 'jobflow') {
-        const [flow] = await readFlows(client, ref);
+      const [word = '', name] = target.split('/');
+      if (name !== undefined && knownKind(word, ['jobflow'])) {
+        const [flow] = await readFlows(client, { namespace, name });
         return print(options.output, flow, () => describeFlow(flow!, Date.now()));
       }
-      const subject = await (kind === 'pod' ? findPod(client, ref) : findJob(client, kind, ref));
-      const scheduled = answer(kind, ref, await explain(client, subject, options));
-      const found = withPods(scheduled, subject, await findPlaced(client, subject), Date.now());
+      const found = await explainWorkload(client, await findWorkload(client, namespace, target), options);
       print(options.output, found, () => describe(found, Date.now()));
     });
   });

@@ -12,6 +12,7 @@ const commands: Record<string, () => Promise<Command>> = {
   plugins: async () => (await import('./about.ts')).plugins,
   crds: async () => (await import('./about.ts')).crds,
   version: async () => (await import('./about.ts')).version,
+  completion: async () => (await import('./completion.ts')).command,
   scheduler: async () => (await import('./scheduler.ts')).command,
   controller: async () => (await import('./controller.ts')).command,
   'release-pods': async () => (await import('./release-pods.ts')).command,
@@ -20,6 +21,7 @@ const commands: Record<string, () => Promise<Command>> = {
 
 const EXAMPLES = `
 Examples:
+  rota job run train --image busybox --replicas 2 -- echo hello
   rota explain job/train -n team-a
   rota get queues
   rota simulate -f cluster.yaml --scheduler-conf now.yaml --scheduler-conf next.yaml
@@ -33,7 +35,9 @@ function commandFirst(words: string[]): string[] {
   const takesValue = /^(-n|--(namespace|context|kubeconfig))$/.test(word);
   if (!takesValue && !/^(-n.|-A$|--(namespace|context|kubeconfig)=)/.test(word)) return words;
   const length = takesValue ? 2 : 1;
-  return [...commandFirst(words.slice(length)), ...words.slice(0, length)];
+  const rest = commandFirst(words.slice(length));
+  // What follows `--` belongs to the user's own command.
+  return rest.toSpliced(rest.includes('--') ? rest.indexOf('--') : rest.length, 0, ...words.slice(0, length));
 }
 
 export async function main(argv: string[]): Promise<void> {
@@ -46,7 +50,8 @@ export async function main(argv: string[]): Promise<void> {
   try {
     const loads = Object.hasOwn(commands, words[0] ?? '') ? [commands[words[0]!]!] : Object.values(commands);
     for (const load of loads) program.addCommand(await load());
-    await program.parseAsync(words, { from: 'user' });
+    if (words[0] === '__complete') await (await import('./completion.ts')).complete(program, words.slice(1));
+    else await program.parseAsync(words, { from: 'user' });
   } catch (error) {
     const { printable } = await import('./output.ts');
     console.error(printable(`error: ${error instanceof Error ? error.message : error}`));

@@ -1,5 +1,6 @@
 /** Prints as kubectl does: plain columns, or `-o json` and `-o yaml`. */
 import { Option } from 'commander';
+import { pino } from 'pino';
 import { stringify } from 'yaml';
 import { formatDuration, parseTime } from '../api/time.ts';
 
@@ -22,9 +23,12 @@ export function warn(message: string): void {
   console.error(printable(`warning: ${message}`));
 }
 
-export function table(rows: readonly (readonly (string | number)[])[]): string {
+/** A logger for watches, whose warnings go to the terminal as plain lines. */
+export const warnings = pino({ level: 'warn' }, { write: (line) => warn(JSON.parse(line).msg) });
+
+/** Pass the same `widths` again to line later rows up with these. */
+export function table(rows: readonly (readonly (string | number)[])[], widths: number[] = []): string {
   const lines = rows.map((row) => row.map((cell) => `${cell}`.replaceAll('\n', ' ')));
-  const widths: number[] = [];
   for (const cells of lines)
     for (const [column, cell] of cells.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
   return lines

@@ -2,14 +2,16 @@
 import { once } from 'node:events';
 import { accessSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { Nodes } from '../api/core.ts';
-import { parseQuantity } from '../api/quantity.ts';
 import { binaryDirectory } from '../sandbox/binaries.ts';
+import { serveLogs } from '../sandbox/logs.ts';
 import { simulatedNode } from '../sandbox/node.ts';
+import { addResearcher, RESEARCHER } from '../sandbox/researcher.ts';
 import { rotaUrl, spawnRota, untilReady } from '../sandbox/rota.ts';
 import { type Sandbox, startSandbox } from '../sandbox/sandbox.ts';
 import type { Child } from '../sandbox/supervisor.ts';
+import { quantityArgument, wholeNumber } from './flags.ts';
 import { publishConfig } from './installed.ts';
 import { examples } from './output.ts';
 
@@ -30,19 +32,7 @@ const CONTROLLERS = [
   ...['resourcequota', 'disruption', 'clusterrole-aggregation', 'pvc-protection', 'pv-protection'],
 ];
 
-function count(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= MAX_COUNT) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from 0 to ${MAX_COUNT}.`);
-}
-
-const quantity = (resource: string) => (text: string) => {
-  try {
-    parseQuantity(resource, text);
-    return text;
-  } catch (error) {
-    throw new InvalidArgumentError((error as Error).message);
-  }
-};
+const count = wholeNumber(0, MAX_COUNT);
 
 const shellWord = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
@@ -63,19 +53,20 @@ async function run(options: Options): Promise<void> {
   console.error('Starting etcd and kube-apiserver');
   const sandbox = await startSandbox();
   let stopPublishing: (() => void) | undefined;
+  let logs: Awaited<ReturnType<typeof serveLogs>> | undefined;
   try {
+    logs = await serveLogs(sandbox.client, sandbox);
     const size = {
       cpu: options.cpu,
       memory: options.memory,
       ...(options.gpus > 0 && { 'nvidia.com/gpu': options.gpus }),
     };
     for (let index = 0; index < options.nodes; index++) {
-      await sandbox.client.create(
-        Nodes,
-        simulatedNode(`node-${index}`, size, { 'kubernetes.io/os': 'linux' }),
-      );
+      const node = simulatedNode(`node-${index}`, size, { 'kubernetes.io/os': 'linux' });
+      await sandbox.client.create(Nodes, { ...node, status: { ...node.status, ...logs.status } });
     }
     const hasManager = existsSync(join(binaries, 'kube-controller-manager'));
+    const researcher = hasManager && (await addResearcher(sandbox));
     const [manager, rota] = await Promise.all([
       Promise.all(hasManager ? [sandbox.startControllerManager({ controllers: CONTROLLERS })] : []),
       options.rota ? startRota(sandbox, options) : [],
@@ -90,6 +81,10 @@ async function run(options: Options): Promise<void> {
     if (!hasManager) {
       console.error(`${binaries} has no kube-controller-manager: deleting an object leaves what it owns.`);
     }
+    if (researcher) {
+      console.error(`To be a user with only the role edit in the namespace ${RESEARCHER.namespace}:`);
+      console.error(`  export KUBECONFIG=${shellWord(researcher)}`);
+    }
     console.error('Ctrl-C stops it and discards its data. To use it from another shell:\n');
     console.log(`export KUBECONFIG=${shellWord(sandbox.kubeconfig)}`);
     console.log(`export PATH="$PATH":${shellWord(binaries)}  # for kubectl`);
@@ -102,6 +97,7 @@ async function run(options: Options): Promise<void> {
     if (ended) throw ended.failure(`exited with ${await ended.exited}`);
   } finally {
     stopPublishing?.();
+    logs?.stop();
     await sandbox.stop();
   }
 }
@@ -109,8 +105,8 @@ async function run(options: Options): Promise<void> {
 export const command = new Command('sandbox')
   .description('Run a real control plane on loopback, with simulated nodes and Rota, until Ctrl-C.')
   .option('--nodes <count>', 'how many nodes', count, 3)
-  .option('--cpu <quantity>', 'CPUs of each node', quantity('cpu'), '8')
-  .option('--memory <quantity>', 'memory of each node', quantity('memory'), '32Gi')
+  .option('--cpu <quantity>', 'CPUs of each node', quantityArgument('cpu'), '8')
+  .option('--memory <quantity>', 'memory of each node', quantityArgument('memory'), '32Gi')
   .option('--gpus <count>', 'nvidia.com/gpu of each node', count, 0)
   .addOption(new Option('--scheduler-conf <file>', "the scheduler's configuration").conflicts('rota'))
   .addOption(

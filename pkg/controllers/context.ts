@@ -4,6 +4,7 @@ import { Commands, Jobs } from '../api/batch.ts';
 import { type Kind, type KubeObject, Pods } from '../api/core.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
 import { isApiError, type KubeClient } from '../kube/client.ts';
+import { tolerate } from '../kube/errors.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { Logger } from '../telemetry/log.ts';
 import { Cache } from './cache.ts';
@@ -17,12 +18,7 @@ export interface Connection {
   events: EventRecorder;
 }
 
-/** For `.catch`: these answers mean that the work is already done, or no longer needed. */
-export const tolerate =
-  (...codes: number[]) =>
-  (error: unknown): undefined => {
-    if (!isApiError(error, ...codes)) throw error;
-  };
+export { tolerate };
 
 export class Context {
   readonly client;

@@ -31,6 +31,13 @@ export function isApiError(error: unknown, ...codes: number[]): error is ApiErro
   return error instanceof ApiError && codes.includes(error.code);
 }
 
+/** For `.catch`: these answers mean that the work is already done, or that it can be done without. */
+export const tolerate =
+  (...codes: number[]) =>
+  (error: unknown): undefined => {
+    if (!isApiError(error, ...codes)) throw error;
+  };
+
 /** Whether the same request could succeed later. */
 export function isTransient(error: unknown): boolean {
   if (error instanceof ApiError) return error.code >= 500 || [401, 408, 429].includes(error.code);

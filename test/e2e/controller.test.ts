@@ -79,7 +79,7 @@ describe('the API server', () => {
     await change(
       job('j', [task('w', 4, { minAvailable: 3 })], { minAvailable: 3, priorityClassName: 'high' }),
     );
-    await expect(change(job('j', [task('w', 4)], { queue: 'other' }))).rejects.toThrow('can be changed');
+    await expect(change(job('j', [task('w', 4)], { maxRetry: 9 }))).rejects.toThrow('can be changed');
     await expect(change(job('j', [task('renamed', 4)]))).rejects.toThrow('in tasks, only');
   });
 });

@@ -29,10 +29,14 @@ const fixed = (what: string, ...values: string[]): Rule => [
 const IN_TASKS = 'in tasks, only minAvailable, replicas and the template';
 
 export const updateRules: Rule[] = [
+  [
+    `${unchanged(orDefault('self.spec', 'queue', "''", "'default'"))} ||
+      oldSelf.?status.state.phase.orValue('Pending') in ['Pending', 'Aborted']`,
+    'the queue can be changed only while the Job is Pending or suspended',
+  ],
   fixed(
-    'only minAvailable, priorityClassName and parts of the tasks',
+    'only queue, minAvailable, priorityClassName and parts of the tasks',
     "self.spec.?schedulerName.orValue('')",
-    orDefault('self.spec', 'queue', "''", "'default'"),
     orDefault('self.spec', 'maxRetry', '0', '3'),
     'self.spec.?minSuccess',
     'self.spec.?ttlSecondsAfterFinished',

@@ -47,11 +47,13 @@ function sortPods(run: Run, held: Task[]): Pick<Plan, 'remove' | 'release' | 'tr
   const present = observed.pods.filter((pod) => !isDeleting(pod)).length;
   const yields =
     observed.refusal?.kind === 'quota' && run.bound === 0 && present < (run.group?.spec?.minMember ?? 0);
+  // Pods carry the name of their queue, so a Job that moves to another gets new ones.
+  const moves = run.group && run.group.spec?.queue !== blueprint.spec.queue && run.bound === 0;
   const lists = { remove: [] as Pod[], release: [] as Pod[], track: [] as Pod[] };
   for (const [member, pod] of run.pods) {
     const task = blueprint.taskOf.get(member);
     const surplus = !task && run.admitted && !blueprint.problem;
-    const premature = !isBound(pod) && (yields || (task && held.includes(task)));
+    const premature = !isBound(pod) && (yields || moves || (task && held.includes(task)));
     const unwanted =
       run.isStale(member, pod) ||
       surplus ||

@@ -139,7 +139,8 @@ export function desiredGroup(run: Run, held: Task[]): Draft<PodGroup> {
       annotations: { ...annotations, ...own },
     },
     spec: {
-      queue: spec.queue,
+      // Pods on nodes stay charged to the queue that admitted them.
+      queue: (run.bound > 0 && run.group?.spec?.queue) || spec.queue,
       priorityClassName: spec.priorityClassName,
       minMember: reachable(run, released, perTask ? sum(held, (task) => task.minAvailable) : 0),
       minTaskMember: Object.fromEntries(released.map((part) => [part.task.name, part.minimum])),

@@ -14,7 +14,10 @@ export interface Surroundings {
 export function obstacleTo(job: Blueprint, around: Surroundings): Observed['obstacle'] {
   const missing = claimsOf(job).find((claim) => !claim.spec && !around.hasClaim(claim.name));
   if (missing) return { reason: 'PVCError', message: `PersistentVolumeClaim ${missing.name} does not exist` };
-  const name = job.spec.queue || DEFAULT_QUEUE;
+  return queueObstacle(job.spec.queue || DEFAULT_QUEUE, around);
+}
+
+export function queueObstacle(name: string, around: Omit<Surroundings, 'hasClaim'>): Observed['obstacle'] {
   const queue = around.queue(name);
   // The group can wait for it, and so keep the Job's place in line.
   if (!queue) return { reason: 'QueueNotFound', message: `queue ${name} does not exist`, passable: true };

@@ -2,22 +2,26 @@
 import { defineKind, type KubeObject, type Pod, Pods } from '../../api/core.ts';
 import { DEFAULT_QUEUE, RUNNING_ESTIMATE } from '../../api/names.ts';
 import { hasEnded } from '../../api/pod-end.ts';
-import { addAmounts } from '../../api/requests.ts';
+import { type Amounts, addAmounts } from '../../api/requests.ts';
 import type { PodGroup } from '../../api/scheduling.ts';
 import { podSlots } from '../../api/slots.ts';
 import type { Draft } from '../../kube/client.ts';
 import { inherit, pick } from '../groups.ts';
 import { admissionCharge, toResourceList } from '../min-resources.ts';
 import { controllerOf, createdAt, isDeleting, type Note, type Owner, warning } from '../objects.ts';
+import { RESTART_ATTEMPT, type Role, rolesOf, type SetSpec, shortfallOf } from './sets.ts';
 
-const MIN_MEMBER = 'scheduling.volcano.sh/group-min-member';
-const QUEUE_NAME = 'scheduling.volcano.sh/queue-name';
+export const MIN_MEMBER = 'scheduling.volcano.sh/group-min-member';
+export const QUEUE_ANNOTATION = 'scheduling.volcano.sh/queue-name';
 export const GROUP_PREFIX = 'podgroup-';
 
 /** An owner whose annotations are read. */
 export interface Workload extends KubeObject {
-  spec?: { replicas?: number; suspend?: boolean; podManagementPolicy?: string };
-  status?: { desiredNumberScheduled?: number; conditions?: { type: string; status: string }[] };
+  spec?: { replicas?: number; suspend?: boolean; podManagementPolicy?: string } & SetSpec;
+  status?: {
+    desiredNumberScheduled?: number;
+    conditions?: { type: string; status: string; message?: string }[];
+  };
 }
 
 export const WORKLOADS = [
@@ -44,12 +48,30 @@ export function ownerOf(pod: Pod): Owner {
 
 function isIdle({ spec, status }: Workload): boolean {
   const ended = status?.conditions?.some(
-    ({ type, status }) => ['Complete', 'Failed'].includes(type) && status === 'True',
+    ({ type, status }) => ['Complete', 'Completed', 'Failed'].includes(type) && status === 'True',
   );
   return Boolean(spec?.replicas === 0 || status?.desiredNumberScheduled === 0 || spec?.suspend || ended);
 }
 
-export function decide(pods: Pod[], workload: Workload | undefined, group: PodGroup | undefined): Plan {
+/** The charge of the first `minMember` pods, with the last role standing in for any beyond the roles' counts. */
+function chargeOf(roles: Pick<Role, 'template' | 'count'>[], minMember: number): Amounts {
+  const total: Amounts = new Map();
+  let left = minMember;
+  for (const [index, { template, count }] of roles.entries()) {
+    const pods = index === roles.length - 1 ? left : Math.min(left, count);
+    addAmounts(total, admissionCharge(template.spec, podSlots(template.metadata ?? {}).slots), pods);
+    left -= pods;
+  }
+  return total;
+}
+
+/** The group's owner is the pods' own, unless they are part of a set. */
+export function decide(
+  pods: Pod[],
+  workload: Workload | undefined,
+  group: PodGroup | undefined,
+  gangOwner?: Owner,
+): Plan {
   const live = pods.filter((pod) => !hasEnded(pod) && !isDeleting(pod));
   if (live.length === 0) return { drop: workload ? isIdle(workload) : pods.length === 0 };
   // The newest pod shows the owner's present template.
@@ -64,10 +86,14 @@ export function decide(pods: Pod[], workload: Workload | undefined, group: PodGr
     return { note: warning('InvalidMinMember', message) };
   }
   const minMember = Math.max(1, Number(size));
-  const charge = admissionCharge(pod.spec, podSlots(pod.metadata).slots);
+  const roles = workload ? rolesOf(workload) : [];
   const marks = { ...pod.metadata.annotations, ...workload?.metadata.annotations };
   const annotations = pick(marks, (key) => key.startsWith('volcano.sh/') || key === RUNNING_ESTIMATE);
-  const owner = ownerOf(pod);
+  const owner = gangOwner ?? ownerOf(pod);
+  const attempt = roles.length > 0 ? pod.metadata.labels?.[RESTART_ATTEMPT] : undefined;
+  if (attempt) annotations[RESTART_ATTEMPT] = attempt;
+  // The successes of an earlier attempt would count towards this one's minimum.
+  if (Number(attempt) > Number(group?.metadata.annotations?.[RESTART_ATTEMPT])) return { drop: true };
   const plan: Plan = {
     group: {
       metadata: {
@@ -78,9 +104,11 @@ export function decide(pods: Pod[], workload: Workload | undefined, group: PodGr
       },
       spec: {
         minMember,
-        queue: setting(QUEUE_NAME, pod, workload) || DEFAULT_QUEUE,
+        queue: setting(QUEUE_ANNOTATION, pod, workload) || DEFAULT_QUEUE,
         priorityClassName: pod.spec.priorityClassName,
-        minResources: toResourceList(addAmounts(new Map(), charge, minMember)),
+        minResources: toResourceList(
+          chargeOf(roles.length > 0 ? roles : [{ template: pod, count: minMember }], minMember),
+        ),
       },
     },
   };
@@ -88,5 +116,7 @@ export function decide(pods: Pod[], workload: Workload | undefined, group: PodGr
     const message = `a gang of ${minMember} cannot form while pods are made one at a time: set podManagementPolicy: Parallel`;
     plan.note = warning('GangCannotForm', message);
   }
+  const shortfall = shortfallOf(roles, minMember);
+  if (shortfall) plan.note = warning('GangCannotForm', `a gang of ${minMember} cannot form ${shortfall}`);
   return plan;
 }
