@@ -145,6 +145,10 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  # For the plugin usage, with the source prometheus_adaptor.
+  - apiGroups: [custom.metrics.k8s.io]
+    resources: [nodes/node_cpu_usage_avg, nodes/node_memory_usage_avg]
+    verbs: [get]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

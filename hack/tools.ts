@@ -11,12 +11,12 @@ const PACKAGES = {
   shellcheck: 'shellcheck=0.11.0',
 };
 
-type Tool = keyof typeof PACKAGES | 'promtool';
+type Tool = keyof typeof PACKAGES | 'promtool' | 'prometheus';
 
 const onPath = (name: string): boolean => !spawnSync(name, ['--version']).error;
 
 /** conda-forge has no promtool. This unpacks the system's package into the cache, which needs no root. */
-async function promtoolFromApt(): Promise<string> {
+async function prometheusFromApt(name: Tool): Promise<string> {
   const target = cachePath('promtool', process.env);
   if (!existsSync(target)) {
     console.error(`Unpacking promtool from apt into ${target}`);
@@ -26,18 +26,19 @@ async function promtoolFromApt(): Promise<string> {
       const apt = ['-o', `Dir::State::Lists=${dir}`, '-o', `Dir::Cache=${dir}`];
       mkdirSync(join(dir, 'partial'));
       run('apt-get', ...apt, 'update');
-      // Older releases have it in the server's package.
+      // Older releases have promtool in the server's package.
       run('apt-get', ...apt, 'download', '?or(?exact-name(promtool),?exact-name(prometheus))');
       for (const file of readdirSync(dir))
         if (file.endsWith('.deb')) run('dpkg-deb', '--extract', file, staging);
     });
   }
-  return join(target, 'usr/bin/promtool');
+  return join(target, 'usr/bin', name);
 }
 
-/** From conda-forge where micromamba is installed, else from the PATH. promtool: from the PATH, else from apt. */
+/** From conda-forge where micromamba is installed, else from the PATH. Prometheus: from the PATH, else from apt. */
 export async function findTool(name: Tool): Promise<string> {
-  if (name === 'promtool') return onPath(name) || !onPath('apt-get') ? name : promtoolFromApt();
+  if (name === 'promtool' || name === 'prometheus')
+    return onPath(name) || !onPath('apt-get') ? name : prometheusFromApt(name);
   const directory = await fromConda(PACKAGES[name].replace('=', '-'), [PACKAGES[name]]);
   return directory ? join(directory, name) : name;
 }
