@@ -1,4 +1,6 @@
 /** `rota/plugin`: all that a plugin in a file of its own needs. See docs/plugins.md. */
+import './framework/released.ts';
+
 export { z } from 'zod';
 export type { Hooks, Sample } from './framework/hooks.ts';
 export { boolean, definePlugin, duration, names, number, type Plugin } from './framework/plugin.ts';

@@ -1,12 +1,12 @@
 /** Pending → Inqueue, by vote. From then on the job holds its `minResources` of its queue's quota. */
 import { formatTime } from '../api/time.ts';
+import { barred } from '../framework/gates.ts';
+import { placeGroup } from '../framework/place-group.ts';
 import { defineAction } from '../framework/plugin.ts';
-import { isExcused } from '../framework/promises.ts';
 import type { Session } from '../framework/session.ts';
+import type { Transaction } from '../framework/transaction.ts';
 import type { Job } from '../model/job.ts';
 import type { Wait } from '../model/wait.ts';
-import { placeGang } from './gang.ts';
-import { barred } from './gates.ts';
 
 export const enqueue = defineAction({
   name: 'enqueue',
@@ -24,32 +24,28 @@ export function admitJobs(session: Session, byVote: boolean): void {
       const wait =
         barred(job) ?? stillBackingOff(session, job) ?? (byVote ? refusal(session, job) : undefined);
       session.setWait(job, wait);
-      if (!wait) admit(session, job);
+      if (!wait) admit(session, session.begin(), job).commit();
       return false;
     },
   );
 }
 
-export function admit(session: Session, job: Job): void {
-  const transaction = session.begin();
-  transaction.record(job, {
+export function admit({ now }: Session, transaction: Transaction, job: Job): Transaction {
+  const record = {
+    ...job.record,
     phase: 'Inqueue',
-    admittedAt: session.now,
+    admittedAt: now,
     nextAttempt: undefined,
     requeued: undefined,
-  });
-  transaction.commit();
+  } as const;
+  transaction.update(job, { record, stuck: false, wait: undefined });
+  return transaction;
 }
 
-export function refusal(session: Session, job: Job): Wait | undefined {
-  const vote = session.vote('jobEnqueueable', job);
-  if (vote.verdict !== 'reject') return undefined;
-  if (vote.wait.shortages && isExcused(session, job, vote.wait.shortages)) return undefined;
-  // A job that may end its backoff early has to show again that it fits.
-  const { nextAttempt = -Infinity } = job.record;
-  return nextAttempt > session.now
-    ? { ...vote.wait, retryAt: Math.min(nextAttempt, vote.wait.retryAt ?? Infinity) }
-    : vote.wait;
+function refusal(session: Session, job: Job): Wait | undefined {
+  const wait = session.refusesAdmission(job);
+  if (wait) session.retryOn(job, [], job.record.nextAttempt);
+  return wait;
 }
 
 /** A backoff ends early only if the job could be placed now. */
@@ -57,7 +53,7 @@ function stillBackingOff(session: Session, job: Job): Wait | undefined {
   const { nextAttempt = -Infinity } = job.record;
   if (nextAttempt <= session.now) return undefined;
   const trial = session.begin();
-  const cause = placeGang(session, trial, job);
+  const cause = placeGroup(session, trial, job);
   const fits = !cause && trial.placed.length > 0;
   trial.rollback();
   return fits ? undefined : backoffWait(job, cause);
@@ -72,7 +68,6 @@ export function backoffWait({ record }: Job, cause: Wait | undefined): Wait {
     message: `requeued, next attempt at ${formatTime(nextAttempt)} or once it fits: requeue number ${requeues}${detail}`,
     retryAt: nextAttempt,
     retryOn: cause?.retryOn ?? [],
-    hopeless: true,
     wantsNodes: cause?.wantsNodes,
     misfit: cause?.misfit,
   };

@@ -1,17 +1,17 @@
 /** Places the pods of a job beyond its minimum, one in each turn. */
 import type { Turn } from '../framework/agenda.ts';
+import { placeGroup } from '../framework/place-group.ts';
 import type { Session } from '../framework/session.ts';
 import type { Job } from '../model/job.ts';
+import { isNominated } from '../model/reservation.ts';
 import type { Task } from '../model/task.ts';
-import type { Wait } from '../model/wait.ts';
-import { misfitWait } from './gang.ts';
-import { awaitsVictims, unplaceable } from './gates.ts';
+import { endedByAny, type Wait } from '../model/wait.ts';
 
 /** Returns a turn for jobs whose gang is placed. It gives true while the job has more pods to try. */
 export function memberTurns(session: Session, wanted: (task: Task) => boolean): Turn {
   const lists = new Map<Job, Task[]>();
   return (job) => {
-    const tasks = lists.get(job) ?? job.pendingTasks().filter(wanted).sort(session.compareTasks).reverse();
+    const tasks = lists.get(job) ?? session.pendingInOrder(job).filter(wanted).reverse();
     lists.set(job, tasks);
     let last: Task | undefined;
     for (let task = tasks.pop(); task; task = tasks.pop()) {
@@ -20,7 +20,8 @@ export function memberTurns(session: Session, wanted: (task: Task) => boolean): 
       last = task;
     }
     lists.delete(job);
-    if (!awaitsVictims(session, job)) session.setWait(job, waitOfMembers(job));
+    if (!job.pendingTasks().some((task) => task.nomination && isNominated(job)))
+      session.setWait(job, waitOfMembers(job));
     return false;
   };
 }
@@ -30,20 +31,16 @@ function isAlike(failed: Task, task: Task): boolean {
   const plain = (each: Task): boolean =>
     !each.volumes && !each.refusal && !each.nomination && !each.hasResourceClaims;
   if (failed.shape !== task.shape || !plain(failed) || !plain(task)) return false;
-  if (failed.wait?.reason !== 'NotEnoughResources') return failed.wait?.misfit?.never ?? false;
+  if (!failed.wait?.misfit || failed.wait.misfit.never)
+    return !!(failed.wait?.misfit ?? failed.wait?.shortages);
   return JSON.stringify([failed.peers, failed.labels]) === JSON.stringify([task.peers, task.labels]);
 }
 
 function placeMember(session: Session, job: Job, task: Task): Wait | undefined {
-  const wait = unplaceable(session, task) ?? session.refusesCharge(job, task.shape.charge);
-  if (wait) return wait;
-  const search = session.search(task);
-  const node = session.choose(task, search);
-  if (!node) return misfitWait(task, search.misfit(task.wait?.misfit));
   const transaction = session.begin();
-  session.place(transaction, task, node);
-  transaction.commit();
-  return undefined;
+  const wait = placeGroup(session, transaction, job, { members: [task] });
+  if (!wait) transaction.commit();
+  return wait;
 }
 
 /** The first reason among the job's pending pods, ended by whatever could help any of them. */
@@ -51,11 +48,9 @@ function waitOfMembers(job: Job): Wait | undefined {
   const waits = job.pendingTasks().flatMap((task) => task.wait ?? []);
   return (
     waits[0] && {
-      ...waits[0],
+      ...endedByAny(waits[0], waits),
       perTask: true,
       hopeless: waits.every((wait) => wait.hopeless),
-      retryOn: [...new Set(waits.flatMap((wait) => wait.retryOn ?? []))],
-      retryAt: waits.reduce((first, wait) => Math.min(first, wait.retryAt ?? Infinity), Infinity),
     }
   );
 }

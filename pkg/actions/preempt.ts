@@ -1,9 +1,9 @@
 /** Evicts lower priorities of the same queue, for a job that then starts. */
 import { z } from 'zod';
 import { boolean, defineAction, number } from '../framework/plugin.ts';
-import { nameFor } from '../model/wait.ts';
 import { cacheArguments } from './allocate.ts';
-import { evictingAction } from './eviction/pass.ts';
+import { evictFor } from './eviction/pass.ts';
+import { PREEMPT } from './eviction/policies.ts';
 
 const SAMPLING = 'No effect: up to 200 nodes with victims are compared for each pod.';
 const count = (initial: number, description: string) =>
@@ -22,18 +22,5 @@ export const preempt = defineAction({
     minCandidateNodesAbsolute: count(1, SAMPLING),
     maxCandidateNodesAbsolute: count(100, SAMPLING),
   }),
-  create: () =>
-    evictingAction((_, holders) => ({
-      reason: 'Preempted',
-      hasVictims: (job) => holders.hasBelow(job.queue!, job.priority),
-      rightOf: (job) => ({
-        queues: new Set([job.queue!]),
-        below: job.priority,
-        hook: 'preemptable',
-        allows: () => true,
-        explain: (victim) =>
-          `${nameFor(victim, job)} with priority ${job.priority} needs its place in queue "${job.queue!.name}"; ` +
-          `its own priority is ${victim.priority}`,
-      }),
-    })),
+  create: () => (session) => evictFor(session, PREEMPT),
 });

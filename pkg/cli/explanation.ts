@@ -6,14 +6,13 @@ import { describeAmount } from '../api/quantity.ts';
 import type { PodGroup } from '../api/scheduling.ts';
 import { formatTime } from '../api/time.ts';
 import type { Cause } from '../controllers/objects.ts';
-import { holdsOf } from '../framework/promises.ts';
 import type { Session } from '../framework/session.ts';
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import { readRecord } from '../model/record.ts';
-import type { Misfit, Wait } from '../model/wait.ts';
-import { describeMisfit } from '../placement/diagnosis.ts';
+import type { Diagnosis, Wait } from '../model/wait.ts';
+import { describeDiagnosis } from '../placement/diagnosis.ts';
 import { jobName } from './client.ts';
 import { phaseOfGroup } from './pod-explanation.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -113,22 +112,22 @@ function quotasOf(job: Job, session: Session) {
   const { cluster } = session;
   const wanted = job.unmet.size > 0 ? job.unmet : job.requested;
   const caps = new Map(job.queue?.path.map((queue) => [queue.account, session.capability(queue)]));
-  caps.set(cluster.books.all, cluster.capacity);
+  caps.set(cluster.accounts.all, cluster.capacity);
   const pools = new Map(job.queue?.path.map((queue) => [queue.account, session.pool(queue)]));
   const holdings = (account: Account, column: 'held' | 'allocated', resource: string): Holding[] =>
     [...cluster.jobs.values()]
       .filter(
-        (each) => each.group && each.entry?.accounts.includes(account) && each.entry[column].has(resource),
+        (each) => each.group && each.usage?.accounts.includes(account) && each.usage[column].has(resource),
       )
       .map((each) => ({
         job: nameOf(each),
-        amount: each.entry![column].get(resource)!,
+        amount: each.usage![column].get(resource)!,
       }))
       .sort((a, b) => b.amount - a.amount)
       .map(({ job, amount }) => ({ job, amount: describeAmount(resource, amount) }));
   return [...caps].flatMap(([account, cap]) =>
     [...wanted].map(([resource, amount]) => {
-      const isCluster = account === cluster.books.all;
+      const isCluster = account === cluster.accounts.all;
       const text = (value: number) => describeAmount(resource, value);
       const pool = pools.get(account);
       const quota: Quota = {
@@ -147,7 +146,7 @@ function quotasOf(job: Job, session: Session) {
   );
 }
 
-function nodesOf({ excluded, nearest }: Misfit, total: number): Explanation['nodes'] {
+function nodesOf({ excluded, nearest }: Diagnosis, total: number): Explanation['nodes'] {
   const text = (amount: number) => describeAmount(nearest!.resource, amount);
   return {
     total,
@@ -158,7 +157,7 @@ function nodesOf({ excluded, nearest }: Misfit, total: number): Explanation['nod
 
 /** The nodes get lines of their own. */
 function causeOf({ reason, message, misfit }: Wait): Cause {
-  const counts = misfit && misfit.excluded.size > 0 && describeMisfit(misfit);
+  const counts = misfit && misfit.excluded.size > 0 && describeDiagnosis(misfit);
   return { reason, message: counts ? message.replace(counts, '').replace(/[:,] $/, '') : message };
 }
 
@@ -190,7 +189,9 @@ export function diagnose(subject: Subject, { scheduler, guessed }: Snapshot): Ex
 
   // Plugins take up their stored state, such as reservations, only in a cycle.
   const after = scheduler.engine.view(host.now());
-  const reserved = new Set([...holdsOf(after).keys()].map(nameOf));
+  const reserved = new Set(
+    [...cluster.waiting].filter((each) => after.ledger.isGuaranteed(each)).map(nameOf),
+  );
   const quota = quotas.flatMap(({ account, quota, capped }) => {
     const short = (wait?.shortages ?? wait?.overdrawn)?.find(
       (each) => each.account === account && each.resource === quota.resource,
@@ -205,7 +206,7 @@ export function diagnose(subject: Subject, { scheduler, guessed }: Snapshot): Ex
     ...stored,
     why: trustsRecord ? stored.why : (found ?? stored.why),
     recorded: differs && !trustsRecord ? stored.why : undefined,
-    reserved: holdsOf(after).has(job) || undefined,
+    reserved: after.ledger.isGuaranteed(job) || undefined,
     notes: job.active > active ? notesBefore : notesNow(after),
     quota,
     nodes: blocked && nodesOf(blocked, cluster.nodes.list.length),

@@ -133,7 +133,7 @@ export function listUsers(session: Session): Listing {
     .map(([key, jobs]) => {
       const [name, queue] = [userOf(jobs[0]!), jobs[0]!.queue!];
       const sum = (column: 'allocated' | 'held' | 'demand') =>
-        jobs.reduce((total, job) => total.add(job.entry![column]), new Total());
+        jobs.reduce((total, job) => total.add(job.usage![column]), new Total());
       const [used, held, demand] = [sum('allocated'), sum('held'), sum('demand')];
       const share = dominantShare(new Total().add(used).add(held), reach(queue, session));
       const counts = countPhases(jobs);

@@ -15,7 +15,7 @@ const MAX_STALLS = 100;
 const RETRY_PART = 1 / 10;
 
 /** What an action's last pass did not get to. */
-export interface Leftovers {
+export interface Backlog {
   readonly jobs: ReadonlySet<Job>;
   /** The work budget ended the pass, and not only the budgets of lanes. */
   readonly everywhere: boolean;
@@ -48,13 +48,13 @@ export type Turn = (job: Job) => boolean;
 export function runAgenda(
   session: Session,
   jobs: Job[],
-  earlier: Leftovers | undefined,
+  earlier: Backlog | undefined,
+  begin: (job: Job) => void,
   turn: Turn,
-): Leftovers {
+): Backlog {
   const left = new Set<Job>();
   const leave = (lane: Lane): void => {
     for (const job of lane.jobs.data) {
-      session.postpone(job);
       // Newcomers do not prolong a pass that is being finished, or it might never end.
       if (!lane.resuming || earlier?.jobs.has(job)) left.add(job);
     }
@@ -86,12 +86,13 @@ export function runAgenda(
       leave(lane);
     } else if (yields(job, entry.queue)) leave(lane);
     else {
+      if (!examined.has(job)) begin(job);
       examined.add(job);
       lane.jobs.pop();
       session.spend(TURN_COST);
       if (session.attempt(job, turn)) lane.jobs.push(job);
       if (!job.wait) lane.served = true;
-      if (job === lane.retry && (!job.wait || --lane.retries > 0)) retryNext(lane, session);
+      if (job === lane.retry && (!job.wait || --lane.retries > 0)) retryNext(lane);
       if (lane.jobs.length > 0) entry.lanes.push(lane);
     }
     if (entry.lanes.length > 0) queues.push(entry);
@@ -100,14 +101,12 @@ export function runAgenda(
   return { jobs: left, everywhere: queues.length > 0 && left.size > 0, stalls };
 }
 
-function retryNext(lane: Lane, session: Session): void {
+function retryNext(lane: Lane): void {
   lane.retry = lane.again?.pop();
-  if (!lane.retry) return;
-  lane.jobs.push(lane.retry);
-  session.postponed.delete(lane.retry);
+  if (lane.retry) lane.jobs.push(lane.retry);
 }
 
-function buildLanes(session: Session, jobs: Job[], earlier: Leftovers | undefined) {
+function buildLanes(session: Session, jobs: Job[], earlier: Backlog | undefined) {
   const [laneOf] = session.tiers.all('jobLane');
   const [budgetOf] = session.tiers.all('laneBudget');
   const grouped = new Map<QueueInfo, Map<string, Job[]>>();
@@ -124,7 +123,6 @@ function buildLanes(session: Session, jobs: Job[], earlier: Leftovers | undefine
     const due: Job[] = [];
     const tried: Job[] = [];
     for (const job of all) (!resuming || !job.wait || isLeft(job) ? due : tried).push(job);
-    for (const job of tried) session.postpone(job);
     const asked =
       all.length > 1 && budgetOf ? session.guard(() => budgetOf(all[0]!, session), all[0]) : undefined;
     const budget = Math.max(1, asked ?? Infinity);
@@ -132,7 +130,7 @@ function buildLanes(session: Session, jobs: Job[], earlier: Leftovers | undefine
     const again = retries > 0 ? new TinyQueue(tried, session.compareJobs) : undefined;
     const jobs = new TinyQueue(due, session.compareJobs);
     const lane = { jobs, resuming, budget, again, retry: undefined, retries, served: false };
-    retryNext(lane, session);
+    retryNext(lane);
     return lane;
   };
   const laneOrder = session.tiers.all('laneOrder');

@@ -2,9 +2,10 @@
 import { z } from 'zod';
 import { ConfigReader, canonical, type Path } from './config-reader.ts';
 import { FLAG_HOOKS, type Flags } from './flags.ts';
+import { HOOK_NAMES, type HookName, type Hooks } from './hooks.ts';
 import { type Action, boolean, names, type Plugin } from './plugin.ts';
 import type { Session } from './session.ts';
-import { unknownWord } from './suggest.ts';
+import { nearest, unknownWord } from './suggest.ts';
 import { type ConfiguredPlugin, Tiers } from './tiers.ts';
 
 export const DEFAULT_CONFIG = `actions: "enqueue, allocate, backfill"
@@ -52,14 +53,46 @@ export function loadConfig(text: string, file: string, catalog: Catalog): Config
   const root = reader.map(reader.root, [], 'key', ['actions', 'tiers', 'configurations', 'metrics']);
   if (root.metrics) reader.warn(['metrics'], 'has no effect: no plugin of Rota reads measured load');
   const actions = readActions(reader, root, catalog);
-  const tiers = readTiers(reader, root.tiers, catalog);
+  const tiers = readTiers(
+    reader,
+    root.tiers,
+    catalog,
+    actions.map(({ name }) => name),
+  );
   reader.finish();
+  warnOfCombinations(reader, actions, tiers.flat());
+  return { actions, tiers: new Tiers(tiers), warnings: reader.warnings };
+}
+
+function warnOfCombinations(
+  reader: ConfigReader,
+  actions: Config['actions'],
+  plugins: ConfiguredPlugin[],
+): void {
   const requeues = actions.some(({ name }) => name === 'requeue');
-  for (const { name, hooks } of requeues ? [] : tiers.flat()) {
-    if (Object.keys(hooks).join() === 'jobRequeueable')
+  for (const { name, hooks } of requeues ? [] : plugins) {
+    if (HOOK_NAMES.filter((hook) => hooks[hook]).join() === 'jobRequeueable')
       reader.warn(['actions'], `plugin ${name} has no effect without the action requeue`);
   }
-  return { actions, tiers: new Tiers(tiers), warnings: reader.warnings };
+  if (['proportion', 'capacity'].every((each) => plugins.some(({ name }) => name === each))) {
+    const message = 'proportion and capacity both share out the cluster: the limits of both hold';
+    reader.warn(['tiers'], `${message}, and the first one's shares count. Keep one`);
+  }
+}
+
+/** A class may have methods of its own, so there only a near miss counts. */
+function warnOfUnknownHooks(hooks: Hooks, warn: (message: string) => void): void {
+  const isPlain = Object.getPrototypeOf(hooks) === Object.prototype;
+  for (let each = hooks; each && each !== Object.prototype; each = Object.getPrototypeOf(each)) {
+    for (const key of Object.getOwnPropertyNames(each)) {
+      const { value } = Object.getOwnPropertyDescriptor(each, key)!;
+      if (HOOK_NAMES.includes(key as HookName)) {
+        if (value && typeof value !== 'function')
+          warn(`the hook ${key} is not a function, and is never called`);
+      } else if (typeof value === 'function' && (isPlain || nearest(key, HOOK_NAMES)))
+        warn(`it has a function that is never called: ${unknownWord('hook', key, HOOK_NAMES)}`);
+    }
+  }
 }
 
 function find<T extends Action | Plugin>(
@@ -92,6 +125,7 @@ function create<T extends Action | Plugin>(
   definition: T,
   given: unknown,
   flags: Flags = {},
+  actions: readonly string[] = [],
 ): ReturnType<T['create']> | undefined {
   const schema = definition.args ?? z.strictObject({});
   const { catchall } = schema.def;
@@ -100,7 +134,7 @@ function create<T extends Action | Plugin>(
   const args = reader.parse(schema, reader.map(given, at, `argument of ${definition.name}`, keys), at);
   try {
     const warn = (message: string): void => reader.warn(path, `${definition.name}: ${message}`);
-    return args && (definition.create(args, { flags, warn }) as ReturnType<T['create']>);
+    return args && (definition.create(args, { flags, warn, actions }) as ReturnType<T['create']>);
   } catch (error) {
     reader.error(path, `${definition.name}: ${(error as Error).message}`);
     return undefined;
@@ -135,7 +169,12 @@ function readActions(
   });
 }
 
-function readTiers(reader: ConfigReader, value: unknown, catalog: Catalog): ConfiguredPlugin[][] {
+function readTiers(
+  reader: ConfigReader,
+  value: unknown,
+  catalog: Catalog,
+  actions: string[],
+): ConfiguredPlugin[][] {
   const listed = new Set<string>();
   const readPlugin = (given: unknown, path: Path): ConfiguredPlugin[] => {
     const {
@@ -149,8 +188,10 @@ function readTiers(reader: ConfigReader, value: unknown, catalog: Catalog): Conf
     if (listed.has(plugin.name))
       reader.error([...path, 'name'], `plugin ${plugin.name} is listed twice; keep one`);
     listed.add(plugin.name);
-    const hooks = create(reader, path, plugin, args, flags);
-    return hooks ? [{ name: plugin.name, hooks, flags }] : [];
+    const hooks = create(reader, path, plugin, args, flags, actions);
+    if (!hooks) return [];
+    warnOfUnknownHooks(hooks, (message) => reader.warn(path, `${plugin.name}: ${message}`));
+    return [{ name: plugin.name, hooks, flags }];
   };
   const tiers = reader.list(value, ['tiers']).map((tier, index) => {
     const path = ['tiers', index, 'plugins'];

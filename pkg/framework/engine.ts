@@ -4,9 +4,12 @@ import type { Job } from '../model/job.ts';
 import { Placer } from '../placement/placer.ts';
 import type { PlacementStats } from '../placement/ranking.ts';
 import type { Config } from './config.ts';
+import { isFeasible } from './feasibility.ts';
 import { Outcome } from './outcome.ts';
+import { Passes } from './passes.ts';
 import { reviewPhase } from './phases.ts';
-import { Session, type Workbench } from './session.ts';
+import './released.ts';
+import { type EngineState, Session } from './session.ts';
 
 /** Lets the caller time each action. */
 export type Timer = (action: string, run: () => void) => void;
@@ -15,11 +18,14 @@ export type Timer = (action: string, run: () => void) => void;
 const INTAKE = 2500;
 
 export class Engine {
-  readonly #bench: Workbench;
+  readonly #state: EngineState;
   /** Jobs whose partial gangs kept room during the last session. */
   #pipelined = new Set<Job>();
   /** The jobs that are still to be taken in, once that has begun. */
   #intake: Job[] | undefined;
+  /** The state of the cluster, and the stage of each job, for which feasibility was last worked out. */
+  #epoch = -1;
+  readonly #assessed = new WeakMap<Job, number>();
 
   constructor(
     readonly cluster: Cluster,
@@ -36,101 +42,107 @@ export class Engine {
         scorers: tiers.all('queueScorers').flatMap((hook) => hook(queue)),
       }),
     });
-    this.#bench = {
+    this.#state = {
       cluster,
       tiers,
       placer,
       actions: config.actions.map(({ name }) => name),
-      leftovers: new Map(),
+      passes: new Passes(cluster.wakeups),
     };
     cluster.reconfigure(tiers.all('nodeWithholds')[0]);
   }
 
   get placement(): Readonly<PlacementStats> {
-    return this.#bench.placer.stats;
+    return this.#state.placer.stats;
   }
 
   /** A session for asking questions. It runs no action, and its transactions must not be committed. */
   view(now: number): Session {
-    return new Session(this.#bench, now, new Set());
+    return new Session(this.#state, now, new Set());
   }
 
   run(now: number, timer: Timer = (_, run) => run()): Outcome {
     this.#intake ??= [...this.cluster.changed];
     if (this.#intake.length > INTAKE) return this.#takeIn(this.#intake.splice(-INTAKE), now);
     this.#intake.length = 0;
-    const session = this.#open(now);
-    const { tiers, actions } = this.config;
-    for (const hook of tiers.all('sessionOpen')) session.guard(() => hook(session));
-    for (const { name, run } of actions) {
+    const { cluster, config } = this;
+    const session = new Session(this.#state, now, cluster.wakeups.awake);
+    this.#open(session);
+    for (const { name, run } of config.actions) {
       session.action = name;
       timer(name, () => session.guard(() => run(session)));
     }
     session.action = '';
     this.#endPipeline(session);
-    for (const hook of tiers.all('sessionClose')) session.guard(() => hook(session));
+    for (const hook of config.tiers.all('sessionClose')) session.guard(() => hook(session));
     return this.#close(session);
   }
 
-  /** In place of a session: brings the phases and accounts of these jobs up to date, so the first one is short. */
+  /** In place of a session: brings these jobs and their accounts up to date, so that the first one is short. */
   #takeIn(jobs: Job[], now: number): Outcome {
     const { cluster } = this;
     const changed = new Set(jobs.filter((job) => job.group));
-    for (const job of changed) if (reviewPhase(cluster, job, now)) cluster.parking.wake(job);
-    cluster.books.settle(changed);
+    for (const job of changed) reviewPhase(cluster, job, now);
+    cluster.accounts.settle(changed);
     return Object.assign(new Outcome(), { changed, wakeAt: now });
   }
 
-  #open(now: number): Session {
+  #open(session: Session): void {
+    const { cluster, now, jobs } = session;
+    const { wakeups } = cluster;
+    for (const job of cluster.reserving) if (now >= job.reservation!.until) cluster.changed.add(job);
+    for (const job of cluster.changed) reviewPhase(cluster, job, now);
+    for (const job of this.#pipelined) wakeups.wake(job);
+    wakeups.take(now);
+    const assessor = this.view(now);
+    const isNew = this.#epoch !== wakeups.epoch;
+    this.#epoch = wakeups.epoch;
+    const mayDiffer = (job: Job): boolean =>
+      job.tried === 0 && (isNew || job.infeasible || job.withVolumes > 0);
+    for (const job of new Set([...cluster.changed, ...[...jobs].filter(mayDiffer)]))
+      this.#assess(assessor, job);
+    for (const hook of this.config.tiers.all('sessionOpen')) session.guard(() => hook(session));
+    cluster.announceUsage();
+    this.#state.passes.checkPremises(session);
+    wakeups.take(now);
+  }
+
+  #assess(session: Session, job: Job): void {
     const { cluster } = this;
-    const { parking } = cluster;
-    for (const { job } of cluster.claims)
-      if (job.vacancies && now >= job.vacancies.until) cluster.changed.add(job);
-    for (const job of cluster.changed) if (reviewPhase(cluster, job, now)) parking.wake(job);
-    for (const job of this.#pipelined) parking.wake(job);
-    const jobs = parking.take(now);
-    const session = new Session(this.#bench, now, jobs);
-    for (const job of jobs) {
-      if (!cluster.waiting.has(job)) jobs.delete(job);
-      else if (job.wait?.hopeless) {
-        cluster.update(job, { wait: { ...job.wait, hopeless: false } });
-        session.revived.set(job, job.wait);
-      }
-    }
-    return session;
+    this.#assessed.set(job, stageOf(job));
+    const infeasible =
+      cluster.waiting.has(job) && session.guard(() => isFeasible(session, job), job) === false;
+    if (infeasible === job.infeasible) return;
+    cluster.update(job, { infeasible, wait: job.wait?.hopeless && !infeasible ? undefined : job.wait });
   }
 
   #endPipeline({ pipeline }: Session): void {
     const pipelined = new Set(pipeline.flatMap(({ placed }) => placed[0]?.job ?? []));
     for (const transaction of pipeline.toReversed()) transaction.rollback();
-    if ([...this.#pipelined].some((job) => !pipelined.has(job))) this.cluster.parking.raise('room');
+    if ([...this.#pipelined].some((job) => !pipelined.has(job))) this.cluster.wakeups.raise('room');
     this.#pipelined = pipelined;
   }
 
   #close(session: Session): Outcome {
-    const { cluster } = this;
-    const { parking } = cluster;
-    const { outcome, now } = session;
-    for (const job of cluster.changed) reviewPhase(cluster, job, now);
-    // Shares were computed with demand that is gone again. Hopeless jobs do not wake for that, or they would for ever.
-    const demandFell = [...session.revived.keys()].some((job) => job.wait?.hopeless);
-    for (const [job, wait] of session.revived)
-      if (job.wait === wait && session.postponed.has(job))
-        cluster.update(job, { wait: { ...wait, hopeless: true } });
-    cluster.books.settle();
-    for (const job of session.jobs) {
-      if (!cluster.waiting.has(job) || parking.awake.has(job)) continue;
-      const topics = [...(job.wait?.retryOn ?? []), ...(session.interests.get(job) ?? [])];
-      const retryAt = job.wait?.retryAt ?? Infinity;
-      const shortChanged = demandFell && !job.wait?.hopeless && topics.includes('quota');
-      if (session.postponed.has(job) || shortChanged || topics.some((topic) => parking.raised.has(topic)))
-        parking.wake(job);
-      else parking.park(job, topics, retryAt > now ? retryAt : Infinity);
+    const { cluster, outcome, now } = session;
+    const { wakeups } = cluster;
+    const { passes } = this.#state;
+    // The session's memos are from before its own decisions.
+    const view = this.view(now);
+    for (const job of cluster.changed) {
+      reviewPhase(cluster, job, now);
+      if (this.#assessed.get(job) !== stageOf(job)) this.#assess(view, job);
     }
-    for (const { job } of cluster.claims) if (job.vacancies) session.wakeAt(job.vacancies.until);
+    cluster.announceUsage();
+    passes.checkPremises(this.view(now));
+    passes.close();
+    for (const job of session.postponed) wakeups.wake(job);
+    for (const job of cluster.reserving) session.wakeAt(job.reservation!.until);
     outcome.changed = cluster.changed;
     cluster.changed = new Set();
-    outcome.wakeAt = parking.awake.size > 0 ? now : Math.min(outcome.wakeAt, parking.nextTimer);
+    outcome.wakeAt = wakeups.due ? now : Math.min(outcome.wakeAt, wakeups.nextTimer);
     return outcome;
   }
 }
+
+const stageOf = (job: Job): number => Number(job.admitted) + 2 * Number(job.ready);

@@ -1,5 +1,4 @@
 /** What a plugin can do. Every hook is optional and synchronous, and does no I/O. */
-import type { Account } from '../model/account.ts';
 import type { Amounts } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
@@ -7,9 +6,10 @@ import type { Pool } from '../model/pool.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
-import type { GangRetry } from '../placement/retries.ts';
+import type { GangRetry } from '../placement/domains.ts';
 import type { Filter, Scorer } from '../placement/rules.ts';
 import type { Search } from '../placement/search.ts';
+import type { Hold, Limit } from '../quota/ledger.ts';
 import type { Session } from './session.ts';
 import type { Transaction } from './transaction.ts';
 import type { Permit, Vote } from './votes.ts';
@@ -20,12 +20,6 @@ export interface Sample {
   help: string;
   labels?: Record<string, string>;
   value: number;
-}
-
-/** Quota that a plugin keeps for a job that waits. */
-export interface Hold {
-  /** How much of an account's resource `other` must leave alone. */
-  keeps(account: Account, resource: string, other: Job): number;
 }
 
 export interface Hooks {
@@ -62,6 +56,8 @@ export interface Hooks {
   allocatable?(job: Job, charge: Amounts, session: Session): Vote;
   /** Unanimous, asked with `allocatable`: reject if the job's queue has had its share. */
   overused?(job: Job, charge: Amounts, session: Session): Vote;
+  /** @internal The limits behind the plugin's votes on the job. Undefined if it can never serve the job's queue. */
+  limits?(job: Job, session: Session): readonly Limit[] | undefined;
   /** A queue's cap, in place of `spec.capability`. The first answer counts. */
   queueCapability?(queue: QueueInfo, session: Session): Amounts | undefined;
   /** What a queue can count on while other queues want the rest. The first answer counts. */
@@ -73,12 +69,16 @@ export interface Hooks {
   /** Jobs with a hold are admitted whatever quota they lack, and are not requeued. The first answer counts. */
   holds?(session: Session): ReadonlyMap<Job, Hold>;
 
-  /** May this job evict for its pending pods? All of the first tier that has this hook must agree. Without one, only a gang may. */
-  jobStarving?(job: Job, session: Session): boolean;
+  /**
+   * May this job, whose gang is placed, evict for more members? All of the first tier that has this hook must agree.
+   * They are `entitled` within its `minResources` for `preempt`, and within its queue's share for `reclaim`.
+   * Without a hook, that decides.
+   */
+  jobStarving?(job: Job, session: Session, entitled?: boolean): boolean;
   /** Unanimous, whatever the tiers: may `preempt` evict this pod? It can only narrow the core's rules. */
-  preemptable?(victim: Task, claimant: Job, session: Session): boolean;
+  preemptable?(victim: Task, preemptor: Job, session: Session): boolean;
   /** The same, for `reclaim`. */
-  reclaimable?(victim: Task, claimant: Job, session: Session): boolean;
+  reclaimable?(victim: Task, preemptor: Job, session: Session): boolean;
   /** What `reclaim` restores a queue to. A resource that is missing is not judged. The first answer counts. */
   queueDeserved?(queue: QueueInfo, session: Session): Amounts | undefined;
 
@@ -102,3 +102,44 @@ export interface Hooks {
 }
 
 export type HookName = keyof Hooks;
+
+/** @internal The compiler checks that it is whole. */
+export const HOOK_NAMES = Object.keys({
+  sessionOpen: true,
+  sessionClose: true,
+  metrics: true,
+  explain: true,
+  queueOrder: true,
+  jobOrder: true,
+  taskOrder: true,
+  jobLane: true,
+  laneOrder: true,
+  laneBudget: true,
+  jobYields: true,
+  jobEnqueueable: true,
+  jobRequeueable: true,
+  jobRequeue: true,
+  jobPipelined: true,
+  allocatable: true,
+  overused: true,
+  limits: true,
+  queueCapability: true,
+  queueShare: true,
+  queuePool: true,
+  nodeWithholds: true,
+  holds: true,
+  jobStarving: true,
+  preemptable: true,
+  reclaimable: true,
+  queueDeserved: true,
+  taskValid: true,
+  shapeFilters: true,
+  shapeScorers: true,
+  queueFilters: true,
+  queueScorers: true,
+  taskFilters: true,
+  taskScorers: true,
+  bestNode: true,
+  gangScopes: true,
+  taskPlaced: true,
+} satisfies Record<HookName, true>) as HookName[];

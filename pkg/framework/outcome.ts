@@ -13,6 +13,8 @@ export interface Eviction {
 
 export interface Requeue {
   readonly job: Job;
+  /** The job that its quota went to. */
+  readonly waiter?: Job;
   readonly reason: string;
   readonly message: string;
 }

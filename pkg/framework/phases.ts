@@ -1,21 +1,23 @@
 /** The changes of phase that follow from a job's pods. Admission and requeue are decided by actions. */
-import { Jobs } from '../api/batch.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
-import type { JobRecord } from '../model/record.ts';
+import { type JobRecord, PODS_MISSING } from '../model/record.ts';
+import { POD_GRACE } from './gates.ts';
 
-/** How long the room of a lost member is kept for its replacement. A batch/v1 Job replaces a pod after 10 s. */
-export const VACANCY_TIMEOUT = 15_000;
-
-/** A Job replaces its failed pods or else deletes its group, and keeps its admission meanwhile. */
-const mayRestart = ({ group }: Job): boolean =>
-  !!group?.metadata.ownerReferences?.some(({ apiVersion }) => apiVersion === Jobs.apiVersion);
+/** What changes when a job hands back its admission. */
+export function backToPending(job: Job, now: number): Partial<JobRecord> {
+  const { admittedAt = now, notes } = job.record;
+  // A Volcano Job makes its pods only while it is admitted, so it must get further chances.
+  const missed = job.idle && !job.ownedByJob && job.lacks('present') > 0 && now >= admittedAt + POD_GRACE;
+  const pending = { phase: 'Pending', admittedAt: undefined, brokenSince: undefined } as const;
+  return missed ? { ...pending, notes: { ...notes, [PODS_MISSING]: 'true' } } : pending;
+}
 
 function phaseOf(job: Job): JobRecord['phase'] {
   const { phase, count } = job;
   const confirmed = count.bound + count.running;
   if (job.active + count.pending + count.gated === 0) {
-    const finished = (job.succeeded?.size ?? 0) + (mayRestart(job) ? 0 : count.failed);
+    const finished = (job.succeeded?.size ?? 0) + (job.ownedByJob ? 0 : count.failed);
     if (phase === 'Completed' || finished >= job.minMember) return 'Completed';
   }
   if (confirmed > 0 && job.lacks('confirmed') === 0) return 'Running';
@@ -46,14 +48,23 @@ function recordOf(job: Job, now: number): JobRecord {
   };
 }
 
-/** Returns whether the phase changed. */
-export function reviewPhase(cluster: Cluster, job: Job, now: number): boolean {
-  const { phase, admitted } = job;
-  const record = job.group ? recordOf(job, now) : job.record;
+/** Its successes are left over from a run that ended unseen: all that exists is a whole new gang, or nothing. */
+function isBetweenRuns({ succeeded, count, tasks, minMember, ownedByJob }: Job): boolean {
+  const isNew = count.pending + count.gated === tasks.size;
+  return !!succeeded?.size && isNew && (tasks.size === 0 || tasks.size >= minMember) && !ownedByJob;
+}
+
+/** Brings a job's record and reservation into line with its pods. */
+export function reviewPhase(cluster: Cluster, job: Job, now: number): void {
+  if (isBetweenRuns(job) && job.group && phaseOf(job) !== 'Completed') cluster.endRun(job);
+  let record = job.group ? recordOf(job, now) : job.record;
+  if (PODS_MISSING in record.notes && job.lacks('present') === 0) {
+    const { [PODS_MISSING]: _, ...notes } = record.notes;
+    record = { ...record, notes };
+  }
   if (record !== job.record) cluster.update(job, { record });
-  if (admitted && !job.admitted) cluster.parking.raise('quota');
-  if (job.vacancies && (job.ready || job.active === 0 || now >= job.vacancies.until))
-    cluster.dropVacancies(job);
+  const { cause, until = Infinity } = job.reservation ?? {};
+  const isMended = cause === 'loss' && (job.ready || job.active === 0 || now >= until);
+  if (isMended || (cause === 'victims' && !job.reservedCharge?.size)) cluster.release(job);
   if (job.wait && !cluster.waiting.has(job)) cluster.update(job, { wait: undefined });
-  return job.phase !== phase;
 }

@@ -8,6 +8,8 @@ import type { Session } from './session.ts';
 /** What is known while a config is being loaded. */
 export interface Setup {
   readonly flags: Flags;
+  /** For a plugin: the names of the configured actions. */
+  readonly actions?: readonly string[];
   /** Tells the admin of something in the config that has no effect. */
   warn(message: string): void;
 }

@@ -2,18 +2,22 @@
 import type { Amounts } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
-import type { NodeInfo } from '../model/node.ts';
+import type { NodeInfo, ReservedRoom } from '../model/node.ts';
 import type { Pool } from '../model/pool.ts';
 import type { QueueInfo } from '../model/queue.ts';
+import { PODS_MISSING } from '../model/record.ts';
+import { isStarving } from '../model/reservation.ts';
 import { compareText, type Task } from '../model/task.ts';
 import type { Topic, Wait } from '../model/wait.ts';
-import { claimsFilter } from '../placement/claims.ts';
 import type { Placer } from '../placement/placer.ts';
+import { lackOn, nominatedPodsFilter, reservedRoomFilter } from '../placement/reserved.ts';
 import type { Filter, Scorer } from '../placement/rules.ts';
 import type { Search } from '../placement/search.ts';
-import { type Leftovers, runAgenda, type Turn } from './agenda.ts';
-import { Contention } from './contention.ts';
+import { type Hold, Ledger, type Limit, type Stage } from '../quota/ledger.ts';
+import { mayAskForNodes } from '../quota/scope.ts';
+import type { Turn } from './agenda.ts';
 import { Outcome, type Subject } from './outcome.ts';
+import type { Passes, Premise } from './passes.ts';
 import { PluginError, type Tiers } from './tiers.ts';
 import { Transaction } from './transaction.ts';
 import { abstain, abstainUntil, bothWaits, type Vote } from './votes.ts';
@@ -21,14 +25,16 @@ import { abstain, abstainUntil, bothWaits, type Vote } from './votes.ts';
 /** How long a job waits after a plugin threw on it. */
 const FAULT_BACKOFF = 10_000;
 const TASK_COST = 100;
+const faultedUntil = new WeakMap<Job, number>();
+const NO_HOLDS: ReadonlyMap<Job, Hold> = new Map();
 
 /** What outlives a session. */
-export interface Workbench {
+export interface EngineState {
   readonly cluster: Cluster;
   readonly tiers: Tiers;
   readonly placer: Placer;
   readonly actions: readonly string[];
-  readonly leftovers: Map<string, Leftovers>;
+  readonly passes: Passes;
 }
 
 export class Session {
@@ -37,37 +43,39 @@ export class Session {
   readonly outcome = new Outcome();
   /** The name of the action that is running. */
   action = '';
-  /** Jobs that this session did not get to, and those that must not be parked. */
+  /** @internal */
+  readonly ledger: Ledger;
+  /** @internal What questions about quota are for. */
+  stage: Stage = 'admission';
+  /** @internal The job for which `requeue` is asking for votes; null while it asks for nobody. */
+  waiter: Job | null | undefined;
+  /** The jobs that get another try at once. */
   readonly postponed = new Set<Job>();
-  /** What else than its wait should wake a job. */
-  readonly interests = new Map<Job, Topic[]>();
-  /** Hopeless jobs that count as demand for this session, or their queue would have no share in which to try them. */
-  readonly revived = new Map<Job, Wait>();
   /** Trial placements that stay until the session closes. */
   readonly pipeline: Transaction[] = [];
   /** How often a `bestNode` hook has overruled the scores. While `unsteered` is set, none is asked. */
   steered = 0;
   unsteered = false;
 
-  readonly #bench: Workbench;
+  readonly #state: EngineState;
   readonly #open: Transaction[] = [];
   readonly #memos = new Map<unknown, unknown>();
-  #contention: Contention | undefined;
 
   /** `jobs` are the waiting jobs that are awake. */
   constructor(
-    bench: Workbench,
+    state: EngineState,
     readonly now: number,
     readonly jobs: Set<Job>,
   ) {
-    this.#bench = bench;
-    this.cluster = bench.cluster;
-    this.tiers = bench.tiers;
+    this.#state = state;
+    this.cluster = state.cluster;
+    this.tiers = state.tiers;
+    this.ledger = new Ledger(this.cluster, now, () => this.tiers.all('holds')[0]?.(this) ?? NO_HOLDS);
   }
 
   /** The names of the configured actions. */
   get actions(): readonly string[] {
-    return this.#bench.actions;
+    return this.#state.actions;
   }
 
   /** Asks for a session at that time, even if nothing changes. */
@@ -104,14 +112,37 @@ export class Session {
     return undefined;
   }
 
-  /** A job that waits for quota that this one holds, and that requeues could let in. */
+  /** A job that waits for quota that this one holds. In a `jobRequeueable` vote, it is the one that would start. */
   waiterFor(holder: Job, { outranking = false } = {}): Job | undefined {
-    this.#contention ??= new Contention(this.cluster.waiting);
-    return this.#contention.waiterFor(holder, outranking);
+    const waiters = this.waiter === undefined ? [...this.cluster.waiting] : this.waiter ? [this.waiter] : [];
+    const isHeldUp = ({ wait, priority }: Job): boolean =>
+      (!outranking || priority > holder.priority) &&
+      !!wait?.shortages?.some(
+        ({ account, resource }) => account.holders.has(holder) && holder.usage!.held.has(resource),
+      );
+    return waiters.find((waiter) => waiter !== holder && isHeldUp(waiter));
   }
 
-  released(holder: Job): void {
-    this.#contention?.released(holder);
+  /** @internal */
+  at<T>(stage: Stage, work: () => T): T {
+    const before = this.stage;
+    this.stage = stage;
+    try {
+      return work();
+    } finally {
+      this.stage = before;
+    }
+  }
+
+  /** @internal The stage for a question about pods, which can also come up during admission. */
+  get placementStage(): Stage {
+    return this.stage === 'admission' ? 'placement' : this.stage;
+  }
+
+  /** @internal Undefined if a plugin can never serve the job's queue. */
+  limits(job: Job): Limit[] | undefined {
+    const all = this.tiers.all('limits').map((hook) => hook(job, this));
+    return all.includes(undefined) ? undefined : all.flatMap((limits) => limits!);
   }
 
   // Order
@@ -122,6 +153,7 @@ export class Session {
     compareText(a.name, b.name);
 
   readonly compareJobs = (a: Job, b: Job): number =>
+    Number(PODS_MISSING in a.record.notes) - Number(PODS_MISSING in b.record.notes) ||
     this.order(this.tiers.all('jobOrder'), a, b) ||
     a.createdAt - b.createdAt ||
     compareText(a.name, b.name) ||
@@ -132,6 +164,13 @@ export class Session {
     a.ordinal - b.ordinal ||
     a.createdAt - b.createdAt ||
     compareText(a.name, b.name);
+
+  /** @internal The job's pending pods: those with reserved room first, then in task order. */
+  pendingInOrder(job: Job): Task[] {
+    return job
+      .pendingTasks()
+      .sort((a, b) => Number(!a.nomination) - Number(!b.nomination) || this.compareTasks(a, b));
+  }
 
   /** The first answer that is not a tie. A hook that throws ties. */
   order<T>(hooks: readonly ((a: T, b: T, session: Session) => number)[], a: T, b: T): number {
@@ -170,6 +209,16 @@ export class Session {
     return until === Infinity ? abstain : abstainUntil(until);
   }
 
+  /** @internal Why this Pending job may not be admitted. */
+  refusesAdmission(job: Job): Wait | undefined {
+    const vote = this.vote('jobEnqueueable', job);
+    if (vote.verdict !== 'reject') return undefined;
+    const { shortages, wantsNodes } = vote.wait;
+    const isExcused =
+      shortages && (this.ledger.excuses(job, shortages) || (wantsNodes && mayAskForNodes(this, job)));
+    return isExcused ? undefined : vote.wait;
+  }
+
   /** Why the job may not be charged this much more, if any plugin objects. */
   refusesCharge(job: Job, charge: Amounts): Wait | undefined {
     for (const name of ['allocatable', 'overused'] as const) {
@@ -193,24 +242,45 @@ export class Session {
 
   /** Units of work done so far. Only differences mean anything. */
   get work(): number {
-    return this.#bench.placer.stats.work;
+    return this.#state.placer.stats.work;
   }
 
   spend(units: number): void {
-    this.#bench.placer.stats.work += units;
+    this.#state.placer.stats.work += units;
   }
 
   search(task: Task, scope?: Filter): Search {
-    const filters: Filter[] = scope ? [scope] : [];
+    const { cluster, tiers } = this;
+    const ownFilters = (): Filter[] => tiers.all('taskFilters').flatMap((hook) => hook(task, this) ?? []);
+    const filters = ownFilters();
     const scorers: Scorer[] = [];
-    for (const hook of this.tiers.all('taskFilters')) filters.push(...(hook(task, this) ?? []));
-    for (const hook of this.tiers.all('taskScorers')) scorers.push(...(hook(task, this) ?? []));
-    if (this.cluster.claims.size > 0) filters.push(claimsFilter(task, this.now));
+    if (scope) filters.unshift(scope);
+    for (const hook of tiers.all('taskScorers')) scorers.push(...(hook(task, this) ?? []));
+    if (cluster.reserved.size > 0) {
+      const binds = this.#bindsFor(task);
+      const rules = () => [...ownFilters(), ...tiers.all('shapeFilters').flatMap((hook) => hook(task.shape))];
+      const nominated = nominatedPodsFilter(task, cluster, binds, rules);
+      filters.push(reservedRoomFilter(task, binds), ...(nominated ? [nominated] : []));
+    }
     this.spend(TASK_COST);
-    return this.#bench.placer.search(task.shape, task.job!.queue!, { filters, scorers });
+    return this.#state.placer.search(task.shape, task.job!.queue!, { filters, scorers });
   }
 
-  /** The node promised to the task, else one that a plugin prefers, else the best by score. */
+  /** @internal What the node lacks for the task, beside the room that is reserved against it. */
+  lackOn(node: NodeInfo, task: Task): Amounts {
+    return lackOn(node, task, this.#bindsFor(task));
+  }
+
+  /** By the time that running jobs have ended, so have the jobs that now wait for victims. */
+  #bindsFor(task: Task): (room: ReservedRoom) => boolean {
+    const drained = this.stage === 'drained';
+    return (room) =>
+      room.job !== task.job &&
+      !(drained && !room.ofPlugin && !isStarving(room.job)) &&
+      !room.yieldsTo(task, this.now);
+  }
+
+  /** The node reserved for the task, else one that a plugin prefers, else the best by score. */
   choose(task: Task, search: Search): NodeInfo | undefined {
     if (task.nomination && search.fits(task.nomination.node)) return task.nomination.node;
     const best = search.best();
@@ -233,9 +303,14 @@ export class Session {
 
   /** What is not committed by the end of the current attempt is undone. */
   begin(): Transaction {
-    const transaction = new Transaction(this.cluster, this.outcome);
+    const transaction = new Transaction(this);
     this.#open.push(transaction);
     return transaction;
+  }
+
+  /** @internal The model shows changes that may be undone. */
+  get inTrial(): boolean {
+    return this.#open.some((transaction) => transaction.checkpoint() > 0);
   }
 
   /** Runs `work`, and undoes what it leaves uncommitted. A throw is recorded, and gives undefined. */
@@ -254,28 +329,48 @@ export class Session {
 
   /** One step for one job. If a plugin throws, the job waits with that reason and the session goes on. */
   attempt(job: Job, turn: Turn): boolean {
-    const fail = (message: string): void =>
+    const fail = (message: string): void => {
+      faultedUntil.set(job, this.now + FAULT_BACKOFF);
       this.setWait(job, { reason: 'PluginError', message, retryAt: this.now + FAULT_BACKOFF });
+    };
     return this.guard(() => turn(job), job, fail) ?? false;
   }
 
-  /** Gives turns to the awake jobs that `wanted` selects, in order and within the budgets. */
+  /** @internal A plugin threw on the job a moment ago. */
+  isFaulted(job: Job): boolean {
+    return (faultedUntil.get(job) ?? 0) > this.now;
+  }
+
+  /** Gives turns to the awake jobs that `wanted` selects, once after each wake-up, in order and within the budgets. */
   takeTurns(pass: string, wanted: (job: Job) => boolean, turn: Turn): void {
-    const jobs = [...this.jobs].filter((job) => job.queue && wanted(job));
-    const { leftovers } = this.#bench;
-    if (jobs.length === 0) leftovers.delete(pass);
-    else leftovers.set(pass, runAgenda(this, jobs, leftovers.get(pass), turn));
+    this.#state.passes.run(this, pass, wanted, turn);
+  }
+
+  // Waiting
+
+  /** @internal A pass that has run in this session has yet to try the job, so its wait may be out of date. */
+  isUntried(job: Job): boolean {
+    return this.postponed.has(job) || this.#state.passes.owe(job);
+  }
+
+  /** @internal True once for each name after each wake-up of the job. */
+  isFirstTry(name: string, job: Job): boolean {
+    return this.#state.passes.mark(name, job);
   }
 
   setWait(job: Job, wait: Wait | undefined): void {
-    const before = job.wait;
-    if (wait === before) return;
-    this.cluster.update(job, { wait });
-    this.jobs.add(job);
-    // Other queues are not held to what an unplaceable job holds, or to what a hopeless one wants.
-    const stuck = wait?.unplaceable && !before?.unplaceable && job.admitted;
-    const gaveUp = wait?.hopeless && !before?.hopeless && !this.revived.has(job);
-    if (stuck || gaveUp) this.cluster.parking.raise('quota');
+    if (wait !== job.wait) this.cluster.update(job, { wait });
+    if (wait) this.retryOn(job, wait.retryOn, wait.retryAt);
+  }
+
+  /** @internal Adds to what gives the job another try. */
+  retryOn(job: Job, topics: readonly Topic[] = [], time = Infinity): void {
+    this.cluster.wakeups.park(job, topics, time > this.now ? time : Infinity);
+  }
+
+  /** @internal Gives the job another try once `holds` is false. Equal keys stand for equal premises. */
+  retryUnless(job: Job, key: string, holds: Premise): void {
+    this.#state.passes.assume(job, key, holds);
   }
 
   /** Keeps the job awake, so that the next session follows at once. */

@@ -1,6 +1,6 @@
 /** The configured plugins' hooks, by name and by tier. */
 import { FLAG_HOOKS, type Flags } from './flags.ts';
-import type { HookName, Hooks } from './hooks.ts';
+import { HOOK_NAMES, type HookName, type Hooks } from './hooks.ts';
 
 export type Hook<Name extends HookName> = NonNullable<Hooks[Name]>;
 type AnyHook = (a?: unknown, b?: unknown, c?: unknown, d?: unknown) => unknown;
@@ -35,10 +35,11 @@ export class Tiers {
         const off: string[] = Object.entries(FLAG_HOOKS).flatMap(([flag, hookNames]) =>
           flags[flag as keyof Flags] === false ? hookNames : [],
         );
-        for (const [hookName, hook] of Object.entries(hooks)) {
-          if (!hook || off.includes(hookName)) continue;
+        for (const hookName of HOOK_NAMES) {
+          const hook = hooks[hookName] as AnyHook | undefined;
+          if (typeof hook !== 'function' || off.includes(hookName)) continue;
           const byTier = this.#byTier.get(hookName) ?? tiers.map(() => []);
-          byTier[tier]!.push(attributed(name, hookName, hook));
+          byTier[tier]!.push(attributed(name, hookName, hook.bind(hooks)));
           this.#byTier.set(hookName, byTier);
         }
       }

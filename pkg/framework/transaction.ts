@@ -1,10 +1,14 @@
 /** Changes to the model that stand or fall together. */
-import type { Cluster } from '../model/cluster.ts';
-import type { Job } from '../model/job.ts';
-import type { Claim, NodeInfo } from '../model/node.ts';
+import type { Job, JobFacts } from '../model/job.ts';
+import type { NodeInfo, ReservedRoom } from '../model/node.ts';
 import type { JobRecord } from '../model/record.ts';
+import { type Reservation, roomFor } from '../model/reservation.ts';
 import { isActive, type Task, type TaskFacts } from '../model/task.ts';
-import type { Eviction, Outcome } from './outcome.ts';
+import { assign } from '../placement/assign.ts';
+import type { Eviction } from './outcome.ts';
+import { isProtected } from './protection.ts';
+import type { Placements } from './room.ts';
+import type { Session } from './session.ts';
 
 /** The job that gets the room, and every eviction that it needs. */
 export interface EvictionPlan {
@@ -24,15 +28,22 @@ interface Step {
   confirm?(): void;
 }
 
-/** Each change shows in the model at once. What is not committed is undone, at the latest when the session closes. */
+/** Pods that are supposed gone would lower demand, so the session's shares are worked out before the first. */
+function fixShares(session: Session): void {
+  const [queue] = session.cluster.queues.list;
+  for (const hook of queue ? session.tiers.all('queueShare') : []) hook(queue!, session);
+}
+
+/**
+ * Each change shows in the model at once, and wakes other jobs only on commit. What is not committed
+ * is undone, at the latest when the session closes.
+ */
 export class Transaction {
-  readonly #cluster: Cluster;
-  readonly #outcome: Outcome;
+  readonly #session: Session;
   readonly #steps: Step[] = [];
 
-  constructor(cluster: Cluster, outcome: Outcome) {
-    this.#cluster = cluster;
-    this.#outcome = outcome;
+  constructor(session: Session) {
+    this.#session = session;
   }
 
   /** The tasks placed so far, in order. */
@@ -42,50 +53,60 @@ export class Transaction {
 
   /** Actions place through `Session.place`, which also tells the plugins. */
   place(task: Task, node: NodeInfo): void {
-    const promised = task.nomination?.node;
-    const step = this.#change(task, { state: 'binding', node, nomination: undefined });
-    step.placed = task;
-    if (promised && promised !== node) step.confirm = () => this.#cluster.parking.raise('room');
+    const assignment = assign(task, node, this.#session.cluster);
+    this.#change(task, { state: 'binding', node, assignment, nomination: undefined }).placed = task;
   }
 
   /** The pod keeps its room, and its charge, until it is gone. */
   evict(task: Task, reason: string, message: string, plan?: EvictionPlan): PlannedEviction {
     if (!isActive(task) || task.state === 'binding')
       throw new Error(`pod ${task.name} is ${task.state}: it cannot be evicted`);
+    if (isProtected(this.#session, task)) throw new Error(`pod ${task.name} is protected from eviction`);
     const step = this.#change(task, { state: 'leaving' });
     const eviction = { task, reason, message, plan };
     step.evicted = eviction;
-    step.confirm = () => {
-      task.evicting = true;
-    };
+    this.also(
+      () => {},
+      () => {
+        task.evicting = true;
+      },
+    );
     return eviction;
   }
 
   /** For trials: takes a pod off its node as if it were gone, or puts it back. Then the transaction cannot be committed. */
   suppose(task: Task, facts: Partial<TaskFacts> = { state: 'gone', node: undefined }): void {
+    this.#session.memo(fixShares);
     this.#change(task, facts).confirm = () => {
       throw new Error('a trial was committed');
     };
   }
 
-  /** Promises a pending task room on a node or, without a claim, takes the promise back. */
-  nominate(task: Task, nomination: Claim | undefined): void {
-    const promised = task.nomination;
-    const step = this.#change(task, { nomination });
-    if (promised && promised.node !== nomination?.node)
-      step.confirm = () => this.#cluster.parking.raise('room');
+  /** Reserves room on a node for a pending task or, without any, gives it up. */
+  nominate(task: Task, nomination: ReservedRoom | undefined): void {
+    this.#change(task, { nomination });
   }
 
-  dropNominations(job: Job): void {
-    for (const task of job.pendingTasks()) if (task.nomination) this.nominate(task, undefined);
+  /** @internal Replaces the job's reservation and its room. What stays the same wakes nobody. */
+  reserve(job: Job, reservation: Reservation | undefined, room: Placements = new Map()): void {
+    if (reservation !== job.reservation) this.update(job, { reservation });
+    for (const task of job.pendingTasks()) {
+      const node = room.get(task);
+      if (node !== task.nomination?.node) this.nominate(task, node && roomFor(job, node, task.shape, task));
+    }
   }
 
   record(job: Job, changes: Partial<JobRecord>): void {
-    const { record, admitted } = job;
-    this.#cluster.update(job, { record: { ...record, ...changes } });
+    this.update(job, { record: { ...job.record, ...changes } });
+  }
+
+  /** @internal */
+  update(job: Job, facts: Partial<JobFacts>): void {
+    const { cluster } = this.#session;
+    const before = cluster.tryUpdate(job, facts);
     this.also(
-      () => this.#cluster.update(job, { record }),
-      () => admitted && !job.admitted && this.#cluster.parking.raise('quota'),
+      () => cluster.tryUpdate(job, before),
+      () => cluster.announceUpdate(job, before),
     );
   }
 
@@ -105,15 +126,18 @@ export class Transaction {
   commit(): void {
     const { placed } = this;
     for (const step of this.#steps) step.confirm?.();
-    for (const { evicted } of this.#steps.splice(0)) if (evicted) this.#outcome.evictions.push(evicted);
-    if (placed.length === 0) return;
-    this.#outcome.binds.push(placed);
-    this.#cluster.parking.raise('pods');
+    const { evictions, binds } = this.#session.outcome;
+    for (const { evicted } of this.#steps.splice(0)) if (evicted) evictions.push(evicted);
+    if (placed.length > 0) binds.push(placed);
   }
 
   #change(task: Task, facts: Partial<TaskFacts>): Step {
-    const before = this.#cluster.change(task, facts);
-    const step = { undo: () => this.#cluster.change(task, before) };
+    const { cluster } = this.#session;
+    const before = cluster.tryChange(task, facts);
+    const step = {
+      undo: () => cluster.tryChange(task, before),
+      confirm: () => cluster.announceChange(task, before),
+    };
     this.#steps.push(step);
     return step;
   }

@@ -2,30 +2,31 @@
 import { type Amounts, excess, NOTHING, sameAmounts, Total } from './amounts.ts';
 import type { Job } from './job.ts';
 
-const COLUMNS = ['allocated', 'held', 'stuck', 'elastic', 'demand'] as const;
+const COLUMNS = ['allocated', 'held', 'stuck', 'owed', 'elastic', 'demand'] as const;
 type Column = (typeof COLUMNS)[number];
 
-/** What one job adds to its accounts. */
-export type Entry = Record<Column, Amounts> & { accounts: readonly Account[] };
+/** What one job adds to each of its accounts. */
+export type Usage = Record<Column, Amounts> & { accounts: readonly Account[] };
 
 /** Names the account that a job belongs to, if any. It must depend on the job's PodGroup alone. */
 export type Grouping = (job: Job) => string | undefined;
 
 export class Account {
-  readonly #books: Books;
+  readonly #accounts: Accounts;
   readonly #totals = Object.fromEntries(COLUMNS.map((column) => [column, new Total()])) as Record<
     Column,
     Total
   >;
   readonly #holders = new Set<Job>();
   #jobs = 0;
+  #version = 0;
 
   /** The name is for messages, as in `queue "a"`. */
   constructor(
     readonly name: string,
-    books: Books,
+    accounts: Accounts,
   ) {
-    this.#books = books;
+    this.#accounts = accounts;
   }
 
   /** What pods on nodes are charged. */
@@ -43,6 +44,11 @@ export class Account {
     return this.#read('stuck');
   }
 
+  /** @internal The part of `held` that belongs to jobs with pods on nodes, which need it to finish. */
+  get owed(): Total {
+    return this.#read('owed');
+  }
+
   /** The part of `allocated` beyond the `minResources` of jobs that state them. */
   get elastic(): Total {
     return this.#read('elastic');
@@ -55,35 +61,43 @@ export class Account {
 
   /** The jobs behind `held`. */
   get holders(): ReadonlySet<Job> {
-    this.#books.settle();
+    this.#accounts.settle();
     return this.#holders;
   }
 
   get jobs(): number {
-    this.#books.settle();
+    this.#accounts.settle();
     return this.#jobs;
   }
 
-  /** For `Books` alone: replaces what a job adds. */
-  post(job: Job, before: Entry | undefined, after: Entry | undefined): void {
+  /** @internal Rises with each change of a total. */
+  get version(): number {
+    this.#accounts.settle();
+    return this.#version;
+  }
+
+  /** For `Accounts` alone: replaces what a job adds. */
+  post(job: Job, before: Usage | undefined, after: Usage | undefined): void {
     this.#jobs += (after ? 1 : 0) - (before ? 1 : 0);
     for (const column of COLUMNS) {
       const old = before?.[column] ?? NOTHING;
       const current = after?.[column] ?? NOTHING;
-      if (old !== current) this.#totals[column].add(old, -1).add(current);
+      if (old === current) continue;
+      this.#totals[column].add(old, -1).add(current);
+      this.#version++;
     }
     if (after?.held.size) this.#holders.add(job);
     else this.#holders.delete(job);
   }
 
   #read(column: Column): Total {
-    this.#books.settle();
+    this.#accounts.settle();
     return this.#totals[column];
   }
 }
 
 /** Keeps the accounts. A changed job is posted only when a total is next read, so a gang is posted once. */
-export class Books {
+export class Accounts {
   readonly all = new Account('the cluster', this);
   readonly #jobs: ReadonlyMap<string, Job>;
   readonly #groupings = new Map<Grouping, Map<string, Account>>();
@@ -127,10 +141,10 @@ export class Books {
   }
 
   #post(job: Job): void {
-    const before = job.entry;
+    const before = job.usage;
     const moved = this.#moved.delete(job) || !before;
-    const after = entryOf(job, moved ? this.#accountsOf(job) : before.accounts);
-    job.entry = after;
+    const after = usageOf(job, moved ? this.#accountsOf(job) : before.accounts);
+    job.usage = after;
     if (!moved) {
       for (const account of after.accounts) account.post(job, before, after);
       return;
@@ -158,8 +172,8 @@ export class Books {
   }
 }
 
-function entryOf(job: Job, accounts: readonly Account[]): Entry {
-  const { entry: before, minResources, wait } = job;
+function usageOf(job: Job, accounts: readonly Account[]): Usage {
+  const { usage: before, minResources } = job;
   /** A copy, or the last one if it is still right: `post` skips a column that is the same object. */
   const keep = (column: Column, amounts: Amounts): Amounts => {
     if (amounts.size === 0) return NOTHING;
@@ -167,20 +181,35 @@ function entryOf(job: Job, accounts: readonly Account[]): Entry {
     return amounts instanceof Total ? new Map(amounts) : amounts;
   };
   const allocated = keep('allocated', job.allocated);
-  const unmet = job.phase === 'Completed' ? NOTHING : excess(minResources, allocated);
+  const unmet = job.phase === 'Completed' ? NOTHING : job.unmet;
   const held = job.admitted ? keep('held', unmet) : NOTHING;
-  let demand = allocated;
-  if (!wait?.hopeless && unmet.size + job.requested.size > 0) {
-    demand = keep('demand', new Total().add(allocated).add(unmet).add(excess(job.requested, unmet)));
-  }
+  const wants = job.feasible && unmet.size + job.requested.size > 0;
   const beyond = minResources.size > 0 ? excess(allocated, minResources) : NOTHING;
-  const elastic = new Map([...beyond].filter(([resource]) => minResources.has(resource)));
   return {
     accounts,
     allocated,
     held,
-    stuck: wait?.unplaceable ? held : NOTHING,
-    elastic: keep('elastic', elastic),
-    demand,
+    stuck: job.stuck ? held : NOTHING,
+    owed: job.active > 0 ? held : NOTHING,
+    elastic:
+      beyond.size > 0
+        ? keep('elastic', new Map([...beyond].filter(([each]) => minResources.has(each))))
+        : NOTHING,
+    demand: wants
+      ? keep('demand', new Total().add(allocated).add(unmet).add(excess(job.requested, unmet)))
+      : allocated,
   };
+}
+
+/** Whether this change of one job's usage leaves other jobs more quota, or a larger share. */
+export function freesQuota(before: Usage, after: Usage): boolean {
+  if (before.accounts.some((account) => !after.accounts.includes(account))) return true;
+  const falls = (column: Column, plus?: Column): boolean => {
+    const of = (usage: Usage, resource: string): number =>
+      (usage[column].get(resource) ?? 0) + ((plus && usage[plus].get(resource)) ?? 0);
+    for (const resource of before[column].keys()) if (of(after, resource) < of(before, resource)) return true;
+    return false;
+  };
+  if (after.stuck.size > 0 && before.stuck.size === 0) return true;
+  return falls('allocated') || falls('demand') || falls('held', 'allocated') || falls('owed', 'allocated');
 }

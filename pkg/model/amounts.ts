@@ -45,6 +45,10 @@ export function excess(amounts: Amounts, other: Amounts): Amounts {
   return result ?? NOTHING;
 }
 
+/** For each resource, the larger of the two. */
+export const atLeast = (amounts: Amounts, other: Amounts): Amounts =>
+  new Total().add(amounts).add(excess(other, amounts));
+
 export function sameAmounts(a: Amounts, b: Amounts): boolean {
   if (a === b) return true;
   if (a.size !== b.size) return false;

@@ -1,15 +1,21 @@
-/** The scheduler's one copy of the cluster. Watches and transactions change it through the same methods. */
+/**
+ * The scheduler's one copy of the cluster. Every change goes through it, so it keeps every total, and
+ * raises every wake-up.
+ */
 import type { Kind, KubeObject } from '../api/core.ts';
-import { Books } from './account.ts';
-import { Total } from './amounts.ts';
+import { Accounts, freesQuota } from './account.ts';
+import { NOTHING, sameAmounts, Total } from './amounts.ts';
+import { chargeOn } from './assignment.ts';
 import { Job, type JobFacts } from './job.ts';
-import type { Claim, NodeFacts, NodeInfo } from './node.ts';
+import { KEPT_KINDS } from './kinds.ts';
+import type { NodeFacts, NodeInfo, ReservedRoom } from './node.ts';
 import { Nodes } from './nodes.ts';
-import { Parking } from './parking.ts';
 import type { QueueFacts, QueueInfo } from './queue.ts';
 import { Queues } from './queues.ts';
+import { FOR_VICTIMS, isStarving } from './reservation.ts';
 import { Supply, type Withheld } from './supply.ts';
-import type { Task, TaskFacts } from './task.ts';
+import { isActive, type Task, type TaskFacts } from './task.ts';
+import { Wakeups } from './wakeups.ts';
 
 /** A plugin's count over the pods on nodes. The cluster keeps it current, through undo as well. */
 export interface Tally {
@@ -29,15 +35,17 @@ export class Cluster {
   /** By `namespace/name`. */
   readonly jobs = new Map<string, Job>();
   readonly nodes = new Nodes();
-  readonly books = new Books(this.jobs);
-  readonly queues = new Queues(this.books);
-  readonly parking = new Parking();
+  readonly accounts = new Accounts(this.jobs);
+  readonly queues = new Queues(this.accounts);
   supply = new Supply();
-  /** Jobs with nominated pods, and the charge of those pods. */
-  readonly nominees = new Map<Job, Total>();
-  readonly claims = new Set<Claim>();
+  /** @internal The jobs that have a reservation. */
+  readonly reserving = new Set<Job>();
+  readonly reserved = new Set<ReservedRoom>();
+  /** @internal The part of `reserved` whose pods keep other pods at a distance. */
+  readonly repelling = new Set<ReservedRoom>();
   /** Jobs that are not at rest: Pending, Inqueue, broken, or with pending pods. */
   readonly waiting = new Set<Job>();
+  readonly wakeups = new Wakeups(this.waiting);
   /** Jobs that changed since the last session closed. */
   changed = new Set<Job>();
 
@@ -72,13 +80,15 @@ export class Cluster {
 
   /** Drops what was kept for the plugins of an earlier config, and gives every job another attempt. */
   reconfigure(withheld?: Withheld): void {
-    this.supply = new Supply(withheld);
-    for (const node of this.nodes.list) this.supply.countNode(node, 1);
-    for (const task of this.tasks.values()) if (task.node) this.supply.countTask(task, task.node, 1);
-    for (const claim of this.claims) if (claim.ofPlugin) this.removeClaim(claim);
     this.#tallies.clear();
-    this.books.forgetGroupings();
-    this.parking.wakeAll();
+    this.#recount([...this.tasks.values()], () => {
+      this.supply = new Supply(withheld);
+      for (const node of this.nodes.list) this.supply.countNode(node, 1);
+    });
+    for (const room of this.reserved) if (room.ofPlugin) this.countReserved(room, -1);
+    for (const job of this.reserving) if (isStarving(job)) this.release(job);
+    this.accounts.forgetGroupings();
+    this.wakeups.wakeAll();
   }
 
   /** Pods can arrive before their group, so this makes an entry if there is none. */
@@ -91,9 +101,12 @@ export class Cluster {
     this.tasks.set(task.uid, task);
     task.job?.tasks.add(task);
     this.#count(task, 1);
+    if (task.job) this.wakeups.wake(task.job);
+    if (task.node) this.wakeups.raise('pods', 'victims');
   }
 
   remove(task: Task): void {
+    this.change(task, { state: 'gone', node: undefined, nomination: undefined });
     this.#count(task, -1);
     this.tasks.delete(task.uid);
     task.job?.tasks.delete(task);
@@ -102,8 +115,15 @@ export class Cluster {
 
   /** Returns the change that undoes this one. */
   change(task: Task, facts: Partial<TaskFacts>): TaskFacts {
-    const { job, state, node, nomination, shape, role, labels, annotations } = task;
-    const before = { job, state, node, nomination, shape, role, labels, annotations };
+    const before = this.tryChange(task, facts);
+    this.announceChange(task, before);
+    return before;
+  }
+
+  /** @internal A change that wakes nobody, since it may be undone. If it stays, call `announceChange`. */
+  tryChange(task: Task, facts: Partial<TaskFacts>): TaskFacts {
+    const { job, state, node, assignment, nomination, shape, role, labels, annotations } = task;
+    const before = { job, state, node, assignment, nomination, shape, role, labels, annotations };
     this.#count(task, -1);
     Object.assign(task, facts);
     if (job !== task.job) {
@@ -115,71 +135,167 @@ export class Cluster {
     return before;
   }
 
+  /** @internal Wakes the jobs that this change of a pod may help. Quota is judged by `announceUsage`. */
+  announceChange(task: Task, before: TaskFacts): void {
+    const { wakeups } = this;
+    const { job, node, nomination } = task;
+    if (nomination && !job!.reservation) this.update(job!, { reservation: FOR_VICTIMS });
+    const resized = before.shape !== task.shape && !sameAmounts(before.shape.requests, task.shape.requests);
+    if (before.node && before.labels !== task.labels) wakeups.raise('pods', 'room');
+    if (before.node && before.annotations !== task.annotations) wakeups.raise('victims');
+    if (isActive(before) && isActive(task) && before.node === node && before.job === job && !resized) return;
+
+    for (const each of before.job === job ? [job] : [before.job, job]) if (each) wakeups.wake(each);
+    if (before.node || node) wakeups.raise('pods');
+    const leaves = before.node && (before.node !== node || resized);
+    if (leaves) wakeups.raise('room');
+    // What other schedulers' pods take is not shared out, and what runs on an offline node is capacity.
+    if (leaves && !job) wakeups.raise('quota');
+    if (leaves && job && !before.node!.schedulable) wakeups.wakeAll();
+    const given = before.nomination?.node;
+    if (given && given !== (nomination?.node ?? node)) wakeups.raise('room', 'quota');
+    if (node && (before.node || given || job?.canSpare(task))) wakeups.raise('victims');
+  }
+
   update(job: Job, facts: Partial<JobFacts>): void {
-    const { queue } = job;
+    this.announceUpdate(job, this.tryUpdate(job, facts));
+  }
+
+  /** @internal As `tryChange`, for a job. */
+  tryUpdate(job: Job, facts: Partial<JobFacts>): Partial<JobFacts> {
+    const before: Record<string, unknown> = {};
+    for (const key in facts) before[key] = job[key as keyof JobFacts];
+    const { queue, priority, admitted, reservation } = job;
     Object.assign(job, facts);
-    if ('group' in facts) this.books.move(job);
+    if ('group' in facts) this.accounts.move(job);
+    if (queue !== job.queue || priority !== job.priority || admitted !== job.admitted) {
+      const old = queue?.admitted.get(priority);
+      if (old?.delete(job) && old.size === 0) queue!.admitted.delete(priority);
+      const levels = job.admitted ? job.queue?.admitted : undefined;
+      levels?.set(job.priority, (levels.get(job.priority) ?? new Set()).add(job));
+    }
     if (queue !== job.queue) {
       if (job.queue) job.queue.jobs++;
       if (queue) queue.jobs--;
       if (queue) this.queues.dropIfUnused(queue);
     }
+    if (reservation !== job.reservation) {
+      for (const room of reservation?.vacant ?? []) this.countReserved(room, -1);
+      for (const room of job.reservation?.vacant ?? []) this.countReserved(room, 1);
+      if (job.reservation) this.reserving.add(job);
+      else this.reserving.delete(job);
+    }
     this.#touch(job);
     this.#dropIfUnused(job);
+    return before;
   }
 
-  addClaim(claim: Claim): void {
-    this.claims.add(claim);
-    claim.node.claims.add(claim);
+  /** @internal */
+  announceUpdate(job: Job, before: Partial<JobFacts>): void {
+    const differs = (key: keyof JobFacts): boolean => key in before && before[key] !== job[key];
+    const edited = 'queue' in before || differs('priority') || differs('minResources');
+    const moved = before.record && before.record.phase !== job.phase;
+    if (edited || moved || differs('reservation') || differs('infeasible')) this.wakeups.wake(job);
+    if (edited && job.announced) this.wakeups.raise('quota', 'victims');
+    if (differs('priority') && job.announced && job.active > 0) this.wakeups.wakeAll();
+    if (differs('reservation') ? before.reservation : edited && job.reservation)
+      this.wakeups.raise('room', 'quota');
   }
 
-  removeClaim(claim: Claim): void {
-    this.claims.delete(claim);
-    claim.node.claims.delete(claim);
+  /** @internal Compares each changed job's usage with the last call's, so that trials in between wake nobody. */
+  announceUsage(): void {
+    this.accounts.settle();
+    let freed = false;
+    for (const job of this.changed) {
+      const { announced, usage } = job;
+      freed ||= !!announced && announced !== usage && freesQuota(announced, usage!);
+      job.announced = usage;
+    }
+    if (freed) this.wakeups.raise('quota');
   }
 
-  /** Gives up the room that was kept for the members that a job lost. */
-  dropVacancies(job: Job): void {
-    if (!job.vacancies) return;
-    for (const claim of job.vacancies.claims) this.removeClaim(claim);
-    job.vacancies = undefined;
-    this.parking.raise('room');
+  /** @internal Successes count only towards the run that they were part of. */
+  endRun(job: Job): void {
+    for (const name of job.succeeded?.keys() ?? []) job.setSucceeded(name, undefined);
+    this.update(job, { retired: NOTHING });
+    this.wakeups.wake(job);
+  }
+
+  /** @internal Ends the job's reservation. */
+  release(job: Job): void {
+    if (!job.reservation) return;
+    for (const task of job.tasks) if (task.nomination) this.change(task, { nomination: undefined });
+    this.update(job, { reservation: undefined });
+  }
+
+  /** @internal */
+  countReserved(room: ReservedRoom, sign: 1 | -1): void {
+    if (this.reserved.has(room) === sign > 0) return;
+    const sets = [this.reserved, room.node.reserved, ...(room.task?.peers ? [this.repelling] : [])];
+    for (const rooms of sets) sign > 0 ? rooms.add(room) : rooms.delete(room);
+    room.job.reservedCharge = (room.job.reservedCharge ?? new Total()).add(room.shape.charge, sign);
   }
 
   setNode(node: NodeInfo, facts: NodeFacts): void {
-    const tasks = [...node.tasks];
-    for (const task of tasks) this.#countOnNode(task, node, -1);
-    this.supply.countNode(node, -1);
-    node.setFacts(facts);
-    this.supply.countNode(node, 1);
-    for (const task of tasks) this.#countOnNode(task, node, 1);
+    this.#recount([...node.tasks], () => {
+      this.supply.countNode(node, -1);
+      node.setFacts(facts);
+      this.supply.countNode(node, 1);
+    });
     this.nodes.changeLayout();
     this.nodes.dropIfUnused(node);
-    this.parking.wakeAll();
+    this.wakeups.wakeAll();
   }
 
   setQueue(queue: QueueInfo, facts: QueueFacts): void {
     const moved = this.queues.set(queue, facts);
     if ([...moved].some((each) => each.jobs > 0)) {
-      for (const job of this.jobs.values()) if (job.queue && moved.has(job.queue)) this.books.move(job);
+      for (const job of this.jobs.values()) if (job.queue && moved.has(job.queue)) this.accounts.move(job);
     }
-    this.parking.wakeAll();
+    this.wakeups.wakeAll();
+  }
+
+  /** @internal The node watch has fallen behind, or has caught up. */
+  setNodesStale(stale: boolean): void {
+    this.nodes.stale = stale;
+    this.wakeups.wakeAll();
+  }
+
+  /** @internal Stores an object of a kind that is kept as it is or, without one, removes it. */
+  setObject(kind: Kind, key: string, object: KubeObject | undefined): void {
+    const objects = this.objects(kind);
+    if (object) objects.set(key, object);
+    else objects.delete(key);
+    objects.version++;
+    this.wakeups.raise(...(KEPT_KINDS.get(kind) ?? []));
+  }
+
+  /** Makes a change on which the pods' totals on their nodes, and perhaps their charges, depend. */
+  #recount(tasks: readonly Task[], change: () => void): void {
+    const placed = tasks.filter((task) => task.node);
+    for (const task of placed) this.#countOnNode(task, task.node!, -1);
+    change();
+    for (const task of placed) this.#countOnNode(task, task.node!, 1);
+    for (const task of placed) if (task.shape.slots > 0) this.tryChange(task, {});
   }
 
   /** The one place where a task enters or leaves the totals. */
   #count(task: Task, sign: 1 | -1): void {
     const { job, node, nomination } = task;
+    if (sign > 0) this.#assign(task);
     if (node) this.#countOnNode(task, node, sign);
-    if (nomination && sign > 0) this.addClaim(nomination);
-    else if (nomination) this.removeClaim(nomination);
+    if (nomination) this.countReserved(nomination, sign);
     if (!job) return;
-    if (nomination) {
-      const charge = (this.nominees.get(job) ?? new Total()).add(task.shape.charge, sign);
-      if (charge.size > 0) this.nominees.set(job, charge);
-      else this.nominees.delete(job);
-    }
     job.countTask(task, sign);
     this.#touch(job);
+  }
+
+  #assign(task: TaskFacts): void {
+    const { node, shape, assignment } = task;
+    const charge = node && chargeOn(node, shape, this.supply.withheld);
+    if (assignment?.node === node && assignment?.charge === charge) return;
+    const volumes = assignment?.node === node ? assignment?.volumes : undefined;
+    task.assignment = charge && { node, charge, volumes };
   }
 
   #countOnNode(task: Task, node: NodeInfo, sign: 1 | -1): void {
@@ -190,7 +306,7 @@ export class Cluster {
   }
 
   #touch(job: Job): void {
-    this.books.outdate(job);
+    this.accounts.outdate(job);
     this.changed.add(job);
     const atRest = !job.group || job.phase === 'Running' || job.phase === 'Completed';
     if (atRest && job.count.pending === 0) this.waiting.delete(job);
@@ -205,7 +321,6 @@ export class Cluster {
   #dropIfUnused(job: Job): void {
     if (job.group || job.tasks.size > 0) return;
     this.jobs.delete(`${job.namespace}/${job.name}`);
-    this.parking.forget(job);
-    this.dropVacancies(job);
+    this.wakeups.forget(job);
   }
 }

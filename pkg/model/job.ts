@@ -1,11 +1,14 @@
 /** A PodGroup and its pods. */
+import { Jobs } from '../api/batch.ts';
 import type { StringMap } from '../api/core.ts';
+import { RUNNING_ESTIMATE } from '../api/names.ts';
 import type { PodGroup } from '../api/scheduling.ts';
-import type { Entry } from './account.ts';
+import { parseDuration } from '../api/time.ts';
+import type { Usage } from './account.ts';
 import { type Amounts, excess, NOTHING, Total } from './amounts.ts';
-import type { Claim } from './node.ts';
 import type { QueueInfo } from './queue.ts';
-import { type JobRecord, NEW_RECORD } from './record.ts';
+import { type JobRecord, NEW_RECORD, PODS_MISSING } from './record.ts';
+import type { Reservation } from './reservation.ts';
 import { compareText, type Task, type TaskState } from './task.ts';
 import type { Wait } from './wait.ts';
 
@@ -32,6 +35,14 @@ export interface JobFacts {
   invalid: Wait | undefined;
   record: JobRecord;
   wait: Wait | undefined;
+  /** @internal It could not start even on empty nodes, so it is no demand and holds up nobody. */
+  infeasible: boolean;
+  /** @internal Its gang exists, and `allocate` could not start it. */
+  stuck: boolean;
+  /** @internal */
+  reservation: Reservation | undefined;
+  /** @internal The charge of the members that succeeded and were then deleted. */
+  retired: Amounts;
 }
 
 export class Job implements Readonly<JobFacts> {
@@ -45,6 +56,14 @@ export class Job implements Readonly<JobFacts> {
   readonly invalid: Wait | undefined;
   readonly record: JobRecord = NEW_RECORD;
   readonly wait: Wait | undefined;
+  /** @internal */
+  readonly infeasible: boolean = false;
+  /** @internal */
+  readonly stuck: boolean = false;
+  /** @internal */
+  readonly reservation: Reservation | undefined;
+  /** @internal */
+  readonly retired: Amounts = NOTHING;
 
   readonly tasks = new Set<Task>();
   readonly count: Record<TaskState, number> = {
@@ -64,12 +83,21 @@ export class Job implements Readonly<JobFacts> {
   readonly requested = new Total();
   /** Names to roles of the members that succeeded, also after their pods are deleted. */
   succeeded: Map<string, string> | undefined;
-  /** The room of members that it has just lost, kept for their replacements. */
-  vacancies: { claims: Claim[]; until: number } | undefined;
-  /** What the books hold for it. */
-  entry: Entry | undefined;
+  /** @internal The charge of the pods for which room is reserved. */
+  reservedCharge: Total | undefined;
+  /** Its quota usage, as last added to its accounts. */
+  usage: Usage | undefined;
+  /** @internal Its usage when wake-ups were last raised for it. */
+  announced: Usage | undefined;
+  /** @internal A bit for each pass that has tried it since it last woke. */
+  tried = 0;
+  /** @internal How many of its pending pods have volumes that can restrict the node. */
+  withVolumes = 0;
 
   readonly #all = noMembers();
+  /** The charge of its pods that have succeeded. */
+  #finished: Total | undefined;
+  #runTime: number | undefined;
   readonly #roles = new Map<string, Members>();
 
   /** The name is empty for the job that collects a namespace's pods without a group. */
@@ -103,14 +131,55 @@ export class Job implements Readonly<JobFacts> {
     return this.count.binding + this.count.bound + this.count.running;
   }
 
+  /** @internal Members of it are on nodes, beyond any trial. */
+  get started(): boolean {
+    return this.count.bound + this.count.running > 0;
+  }
+
+  /** @internal What it waits for is its own pods, so nothing is requeued or reserved for it. */
+  get awaitsPods(): boolean {
+    return (this.count.gated > 0 || PODS_MISSING in this.record.notes) && this.lacks('present') > 0;
+  }
+
   /** It holds quota and uses none. */
   get idle(): boolean {
     return this.phase === 'Inqueue' && this.active === 0;
   }
 
-  /** The part of its minimum that it does not use yet. While it is admitted, it holds that much quota. */
+  /** Its `minResources`, less what its members use or have finished with. While admitted, it holds that much quota. */
   get unmet(): Amounts {
-    return excess(this.minResources, this.allocated);
+    return excess(excess(excess(this.minResources, this.allocated), this.#finished ?? NOTHING), this.retired);
+  }
+
+  /** @internal Whether `unmet` covers pods of this charge, in each resource that `minResources` states. */
+  isWithinMinimum(charge: Amounts): boolean {
+    const stated = [...charge].filter(([resource]) => this.minResources.has(resource));
+    return stated.length > 0 && excess(new Map(stated), this.unmet).size === 0;
+  }
+
+  /** @internal It counts in shares. A plugin's vote can declare it infeasible too. */
+  get feasible(): boolean {
+    return !this.infeasible && !this.wait?.hopeless;
+  }
+
+  /** @internal A Volcano Job replaces failed pods, and keeps its admission and its successes meanwhile. */
+  get ownedByJob(): boolean {
+    return !!this.group?.metadata.ownerReferences?.some(({ apiVersion }) => apiVersion === Jobs.apiVersion);
+  }
+
+  /** @internal The shorter of the pod's deadline and the job's estimate. Infinity if neither is declared. */
+  runTimeOf(task?: Task): number {
+    const estimate = this.annotations[RUNNING_ESTIMATE];
+    return Math.min(task?.deadline ?? Infinity, (estimate ? parseDuration(estimate) : undefined) ?? Infinity);
+  }
+
+  /** @internal How long its pending pods, or those to come, say that they will run. */
+  get runTime(): number {
+    this.#runTime ??= this.pendingTasks().reduce(
+      (most, { deadline }) => Math.max(most, deadline ?? Infinity),
+      0,
+    );
+    return Math.min(this.#runTime || Infinity, this.runTimeOf());
   }
 
   /** Its gang is placed. */
@@ -133,7 +202,33 @@ export class Job implements Readonly<JobFacts> {
   /** Whether the minimum would still be met without this active member. */
   canSpare({ role }: Task): boolean {
     return (
-      this.#all.placed > this.minMember && this.#roles.get(role)!.placed > (this.minRoles.get(role) ?? 0)
+      this.#all.placed > this.minMember &&
+      (this.#roles.get(role)?.placed ?? 0) > (this.minRoles.get(role) ?? 0)
+    );
+  }
+
+  /** @internal The first of these pending pods that complete its minimum and those of its roles. */
+  neededOf(ordered: readonly Task[]): readonly Task[] {
+    const lacking = this.lacks('placed');
+    if (this.minRoles.size === 0 || ordered.length <= lacking) return ordered.slice(0, lacking);
+    const needed = new Set<Task>();
+    const taken = new Map<string, number>();
+    for (const task of ordered) {
+      const count = taken.get(task.role) ?? 0;
+      if (count >= this.roleLacks(task.role, 'placed')) continue;
+      taken.set(task.role, count + 1);
+      needed.add(task);
+    }
+    for (const task of ordered) if (needed.size < lacking) needed.add(task);
+    return ordered.filter((task) => needed.has(task));
+  }
+
+  /** @internal Whether placing these pending pods would complete its gang. */
+  isCompletedBy(tasks: readonly Task[]): boolean {
+    const has = (role: string): number => tasks.filter((task) => task.role === role).length;
+    return (
+      tasks.length >= this.lacks('placed') &&
+      [...this.minRoles.keys()].every((role) => has(role) >= this.roleLacks(role, 'placed'))
     );
   }
 
@@ -145,8 +240,11 @@ export class Job implements Readonly<JobFacts> {
   countTask(task: Task, sign: 1 | -1): void {
     const { state, shape } = task;
     this.count[state] += sign;
-    if (task.node) this.allocated.add(shape.charge, sign);
+    this.#runTime = undefined;
+    if (task.assignment) this.allocated.add(task.assignment.charge, sign);
+    if (state === 'succeeded') this.#finished = (this.#finished ?? new Total()).add(shape.charge, sign);
     if (state === 'pending') this.requested.add(shape.charge, sign);
+    if (state === 'pending' && task.volumes) this.withVolumes += sign;
     const confirmed = state === 'bound' || state === 'running';
     const placed = confirmed || state === 'binding';
     if (placed || state === 'pending') this.#countMember(task.role, sign, placed, confirmed);

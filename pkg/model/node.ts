@@ -8,10 +8,12 @@ import type { Task } from './task.ts';
 export type Taint = NonNullable<NonNullable<Node['spec']>['taints']>[number];
 
 /** Room on a node that is kept for one pod of a job. Other jobs cannot use it, unless it yields to them. */
-export interface Claim {
+export interface ReservedRoom {
   readonly job: Job;
   readonly node: NodeInfo;
   readonly shape: Shape;
+  /** @internal */
+  readonly task?: Task;
   /** A plugin made it, so it ends with the config. */
   readonly ofPlugin?: boolean;
   yieldsTo(task: Task, now: number): boolean;
@@ -73,7 +75,7 @@ export class NodeInfo implements Readonly<NodeFacts> {
   changedAt = -1;
 
   readonly tasks = new Set<Task>();
-  readonly claims = new Set<Claim>();
+  readonly reserved = new Set<ReservedRoom>();
   readonly cpu = new Meter();
   readonly memory = new Meter();
   readonly pods = new Meter();

@@ -45,7 +45,7 @@ export class Nodes {
   }
 
   dropIfUnused(node: NodeInfo): void {
-    if (node.uid === undefined && node.tasks.size + node.claims.size === 0) this.#byName.delete(node.name);
+    if (node.uid === undefined && node.tasks.size + node.reserved.size === 0) this.#byName.delete(node.name);
   }
 
   /** The end of the journal. */

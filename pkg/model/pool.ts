@@ -9,6 +9,8 @@ export interface Pool {
   /** As for the cluster, over the nodes of the pool. */
   readonly capacity: Total;
   readonly used: Total;
+  /** @internal */
+  readonly foreign?: Total;
   /** The accounts of its queues. None includes another. */
   readonly accounts: readonly Account[];
   /** `capacity` can be relied on. Otherwise `spec.capability` alone limits its queues. */

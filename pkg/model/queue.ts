@@ -3,6 +3,7 @@ import type { StringMap } from '../api/core.ts';
 import type { Queue } from '../api/scheduling.ts';
 import type { Account } from './account.ts';
 import { type Amounts, NOTHING } from './amounts.ts';
+import type { Job } from './job.ts';
 
 export interface QueueFacts {
   /** Undefined while only jobs name it. */
@@ -43,6 +44,8 @@ export class QueueInfo implements Readonly<QueueFacts> {
   path: readonly QueueInfo[] = [this];
   /** The number of jobs that name it. */
   jobs = 0;
+  /** @internal Those that are admitted, by priority: the possible victims. */
+  readonly admitted = new Map<number, Set<Job>>();
 
   /** The account includes the queue's descendants. */
   constructor(

@@ -1,6 +1,6 @@
 /** All queues, and the tree that they form. */
 import { ROOT_QUEUE } from '../api/names.ts';
-import { Account, type Books } from './account.ts';
+import { Account, type Accounts } from './account.ts';
 import { type QueueFacts, QueueInfo } from './queue.ts';
 import { compareText } from './task.ts';
 
@@ -8,11 +8,11 @@ export class Queues {
   /** Rises with each change of a queue. */
   version = 0;
   readonly #byName = new Map<string, QueueInfo>();
-  readonly #books: Books;
+  readonly #accounts: Accounts;
   #list: QueueInfo[] | undefined;
 
-  constructor(books: Books) {
-    this.#books = books;
+  constructor(accounts: Accounts) {
+    this.#accounts = accounts;
   }
 
   get(name: string): QueueInfo | undefined {
@@ -25,7 +25,7 @@ export class Queues {
     if (!queue) {
       queue = new QueueInfo(
         name,
-        name === ROOT_QUEUE ? this.#books.all : new Account(`queue "${name}"`, this.#books),
+        name === ROOT_QUEUE ? this.#accounts.all : new Account(`queue "${name}"`, this.#accounts),
       );
       this.#byName.set(name, queue);
     }

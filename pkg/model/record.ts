@@ -6,7 +6,11 @@ import { formatTime, parseTime } from '../api/time.ts';
 
 const BROKEN_SINCE = `${SCHEDULER_STATE_PREFIX}broken-since`;
 export const SUCCEEDED = `${SCHEDULER_STATE_PREFIX}succeeded`;
-const CORE_KEYS = [ADMITTED_AT, NEXT_ATTEMPT, REQUEUE_COUNT, BROKEN_SINCE, SUCCEEDED];
+export const RETIRED = `${SCHEDULER_STATE_PREFIX}retired`;
+export const VACANT = `${SCHEDULER_STATE_PREFIX}vacant`;
+/** A note: the job let an admission pass without making its pods. */
+export const PODS_MISSING = 'pods-missing';
+const CORE_KEYS = [ADMITTED_AT, NEXT_ATTEMPT, REQUEUE_COUNT, BROKEN_SINCE, SUCCEEDED, RETIRED, VACANT];
 const PHASES: readonly string[] = ['Pending', 'Inqueue', 'Running', 'Unknown', 'Completed'];
 
 /** Read from the PodGroup once. From then on this is the truth, and the PodGroup follows it. */

@@ -64,6 +64,11 @@ export class Shapes {
   }
 }
 
+/** For room that is kept for a pod that does not exist. */
+export function shapeOfRequests(requests: Amounts): Shape {
+  return { ...buildShape('', { containers: [] }, undefined, 0), requests, charge: requests };
+}
+
 function buildShape(key: string, spec: PodSpec, status: Pod['status'], slots: number): Shape {
   let requests = new Map<string, number>();
   let problem: string | undefined;

@@ -11,6 +11,8 @@ export class Supply {
   readonly capacity = new Total();
   /** The part of `capacity` that pods take, those of other schedulers too. */
   readonly used = new Total();
+  /** @internal The part of `used` that pods of other schedulers take. */
+  readonly foreign = new Total();
 
   constructor(readonly withheld?: Withheld) {}
 
@@ -18,10 +20,12 @@ export class Supply {
     this.capacity.add(this.#offered(node, node.allocatable), sign);
   }
 
-  countTask({ job, shape: { charge } }: Task, node: NodeInfo, sign: 1 | -1): void {
+  countTask({ job, assignment }: Task, node: NodeInfo, sign: 1 | -1): void {
+    const { charge } = assignment!;
     const offered = this.#offered(node, charge);
     this.used.add(job ? charge : offered, sign);
-    if (job && offered !== charge) this.capacity.add(excess(charge, offered), sign);
+    if (!job) this.foreign.add(offered, sign);
+    else if (offered !== charge) this.capacity.add(excess(charge, offered), sign);
   }
 
   #offered(node: NodeInfo, amounts: Amounts): Amounts {

@@ -1,7 +1,9 @@
 /** A pod, as the scheduler sees it. */
 import type { PodSpec, StringMap } from '../api/core.ts';
+import { type Amounts, Total } from './amounts.ts';
+import type { Assignment } from './assignment.ts';
 import type { Job } from './job.ts';
-import type { Claim, NodeInfo } from './node.ts';
+import type { NodeInfo, ReservedRoom } from './node.ts';
 import type { Shape } from './shape.ts';
 import type { Wait } from './wait.ts';
 
@@ -28,8 +30,10 @@ export interface TaskFacts {
   state: TaskState;
   /** The node that it occupies. A finished pod occupies none. */
   node: NodeInfo | undefined;
-  /** Room that is promised to this pending pod. */
-  nomination: Claim | undefined;
+  /** @internal Set with `node`. `Cluster` works it out for a pod that was not placed by a transaction. */
+  assignment?: Assignment | undefined;
+  /** Room that is reserved for this pending pod. */
+  nomination: ReservedRoom | undefined;
   shape: Shape;
   role: string;
   labels: StringMap;
@@ -51,6 +55,8 @@ export interface Task extends Readonly<TaskFacts> {
   /** Only those that can restrict the node: claims, ephemeral claims and inline disks. */
   readonly volumes: readonly Volume[] | undefined;
   readonly hasResourceClaims: boolean;
+  /** @internal The UID of the pod that owns it, as a Spark driver owns its executors. */
+  readonly owner: string | undefined;
 
   /** `activeDeadlineSeconds`, in milliseconds. */
   deadline: number | undefined;
@@ -77,5 +83,11 @@ export interface StoredPod {
 /** It is on a node, or on its way there, and is meant to stay. */
 export const isActive = ({ state }: Pick<Task, 'state'>): boolean =>
   state === 'binding' || state === 'bound' || state === 'running';
+
+export function chargeOf(tasks: Iterable<Task>): Amounts {
+  const total = new Total();
+  for (const task of tasks) total.add(task.assignment?.charge ?? task.shape.charge);
+  return total;
+}
 
 export const compareText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);

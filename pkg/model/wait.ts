@@ -9,8 +9,9 @@ import type { Job } from './job.ts';
  * - `pods`: a pod was placed or relabelled, or a namespace changed.
  * - `storage`: a volume, claim, storage class or CSINode changed.
  * - `budgets`: a disruption budget changed.
+ * - `victims`: a pod began to leave, or may have become evictable.
  */
-export type Topic = 'room' | 'quota' | 'pods' | 'storage' | 'budgets';
+export type Topic = 'room' | 'quota' | 'pods' | 'storage' | 'budgets' | 'victims';
 
 /** One resource that an account is short of. Holds on that account are part of the cause. */
 export interface Shortage {
@@ -21,7 +22,7 @@ export interface Shortage {
 }
 
 /** Why no node takes a pod. */
-export interface Misfit {
+export interface Diagnosis {
   /** How many nodes each rule excluded. A node counts under the first rule that it fails. */
   readonly excluded: ReadonlyMap<string, number>;
   /** Of the nodes that only lack room, the one that lacks least. */
@@ -45,7 +46,7 @@ export interface Wait {
   readonly transient?: boolean;
   /** Placement was tried, and failed. */
   readonly unplaceable?: boolean;
-  /** Waiting alone will not help, so the job does not count as demand. */
+  /** The job is infeasible: waiting alone will not help, so it does not count as demand. */
   readonly hopeless?: boolean;
   /** More nodes could help, which pods tell an autoscaler with the reason `Unschedulable`. */
   readonly wantsNodes?: boolean;
@@ -53,7 +54,7 @@ export interface Wait {
   readonly shortages?: readonly Shortage[];
   /** The limits in the way, where only pods that leave can help: handing back holds cannot. */
   readonly overdrawn?: readonly Shortage[];
-  readonly misfit?: Misfit;
+  readonly misfit?: Diagnosis;
   /** Each pending pod has a reason of its own, in `Task.wait`. */
   readonly perTask?: boolean;
 }
@@ -63,3 +64,16 @@ export const headline = (message: string | undefined): string | undefined => mes
 /** How a message on `reader` may refer to another job. Those of other namespaces stay anonymous. */
 export const nameFor = (reader: Job, { namespace, name }: Job): string =>
   namespace === reader.namespace ? `${namespace}/${name}` : 'a job of another namespace';
+
+/** `a, b, c and 2 more nodes` */
+export function listNodes(nodes: readonly { name: string }[]): string {
+  const names = [...new Set(nodes.map(({ name }) => name))];
+  return names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more nodes` : '');
+}
+
+/** `shown`, ended by whatever could end any of `all`. */
+export const endedByAny = (shown: Wait, all: readonly Wait[]): Wait => ({
+  ...shown,
+  retryOn: [...new Set(all.flatMap((wait) => wait.retryOn ?? []))],
+  retryAt: all.reduce((first, wait) => Math.min(first, wait.retryAt ?? Infinity), Infinity),
+});

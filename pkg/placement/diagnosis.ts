@@ -1,7 +1,7 @@
 /** Counts what keeps a pod off each node, and puts that in words. */
 import { describeAmount } from '../api/quantity.ts';
 import type { NodeInfo } from '../model/node.ts';
-import type { Misfit, Topic } from '../model/wait.ts';
+import type { Diagnosis, Topic } from '../model/wait.ts';
 import type { Ranking } from './ranking.ts';
 import { EXCLUDED, type Filter } from './rules.ts';
 
@@ -11,7 +11,7 @@ export function diagnose(
   nodes: readonly NodeInfo[],
   { shape, rules, mask }: Ranking,
   own: readonly Filter[],
-): Misfit {
+): Diagnosis {
   const isLasting = (filter: Filter): boolean => filter.mask !== undefined;
   const lasting = { shared: rules.filters.filter(isLasting), own: own.filter(isLasting) };
   const passing = [...rules.filters, ...own].filter((filter) => !isLasting(filter));
@@ -22,7 +22,7 @@ export function diagnose(
   }));
   const excluded = new Map<string, number>();
   const retryOn = new Set<Topic>();
-  let nearest: Misfit['nearest'];
+  let nearest: Diagnosis['nearest'];
   let nearestPart = -Infinity;
   let never = true;
 
@@ -61,7 +61,7 @@ export function diagnose(
 }
 
 /** `2 nodes with too little cpu, 1 node that is cordoned; the nearest miss is …` */
-export function describeMisfit({ excluded, nearest }: Misfit): string {
+export function describeDiagnosis({ excluded, nearest }: Diagnosis): string {
   if (excluded.size === 0) return 'there are no nodes';
   const counts = [...excluded].sort((a, b) => b[1] - a[1]);
   const rest = counts.splice(MAX_REASONS).reduce((sum, [, count]) => sum + count, 0);

@@ -3,7 +3,7 @@ import QuickLRU from 'quick-lru';
 import type { NodeInfo } from '../model/node.ts';
 import type { Nodes } from '../model/nodes.ts';
 import type { Shape } from '../model/shape.ts';
-import type { Misfit } from '../model/wait.ts';
+import type { Diagnosis } from '../model/wait.ts';
 import { Columns, KEPT_ARRAYS, type Meters } from './columns.ts';
 import { allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } from './rules.ts';
 import { highest, ScoreTree } from './score-tree.ts';
@@ -44,7 +44,7 @@ export interface PlacementStats {
 
 export class Ranking {
   /** The last diagnosis, and the position in the journal at which it was made. */
-  misfit: { at: number; misfit: Misfit } | undefined;
+  misfit: { at: number; misfit: Diagnosis } | undefined;
 
   readonly #cache: RankingCache;
   readonly #maskKey: string;
@@ -53,6 +53,9 @@ export class Ranking {
   readonly #scorers: readonly Scorer[];
   #tree: ScoreTree | undefined;
   #scans = 0;
+  /** The eligible nodes among the first `#searched` of the list. */
+  readonly #eligible: NodeInfo[] = [];
+  #searched = 0;
   /** The position in the journal up to which the tree, or `#full`, is right. */
   #seen = 0;
   /** No node could take the shape. Only a node that changed since can do so now. */
@@ -87,6 +90,19 @@ export class Ranking {
       masks.set(this.#maskKey, mask);
     }
     return mask;
+  }
+
+  /** @internal The nth node that would take the shape if nothing ran. Most callers need only the first few. */
+  eligible(nth: number): NodeInfo | undefined {
+    const { nodes, stats } = this.#cache;
+    const { list } = nodes;
+    if (nth < this.#eligible.length || this.#searched === list.length) return this.#eligible[nth];
+    const { mask } = this;
+    for (; nth >= this.#eligible.length && this.#searched < list.length; stats.work++) {
+      const node = list[this.#searched++]!;
+      if (mask[node.index] !== EXCLUDED && node.isLargeEnoughFor(this.shape)) this.#eligible.push(node);
+    }
+    return this.#eligible[nth];
   }
 
   score(node: NodeInfo, mask: Float64Array): number {

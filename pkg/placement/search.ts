@@ -1,7 +1,6 @@
 /** The search for one task's node: the shape's ranking, narrowed by the rules that look beyond one node. */
 import type { NodeInfo } from '../model/node.ts';
-import type { Misfit } from '../model/wait.ts';
-import { CLAIMED } from './claims.ts';
+import type { Diagnosis } from '../model/wait.ts';
 import { diagnose } from './diagnosis.ts';
 import type { Ranking, RankingCache } from './ranking.ts';
 import { labelsOf, regionsOf } from './regions.ts';
@@ -86,28 +85,30 @@ export class Search {
     return list.filter((node, index) => scores[index] !== EXCLUDED && allowedBy(this.#own.filters, node));
   }
 
-  /** Every node that would take the task if nothing ran, by name. */
-  eligible(): NodeInfo[] {
-    const { mask, shape } = this.#ranking;
+  /** The nodes that would take the task if nothing ran, by name: all, or the first so many. */
+  eligible(most = Infinity): NodeInfo[] {
     const lasting = this.#own.filters.filter((filter) => filter.mask !== undefined);
-    const { list } = this.#cache.nodes;
-    this.#cache.stats.work += list.length;
-    return list.filter(
-      (node, i) => mask[i] !== EXCLUDED && node.isLargeEnoughFor(shape) && allowedBy(lasting, node),
-    );
+    const nodes: NodeInfo[] = [];
+    for (let nth = 0; nodes.length < most; nth++) {
+      const node = this.#ranking.eligible(nth);
+      if (!node) break;
+      if (allowedBy(lasting, node)) nodes.push(node);
+    }
+    this.#cache.stats.work += nodes.length;
+    return nodes;
   }
 
   /**
    * Why no node fits. A diagnosis looks at every node, so `earlier`, the last one for the same job,
    * is reused while it still names the same kind of cause: only its counts may be out of date.
    */
-  misfit(earlier?: Misfit): Misfit {
+  misfit(earlier?: Diagnosis): Diagnosis {
     const ranking = this.#ranking;
     const { nodes, stats } = this.#cache;
     const { filters } = this.#own;
     // While no node has room for the shape, the task's own rules matter only if they exclude a node for good.
     const full = !ranking.best();
-    const shared = filters.every(({ reason, mask }) => reason === CLAIMED || (full && mask === undefined));
+    const shared = filters.length === 0 || (full && filters.every(({ mask }) => mask === undefined));
     const isAlike = earlier && origins.get(earlier) === ranking;
     if (isAlike && (shared || (full && !earlier.never))) return earlier;
     if (shared && ranking.misfit?.at === nodes.position) return ranking.misfit.misfit;
@@ -119,4 +120,4 @@ export class Search {
   }
 }
 
-const origins = new WeakMap<Misfit, Ranking>();
+const origins = new WeakMap<Diagnosis, Ranking>();

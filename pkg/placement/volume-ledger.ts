@@ -8,6 +8,7 @@ import {
   PersistentVolumeClaims,
   PersistentVolumes,
 } from '../api/core.ts';
+import type { VolumeChoice } from '../model/assignment.ts';
 import type { Cluster, Tally } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
@@ -28,14 +29,6 @@ import {
   reaches,
   SELECTED_NODE,
 } from './storage.ts';
-
-/** A claim is to be bound to `volume` or, without one, to be provisioned for `node`. */
-export interface Choice {
-  readonly claim: PersistentVolumeClaim;
-  readonly volume: PersistentVolume | undefined;
-  readonly node: string;
-  readonly job: Job | undefined;
-}
 
 interface Offer {
   readonly volume: PersistentVolume;
@@ -78,7 +71,7 @@ export class VolumeLedger implements Tally {
   readonly setbacks = new WeakMap<Task, { count: number; until: number; message: string }>();
   readonly #cluster: Cluster;
   /** By claim. A choice is made as the claim's first user is placed, and goes with the last. */
-  readonly #choices = new Map<string, Choice>();
+  readonly #choices = new Map<string, VolumeChoice>();
   /** The names of the chosen volumes, to their claims. */
   readonly #chosen = new Map<string, string>();
 
@@ -86,31 +79,31 @@ export class VolumeLedger implements Tally {
     this.#cluster = cluster;
   }
 
-  count(task: Task, node: NodeInfo, sign: 1 | -1): void {
+  count(task: Task, _node: NodeInfo, sign: 1 | -1): void {
     if (!task.volumes) return;
     for (const key of claimKeys(task)) {
       this.users.file(key, task, sign);
       if (!this.users.has(key)) this.#choose(key, undefined);
     }
     if (sign < 0 || task.state !== 'binding') return;
-    for (const choice of this.planner(task)?.(node) ?? [])
+    for (const choice of task.assignment!.volumes ?? [])
       this.#choose(claimKey(choice.claim.metadata), choice);
   }
 
-  choiceFor({ metadata }: PersistentVolumeClaim): Choice | undefined {
+  choiceFor({ metadata }: PersistentVolumeClaim): VolumeChoice | undefined {
     const choice = this.#choices.get(claimKey(metadata));
     return choice?.claim.metadata.uid === metadata.uid ? choice : undefined;
   }
 
   /** If the task has unbound claims: a function that finds a choice for each on a node, or fails. */
-  planner(task: Task): ((node: NodeInfo) => Choice[] | undefined) | undefined {
+  planner(task: Task): ((node: NodeInfo) => VolumeChoice[] | undefined) | undefined {
     const wanted = claimsOf(task, this.#cluster)
       .filter((claim) => !isBound(claim))
       .map((claim) => ({ claim, size: bytes(claim.spec?.resources?.requests?.storage) }))
       .sort((a, b) => a.size - b.size);
     if (wanted.length === 0) return undefined;
     return (node) => {
-      const choices: Choice[] = [];
+      const choices: VolumeChoice[] = [];
       for (const { claim, size } of wanted) {
         const earlier = this.choiceFor(claim);
         const selected = earlier?.node ?? claim.metadata.annotations?.[SELECTED_NODE];
@@ -126,7 +119,7 @@ export class VolumeLedger implements Tally {
     };
   }
 
-  #choose(key: string, choice: Choice | undefined): void {
+  #choose(key: string, choice: VolumeChoice | undefined): void {
     const before = this.#choices.get(key)?.volume?.metadata.name;
     if (before && this.#chosen.get(before) === key) this.#chosen.delete(before);
     if (choice?.volume) this.#chosen.set(choice.volume.metadata.name, key);
@@ -140,7 +133,7 @@ export class VolumeLedger implements Tally {
   }
 
   /** The volume that is promised to the claim, else the smallest free one that serves it on this node. */
-  #match(claim: PersistentVolumeClaim, size: number, node: NodeInfo, taken: readonly Choice[]) {
+  #match(claim: PersistentVolumeClaim, size: number, node: NodeInfo, taken: readonly VolumeChoice[]) {
     const { free, promised } = offersOf(this.#cluster.objects(PersistentVolumes));
     const { metadata, spec: wants = {} } = claim;
     const suits = (offer: Offer): boolean =>

@@ -1,73 +1,52 @@
 /** `dequeueStrategy: fifo`: a queue's jobs are admitted, and then placed, strictly by priority and age. */
 import TinyQueue from 'tinyqueue';
+import { POD_GRACE } from '../framework/gates.ts';
 import type { Session } from '../framework/session.ts';
 import { reject, type Vote } from '../framework/votes.ts';
 import { bySeniority, type Job } from '../model/job.ts';
-import type { QueueInfo } from '../model/queue.ts';
+import { isNominated } from '../model/reservation.ts';
 import { nameFor } from '../model/wait.ts';
+import type { Stage } from '../quota/ledger.ts';
 
-/** How long an admitted job keeps its turn while its pods are being created. */
-const POD_GRACE = 60_000;
-
-type Stage = 'admission' | 'placement';
-
-const isFifo = (queue: QueueInfo | undefined): boolean => queue?.object?.spec?.dequeueStrategy === 'fifo';
-
-const turnEnds = (job: Job): number =>
-  job.admitted && job.lacks('present') > 0 ? job.record.admittedAt! + POD_GRACE : Infinity;
-
-/** A job that waiting cannot help, or that was requeued, holds up nobody. */
-function blocks(job: Job, stage: Stage, now: number): boolean {
-  if (!job.group || job.wait?.hopeless || (job.record.nextAttempt ?? 0) > now) return false;
-  return stage === 'admission' ? job.phase === 'Pending' : job.admitted && !job.ready && turnEnds(job) > now;
+/** Until when the job holds up those behind it. One that is infeasible, requeued or gated holds up nobody. */
+function blocksUntil(job: Job, admission: boolean, now: number): number {
+  const isNext = admission ? job.phase === 'Pending' : job.admitted && !job.ready;
+  if (!job.group || !isNext || !job.feasible || job.awaitsPods || (job.record.nextAttempt ?? 0) > now)
+    return -Infinity;
+  return !admission && job.lacks('present') > 0 ? job.record.admittedAt! + POD_GRACE : Infinity;
 }
 
-const lines = (): Map<string, Map<QueueInfo, TinyQueue<Job>>> => new Map();
+const lines = (): Map<string, TinyQueue<Job>> => new Map();
 
-function headOf(session: Session, queue: QueueInfo, stage: Stage): Job | undefined {
+/** A line is formed once for each action. A job that joins it later is tried in the next session. */
+function headOf(session: Session, { queue }: Job, admission: boolean): Job | undefined {
   const { cluster, action, now } = session;
-  const key = `${action} ${stage}`;
-  if (!session.memo(lines).has(key)) {
-    const byQueue = new Map<QueueInfo, TinyQueue<Job>>();
-    for (const job of cluster.waiting) {
-      if (!isFifo(job.queue) || !blocks(job, stage, now)) continue;
-      (
-        byQueue.get(job.queue!) ?? byQueue.set(job.queue!, new TinyQueue([], bySeniority)).get(job.queue!)!
-      ).push(job);
-    }
-    session.memo(lines).set(key, byQueue);
-  }
-  const line = session.memo(lines).get(key)!.get(queue);
-  while (line?.length && !blocks(line.peek()!, stage, now)) line.pop();
-  return line?.peek();
+  const blocks = (job: Job): boolean => job.queue === queue && blocksUntil(job, admission, now) > now;
+  const key = `${action} ${admission} ${queue!.name}`;
+  const line =
+    session.memo(lines).get(key) ?? new TinyQueue([...cluster.waiting].filter(blocks), bySeniority);
+  if (!session.inTrial) session.memo(lines).set(key, line);
+  // What a trial has changed may come back, so the line is left as it is.
+  if (session.inTrial) return line.data.filter(blocks).sort(bySeniority)[0];
+  while (line.length > 0 && !blocks(line.peek()!)) line.pop();
+  return line.peek();
 }
 
-export class Fifo {
-  /** For each stage, the jobs at the head of a line, and those that they have held up. */
-  readonly #behind = { admission: new Map<Job, Set<Job>>(), placement: new Map<Job, Set<Job>>() };
-
-  /** `vote` stands, unless the job is not the first in line and waiting can help it. */
-  vote(job: Job, stage: Stage, session: Session, vote: Vote): Vote {
-    const queue = job.queue!;
-    if (vote.verdict === 'reject' && vote.wait.hopeless) return vote;
-    const head = isFifo(queue) && !job.ready ? headOf(session, queue, stage) : undefined;
-    if (!head || bySeniority(head, job) >= 0) return vote;
-    const behind = this.#behind[stage];
-    behind.set(head, (behind.get(head) ?? new Set()).add(job));
-    const message = `queue "${queue.name}" is first in, first out: ${nameFor(job, head)} is ahead`;
-    return reject('BehindInQueue', message, { retryOn: ['quota'] });
-  }
-
-  /** Call it when a session closes: it wakes the jobs whose turn may have come. */
-  release(session: Session): void {
-    for (const stage of ['admission', 'placement'] as const) {
-      for (const [head, jobs] of this.#behind[stage]) {
-        if (blocks(head, stage, session.now)) session.wakeAt(turnEnds(head));
-        else {
-          for (const job of jobs) if (job.group) session.cluster.parking.wake(job);
-          this.#behind[stage].delete(head);
-        }
-      }
-    }
-  }
+/** `vote` stands, unless the job is not the first in line and waiting can help it. */
+export function inTurn(job: Job, stage: Stage, session: Session, vote: Vote): Vote {
+  const queue = job.queue!;
+  const hasStarted = job.ready || job.active > 0 || isNominated(job);
+  if (queue.object?.spec?.dequeueStrategy !== 'fifo' || hasStarted) return vote;
+  if (vote.verdict === 'reject' && vote.wait.hopeless) return vote;
+  const admission = stage === 'admission';
+  const head = headOf(session, job, admission);
+  if (!head || bySeniority(head, job) >= 0) return vote;
+  const until = blocksUntil(head, admission, session.now);
+  session.retryUnless(
+    job,
+    `behind ${head.uid} ${admission} ${until}`,
+    ({ now }) => blocksUntil(head, admission, now) === until,
+  );
+  const message = `queue "${queue.name}" is first in, first out: ${nameFor(job, head)} is ahead`;
+  return reject('BehindInQueue', message, { retryOn: ['quota'], retryAt: until, unplaceable: !admission });
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { formatDuration } from '../api/time.ts';
 import { definePlugin, duration } from '../framework/plugin.ts';
+import { areEvictable } from '../framework/protection.ts';
 import { abstain, abstainUntil, permit } from '../framework/votes.ts';
 import { isActive } from '../model/task.ts';
 
@@ -15,16 +16,22 @@ export const gang = definePlugin({
       .optional()
       .describe('A gang that is below its minimum for this long is evicted and requeued. Unset: never.'),
   }),
-  create({ 'broken-gang-timeout': timeout }, { flags, warn }) {
+  create({ 'broken-gang-timeout': timeout }, { flags, warn, actions }) {
+    if (timeout !== undefined && !actions?.includes('requeue'))
+      warn('broken-gang-timeout has no effect without the action requeue');
     if (flags.enableJobReady === false)
       warn('enableJobReady: false has no effect: gangs are always bound whole');
     return {
       jobOrder: (a, b) => Number(a.ready) - Number(b.ready),
-      jobStarving: (job) => !job.ready,
-      jobRequeueable(job, { now }) {
+      jobStarving: (job, _, entitled = false) => !job.ready || entitled,
+      jobRequeueable(job, session) {
         const { brokenSince } = job.record;
         if (timeout === undefined || brokenSince === undefined || job.ready) return abstain;
-        if (now < brokenSince + timeout) return abstainUntil(brokenSince + timeout);
+        if (session.now < brokenSince + timeout) return abstainUntil(brokenSince + timeout);
+        if (!areEvictable(session, [...job.tasks].filter(isActive))) {
+          session.retryOn(job, ['budgets', 'victims']);
+          return abstain;
+        }
         return permit(
           BROKEN,
           `the gang was below its minimum of ${job.minMember} for ${formatDuration(timeout)}`,

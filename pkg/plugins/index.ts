@@ -1,6 +1,6 @@
 import type { Plugin } from '../framework/plugin.ts';
 import { binpack } from './binpack.ts';
-import { capacity } from './capacity/index.ts';
+import { capacity } from './capacity.ts';
 import { conformance } from './conformance.ts';
 import { drf } from './drf.ts';
 import { fairshare } from './fairshare/index.ts';

@@ -3,7 +3,7 @@ import { parseSelector, type Requirement } from '../api/label-selector.ts';
 import type { Sample } from '../framework/hooks.ts';
 import { definePlugin } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
-import { abstain, reject, type Vote } from '../framework/votes.ts';
+import { reject, type Vote } from '../framework/votes.ts';
 import type { Account } from '../model/account.ts';
 import { type Amounts, describeAmounts, Total } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
@@ -14,7 +14,9 @@ import { QueueInfo } from '../model/queue.ts';
 import { Supply } from '../model/supply.ts';
 import type { Task } from '../model/task.ts';
 import { matchesSelector } from '../placement/selectors.ts';
-import { admitWithin, allocateWithin, type Limit } from './quota.ts';
+import type { Limit } from '../quota/ledger.ts';
+import { capLimit } from '../quota/scope.ts';
+import { amountSamples, judge, objection } from './limits.ts';
 
 const POOL = 'rota.sh/pool';
 
@@ -119,6 +121,7 @@ function survey({ cluster }: Session): Map<QueueInfo, Standing> {
       name,
       capacity: new Total().add(set.offer.capacity).add(set.pods.capacity),
       used: set.pods.used,
+      foreign: set.pods.foreign,
       accounts,
       live: !doubt,
       figure: doubt ? `spec.capability, since ${doubt}` : `the live figure of ${name}`,
@@ -145,13 +148,10 @@ const standingOf = (queue: QueueInfo | undefined, session: Session): Standing | 
   queue && session.memo(survey).get(queue);
 
 /** Only if no plugin shares the cluster between queues: such a one enforces their caps, and may admit against evictions. */
-function enforce(queue: QueueInfo, session: Session, judge: (limit: Limit) => Vote): Vote {
-  const standing = standingOf(queue, session);
-  if (!standing || session.tiers.all('queueShare').length > 0) return abstain;
-  const cap = (resource: string): number => standing.capability.get(resource) ?? Infinity;
-  const vote = judge({ pool: standing.pool, cap, of: cap });
-  return vote.verdict === 'reject' ? vote : abstain;
-}
+const limits = ({ queue }: Job, session: Session): Limit[] =>
+  standingOf(queue, session) && session.tiers.all('queueShare').length === 0
+    ? [capLimit(session, queue!)]
+    : [];
 
 function admission(job: Job, session: Session): Vote {
   const queue = job.queue!;
@@ -161,7 +161,7 @@ function admission(job: Job, session: Session): Vote {
       hopeless: true,
       retryOn: [],
     });
-  return enforce(queue, session, (limit) => admitWithin(queue, limit, job));
+  return objection(judge(session, limits(job, session), job, job.unmet, 'admission'));
 }
 
 function samples([{ name: queue }, { pool, set, capability }]: [QueueInfo, Standing]): Sample[] {
@@ -178,12 +178,9 @@ function samples([{ name: queue }, { pool, set, capability }]: [QueueInfo, Stand
       labels: { queue, state },
       value,
     })),
-    ...[...capability].map(([resource, amount]) => ({
-      name: 'rota_pool_capability',
-      help: 'The cap in force on a queue with a pool, in cores, bytes or units.',
-      labels: { queue, resource },
-      value: resource === 'cpu' ? amount / 1000 : amount,
-    })),
+    ...amountSamples('rota_pool_capability', 'The cap in force on a queue with a pool', capability, {
+      queue,
+    }),
   ];
 }
 
@@ -206,9 +203,11 @@ export const pools = definePlugin({
         ? [{ reason: "outside its queue's pool", allows: selection.has, mask: `pool ${selection.key}` }]
         : [];
     },
+    limits: (job, session) =>
+      standingOf(job.queue, session)?.set.selection.problem ? undefined : limits(job, session),
     jobEnqueueable: admission,
     allocatable: (job, charge, session) =>
-      enforce(job.queue!, session, (limit) => allocateWithin(session, job.queue!, limit, job, charge)),
+      objection(judge(session, limits(job, session), job, charge, session.placementStage)),
     metrics: (session) => [...session.memo(survey)].flatMap(samples),
     explain(about, session) {
       const queue = about instanceof QueueInfo ? about : about.queue;

@@ -5,10 +5,10 @@ import { boolean, definePlugin, number } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import { abstain, reject, type Vote } from '../framework/votes.ts';
 import type { NodeInfo } from '../model/node.ts';
-import type { HostPort, Shape } from '../model/shape.ts';
+import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import { affinityFilters } from '../placement/affinity.ts';
-import { gangRetries } from '../placement/retries.ts';
+import { portsClash } from '../placement/counting.ts';
 import type { Filter } from '../placement/rules.ts';
 import { selectsNode, tolerates, toleratesNode } from '../placement/selectors.ts';
 import { spreadFilters } from '../placement/spread.ts';
@@ -54,14 +54,9 @@ function warnOfIdleArguments(given: z.output<typeof args>, warn: (message: strin
   }
 }
 
-const clash = (a: HostPort, b: HostPort): boolean =>
-  a.port === b.port &&
-  a.protocol === b.protocol &&
-  (a.ip === b.ip || a.ip === '0.0.0.0' || b.ip === '0.0.0.0');
-
 function portsAreFree({ hostPorts }: Shape, node: NodeInfo): boolean {
   for (const { shape } of node.tasks)
-    if (shape.hostPorts.some((used) => hostPorts.some((port) => clash(used, port)))) return false;
+    if (shape.hostPorts.some((used) => hostPorts.some((port) => portsClash(used, port)))) return false;
   return true;
 }
 
@@ -132,8 +127,6 @@ export const predicates = definePlugin({
         if (on['predicate.NodeVolumeLimitsEnable']) filters.push(...attachFilters(task, cluster));
         return filters;
       },
-      gangScopes: (tasks, session) =>
-        gangRetries(tasks, session.cluster, (task) => session.search(task).eligible()),
       shapeFilters(shape) {
         const filters = tolerates(shape.tolerations, CORDON) ? [] : [UNCORDONED];
         const required = shape.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;

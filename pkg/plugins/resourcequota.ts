@@ -12,7 +12,7 @@ import { matchesSelector } from '../placement/selectors.ts';
 /** By namespace, the jobs that may have pods to come: those that wait, and those that run below their minimum. */
 function claimants({ cluster }: Session): Buckets<Job> {
   const found = new Buckets<Job>();
-  for (const job of [...cluster.waiting, ...cluster.books.all.holders]) found.file(job.namespace, job, 1);
+  for (const job of [...cluster.waiting, ...cluster.accounts.all.holders]) found.file(job.namespace, job, 1);
   return found;
 }
 

@@ -1,4 +1,4 @@
-/** Books small tasks by slot. The core counts slots as a resource; this keeps slot pods and slot nodes together. */
+/** Accounts small tasks by slot. The core counts slots as a resource; this keeps slot pods and slot nodes together. */
 import { SLOTS } from '../api/names.ts';
 import { definePlugin } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
@@ -35,7 +35,6 @@ function chargeInSlots(job: Job, { cluster }: Session): void {
   const charged = new Map([[SLOTS, least], ...minResources]);
   for (const resource of overstated) charged.set(resource, asked(resource));
   cluster.update(job, { minResources: new Map([...charged].filter(([, amount]) => amount > 0)) });
-  if (job.admitted) cluster.parking.raise('quota');
 }
 
 function explain(about: Job | QueueInfo, session: Session): string[] {

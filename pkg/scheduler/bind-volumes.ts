@@ -1,12 +1,13 @@
 /** Gets the claims of placed pods bound. The pods keep their room meanwhile, and are bound only afterwards. */
 import { type PersistentVolumeClaim, PersistentVolumeClaims, PersistentVolumes } from '../api/core.ts';
 import { isApiError, isTransient, WriteRefused } from '../kube/errors.ts';
+import type { VolumeChoice } from '../model/assignment.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { Task } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
 import { claimKey, claimsOf, isBound, reaches, SELECTED_NODE, volumeOf } from '../placement/storage.ts';
-import { type Choice, VolumeLedger } from '../placement/volume-ledger.ts';
+import { VolumeLedger } from '../placement/volume-ledger.ts';
 import { type Context, isKnown } from './context.ts';
 import { type Flow, type Request, retryPause, send } from './outbox.ts';
 
@@ -17,7 +18,7 @@ const SETBACK_BACKOFF = { base: 5000, max: 300_000 };
 export interface Need {
   readonly task: Task;
   readonly claim: PersistentVolumeClaim;
-  readonly choice: Choice | undefined;
+  readonly choice: VolumeChoice | undefined;
 }
 
 /** What a need calls for next. */

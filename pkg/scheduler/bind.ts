@@ -121,6 +121,4 @@ function refuse(context: Context, task: Task, text: string): void {
 /** Takes back an assumed placement. */
 function release({ cluster }: Context, task: Task): void {
   cluster.change(task, { state: 'pending', node: undefined });
-  cluster.parking.wake(task.job!);
-  cluster.parking.raise('room', 'quota', 'pods');
 }

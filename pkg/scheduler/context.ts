@@ -2,6 +2,7 @@
 
 import { type Kind, type KubeObject, Nodes, Pods } from '../api/core.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
+import type { Engine } from '../framework/engine.ts';
 import type { Eviction, Subject } from '../framework/outcome.ts';
 import type { Ref } from '../kube/client.ts';
 import type { Involved } from '../kube/events.ts';
@@ -25,6 +26,7 @@ export interface Host {
 
 export interface Context {
   readonly cluster: Cluster;
+  readonly engine: Engine;
   readonly host: Host;
   readonly outbox: Outbox;
   /** Every kind has been listed. */

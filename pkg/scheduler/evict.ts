@@ -79,12 +79,12 @@ function noteRefusal(context: Context, { task, reason }: Eviction, { message }: 
   context.report(task, 'EvictionRefused', `cannot evict it (${reason}): ${message}`);
 }
 
-/** The pod stays, and the claimant plans again. */
+/** The pod stays, and the preemptor plans again. */
 function callOff(context: Context, { task, plan }: Eviction): void {
   const { cluster } = context;
   if (isAwaited(context, task)) {
     task.evicting = false;
     cluster.change(task, { state: task.startedAt === undefined ? 'bound' : 'running' });
   }
-  cluster.parking.wake(plan!.claimant);
+  cluster.release(plan!.claimant);
 }

@@ -3,9 +3,9 @@ import { REQUEUED, SCHEDULED, SCHEDULER_STATE_PREFIX, UNSCHEDULABLE } from '../a
 import type { PodGroupCondition, PodGroupStatus } from '../api/scheduling.ts';
 import { formatTime } from '../api/time.ts';
 import type { Job } from '../model/job.ts';
-import { recordAnnotations, SUCCEEDED } from '../model/record.ts';
-import { formatSucceeded } from '../model/succeeded.ts';
+import { recordAnnotations } from '../model/record.ts';
 import { headline, type Wait } from '../model/wait.ts';
+import { membersAnnotations } from './stored-members.ts';
 
 const MAX_MESSAGE = 1024;
 const HOLDERS_NAMED = 3;
@@ -26,7 +26,7 @@ export function explain(job: Job, { message, shortages = [] }: Wait): string {
   for (const { account, resource } of shortages.filter((each) => each.account === shortages[0]!.account)) {
     for (const holder of account.holders) {
       if (names.size > HOLDERS_NAMED || searched++ > HOLDERS_SEARCHED) break;
-      if (holder !== job && holder.namespace === job.namespace && holder.entry?.held.has(resource))
+      if (holder !== job && holder.namespace === job.namespace && holder.usage?.held.has(resource))
         names.add(
           holder.group?.metadata.ownerReferences?.find((owner) => owner.controller)?.name ?? holder.name,
         );
@@ -57,8 +57,10 @@ export function groupPatch(job: Job, wait: Wait | undefined, now: number): Group
 }
 
 function annotationChanges(job: Job): Record<string, string | null> | undefined {
-  const wanted: Record<string, string | null> = recordAnnotations(job.record);
-  if (job.minMember > 1 && job.succeeded?.size) wanted[SUCCEEDED] = formatSucceeded([...job.succeeded]);
+  const wanted: Record<string, string | null> = {
+    ...recordAnnotations(job.record),
+    ...membersAnnotations(job),
+  };
   for (const key in job.annotations) if (key.startsWith(SCHEDULER_STATE_PREFIX)) wanted[key] ??= null;
   const changes = Object.entries(wanted).filter(([key, value]) => value !== job.annotations[key]);
   return changes.length > 0 ? Object.fromEntries(changes) : undefined;

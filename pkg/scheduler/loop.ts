@@ -78,8 +78,7 @@ export class Loop {
       this.#send();
       this.#cycle();
       const ended = host.now();
-      this.#restUntil =
-        scheduler.cluster.parking.awake.size > 0 ? 0 : ended + Math.min(MAX_REST, ended - started);
+      this.#restUntil = scheduler.cluster.wakeups.due ? 0 : ended + Math.min(MAX_REST, ended - started);
     }
     this.#send();
     if (outbox.backlog('decisions') === 0) this.#drained?.();

@@ -7,11 +7,11 @@ import type { PodGroup, PodGroupSpec } from '../api/scheduling.ts';
 import { parseTime } from '../api/time.ts';
 import { type Amounts, NOTHING } from '../model/amounts.ts';
 import type { Job, JobFacts } from '../model/job.ts';
-import { NEW_RECORD, readRecord, SUCCEEDED } from '../model/record.ts';
-import { parseSucceeded } from '../model/succeeded.ts';
+import { NEW_RECORD, readRecord } from '../model/record.ts';
 import type { Wait } from '../model/wait.ts';
 import type { Context } from './context.ts';
 import { lean } from './lean.ts';
+import { restore } from './stored-members.ts';
 
 /** What a node can offer. The other keys of `minResources` are there for ResourceQuotas. */
 const NODE_RESOURCE =
@@ -31,7 +31,6 @@ export function upsertGroup(context: Context, group: PodGroup, follow: boolean):
     return;
   }
 
-  if (job.group) cluster.parking.raise('quota');
   cluster.update(job, {
     group,
     queue: cluster.queues.named(group.spec?.queue || DEFAULT_QUEUE),
@@ -40,11 +39,10 @@ export function upsertGroup(context: Context, group: PodGroup, follow: boolean):
   });
   if (fresh) {
     const report = (problem: string): void => context.report(job, 'InvalidAnnotation', problem);
-    restoreSucceeded(job, report);
+    restore(cluster, job, report);
     cluster.update(job, { record: readRecord(group, report), wait: undefined });
   }
   readPriority(context, job);
-  cluster.parking.wake(job);
 }
 
 export function removeGroup({ cluster }: Context, namespace: string, name: string, uid: string): void {
@@ -53,11 +51,15 @@ export function removeGroup({ cluster }: Context, namespace: string, name: strin
   const kept = new Set([...job.tasks].filter((task) => task.state === 'succeeded').map((task) => task.name));
   for (const member of job.succeeded?.keys() ?? [])
     if (!kept.has(member)) job.setSucceeded(member, undefined);
-  for (const task of job.tasks) if (task.nomination) cluster.change(task, { nomination: undefined });
-  cluster.dropVacancies(job);
-  cluster.parking.wake(job);
-  cluster.update(job, { group: undefined, queue: undefined, record: NEW_RECORD, wait: undefined });
-  cluster.parking.raise('quota', 'room');
+  cluster.release(job);
+  cluster.update(job, {
+    group: undefined,
+    queue: undefined,
+    record: NEW_RECORD,
+    retired: NOTHING,
+    stuck: false,
+    wait: undefined,
+  });
 }
 
 /** The group's class, else the global default, else 0. */
@@ -73,15 +75,14 @@ export function readPriority(context: Context, job: Job): void {
       'PriorityClassNotFound',
       `PriorityClass "${name}" does not exist: the default priority applies`,
     );
-  if (priority === job.priority) return;
-  cluster.update(job, { priority });
-  cluster.parking.wake(job);
+  if (priority !== job.priority) cluster.update(job, { priority });
 }
 
 /** What decisions depend on: all but what the scheduler itself writes. */
-function inputs({ spec, metadata: { labels, annotations = {} } }: PodGroup): unknown {
+function inputs({ spec, metadata: { labels, ownerReferences, annotations = {} } }: PodGroup): unknown {
   return [
     spec,
+    ownerReferences,
     labels,
     Object.entries(annotations).filter(([key]) => !key.startsWith(SCHEDULER_STATE_PREFIX)),
   ];
@@ -116,16 +117,4 @@ function readSpec(spec: PodGroupSpec): Pick<JobFacts, 'minMember' | 'minRoles' |
   // As in Volcano: where a Job's minAvailable is below the sum of its tasks', it alone counts.
   const rolesCount = roles.length > 0 && roles.reduce((sum, [, count]) => sum + count, 0) <= minMember;
   return { minMember, minRoles: rolesCount ? new Map(roles) : NOTHING, minResources, invalid };
-}
-
-/** A pod that exists speaks for itself. */
-function restoreSucceeded(job: Job, report: (problem: string) => void): void {
-  const text = job.annotations[SUCCEEDED];
-  if (text === undefined) return;
-  const present = new Set([...job.tasks].filter((task) => task.state !== 'gone').map((task) => task.name));
-  try {
-    for (const [name, role] of parseSucceeded(text)) if (!present.has(name)) job.setSucceeded(name, role);
-  } catch {
-    report(`${SUCCEEDED}: cannot read "${text.slice(0, 64)}"; it is reset`);
-  }
 }

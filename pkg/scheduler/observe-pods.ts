@@ -5,17 +5,18 @@ import { GROUP_NAME, TASK_PRIORITY, TASK_SPEC } from '../api/names.ts';
 import { endOf, hasEnded } from '../api/pod-end.ts';
 import { podSlots } from '../api/slots.ts';
 import { parseTime } from '../api/time.ts';
-import { VACANCY_TIMEOUT } from '../framework/phases.ts';
+import { Total } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
-import { nominationOf } from '../model/nomination.ts';
+import { roomFor } from '../model/reservation.ts';
 import { Shapes } from '../model/shape.ts';
 import { isActive, type StoredPod, type Task, type TaskFacts, type TaskState } from '../model/task.ts';
 import type { Context } from './context.ts';
 import { lean } from './lean.ts';
 
+/** How long the room of a lost member is kept for its replacement. A batch/v1 Job replaces a pod after 10 s. */
+const VACANCY_TIMEOUT = 15_000;
 const NO_STRINGS: StringMap = {};
 const NOT_ON_NODES = ['configMap', 'secret', 'emptyDir', 'projected', 'downwardAPI', 'hostPath', 'image'];
-const isUnplaced = (state: TaskState): boolean => state === 'pending' || state === 'gated';
 
 function stateOf(pod: Pod, known: Task | undefined): TaskState {
   const { metadata, spec, status } = pod;
@@ -70,12 +71,15 @@ export class PodObserver {
 
     const { labels = NO_STRINGS, annotations = NO_STRINGS } = metadata;
     const { slots, problem } = podSlots(metadata);
+    // What a pod is charged, and to whom, is settled when it gets a node.
+    const settled = known?.node || known?.state === 'succeeded' ? known : undefined;
+    const group = settled?.job?.name || (annotations[GROUP_NAME] ?? '');
     const facts: TaskFacts = {
-      job: own ? cluster.job(metadata.namespace!, annotations[GROUP_NAME] ?? '') : undefined,
+      job: own ? cluster.job(metadata.namespace!, group) : undefined,
       state,
       node: occupies ? (spec.nodeName ? cluster.nodes.named(spec.nodeName) : known?.node) : undefined,
-      nomination: state === 'pending' ? known?.nomination : undefined,
-      shape: this.#shapes.of(pod, own ? slots : 0),
+      nomination: state === 'pending' && known?.job?.name === group ? known.nomination : undefined,
+      shape: this.#shapes.of(pod, own ? (settled?.shape.slots ?? slots) : 0),
       role: annotations[TASK_SPEC] ?? labels[TASK_SPEC] ?? '',
       labels: known && isDeepStrictEqual(known.labels, labels) ? known.labels : labels,
       annotations:
@@ -106,57 +110,44 @@ export class PodObserver {
     if (!task) return;
     const { job, state, name, role } = task;
     if (state === 'succeeded' && job?.hasSpareSuccess(role)) job.setSucceeded(name, undefined);
+    else if (state === 'succeeded' && job?.group && job.minResources.size > 0 && job.phase !== 'Completed')
+      cluster.update(job, { retired: new Total().add(job.retired).add(task.shape.charge) });
     if (state !== 'succeeded') this.#change(task, { state: 'gone', node: undefined, nomination: undefined });
     cluster.remove(task);
   }
 
   #add(task: Task): void {
     const { cluster } = this.#context;
-    const { job, state, node, stored } = task;
+    const { job, state, stored } = task;
     // A new pod of the same name takes the place of one that succeeded.
     if (state !== 'gone') job?.setSucceeded(task.name, state === 'succeeded' ? task.role : undefined);
     cluster.add(task);
     if (job && state === 'pending' && stored?.nominatedNode)
-      cluster.change(task, { nomination: nominationOf(task, cluster.nodes.named(stored.nominatedNode)) });
-    if (job) cluster.parking.wake(job);
-    if (node) cluster.parking.raise('pods');
+      cluster.change(task, {
+        nomination: roomFor(job, cluster.nodes.named(stored.nominatedNode), task.shape, task),
+      });
   }
 
   #change(task: Task, facts: Partial<TaskFacts>): void {
     const { cluster } = this.#context;
-    const { parking } = cluster;
     const changed = (Object.keys(facts) as (keyof TaskFacts)[]).filter((key) => facts[key] !== task[key]);
     if (changed.length === 0) return;
     const { job = task.job, state = task.state, role = task.role } = facts;
     if (job !== task.job) task.job?.setSucceeded(task.name, undefined);
     if (state === 'succeeded') job?.setSucceeded(task.name, role);
     const before = cluster.change(task, facts);
-
-    const moved = before.node !== task.node;
-    const resized =
-      before.shape !== task.shape && !isDeepStrictEqual(before.shape.requests, task.shape.requests);
-    if (!moved && !resized && isActive(before) && isActive(task) && before.job === task.job) {
-      if (before.labels !== task.labels) parking.raise('pods', 'room');
-      return;
-    }
-    for (const each of new Set([before.job, task.job]))
-      if (each && (each.group || each.tasks.size > 0)) parking.wake(each);
-    if (before.node || task.node) parking.raise('pods');
-    if ((before.node && (moved || resized)) || (before.nomination && !task.nomination)) parking.raise('room');
-    if (before.job && (before.job !== task.job || resized || (!task.node && !isUnplaced(state))))
-      parking.raise('quota');
     if (job && before.node && !task.node && !task.evicting) this.#keepVacancy(job, task, before);
   }
 
   /** A gang that has just lost a member gets its room back, if the replacement comes soon. */
   #keepVacancy(job: Job, task: Task, { node }: TaskFacts): void {
     if (!job.group || job.ready || job.active === 0 || !node?.uid) return;
-    job.vacancies ??= { claims: [], until: 0 };
-    if (job.vacancies.claims.length >= job.lacks('placed')) return;
-    const claim = nominationOf(task, node);
-    job.vacancies.claims.push(claim);
-    job.vacancies.until = this.#context.host.now() + VACANCY_TIMEOUT;
-    this.#context.cluster.addClaim(claim);
+    const { cause = 'loss', vacant = [] } = job.reservation ?? {};
+    if (cause !== 'loss' || vacant.length >= job.lacks('placed')) return;
+    const until = this.#context.host.now() + VACANCY_TIMEOUT;
+    this.#context.cluster.update(job, {
+      reservation: { cause, until, vacant: [...vacant, roomFor(job, node, task.shape)] },
+    });
   }
 }
 
@@ -179,10 +170,12 @@ function newTask({ metadata, spec }: Pod, facts: TaskFacts): Task {
     mayPreempt: spec.preemptionPolicy !== 'Never',
     peers: affinity || antiAffinity || spread?.length ? { affinity, antiAffinity, spread } : undefined,
     volumes: volumes?.length ? volumes : undefined,
+    owner: metadata.ownerReferences?.find(({ kind }) => kind === 'Pod')?.uid,
     hasResourceClaims: !!spec.resourceClaims?.length,
     job: facts.job,
     state: facts.state,
     node: facts.node,
+    assignment: undefined,
     nomination: undefined,
     shape: facts.shape,
     role: facts.role,

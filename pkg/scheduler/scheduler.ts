@@ -16,12 +16,12 @@ import type { Outcome, Subject } from '../framework/outcome.ts';
 import { keyOf, type Ref } from '../kube/client.ts';
 import { isApiError } from '../kube/errors.ts';
 import { Cluster } from '../model/cluster.ts';
+import { KEPT_KINDS } from '../model/kinds.ts';
 import { UNREGISTERED } from '../model/node.ts';
 import { MISSING_QUEUE } from '../model/queue.ts';
 import { bindTasks } from './bind.ts';
 import { type Context, type Host, involved } from './context.ts';
 import { evict } from './evict.ts';
-import { KEPT_KINDS } from './kinds.ts';
 import { lean } from './lean.ts';
 import { readPriority, removeGroup, upsertGroup } from './observe-groups.ts';
 import { PodObserver } from './observe-pods.ts';
@@ -79,8 +79,8 @@ export class Scheduler implements Context {
 
   /** When the next cycle is due. In the past if something has changed. */
   get dueAt(): number {
-    const { changed, parking } = this.cluster;
-    return changed.size + parking.awake.size > 0 ? -Infinity : this.#wakeAt;
+    const { changed, wakeups } = this.cluster;
+    return changed.size > 0 || wakeups.due ? -Infinity : this.#wakeAt;
   }
 
   /** The object is the scheduler's from then on. */
@@ -104,8 +104,7 @@ export class Scheduler implements Context {
   }
 
   setNodesStale(stale: boolean): void {
-    this.cluster.nodes.stale = stale;
-    this.cluster.parking.wakeAll();
+    this.cluster.setNodesStale(stale);
   }
 
   /** Runs one session, and starts its writes. Call it only once every kind has been listed. */
@@ -144,11 +143,7 @@ export class Scheduler implements Context {
   }
 
   #keep(kind: Kind, ref: Ref, object: KubeObject | undefined): void {
-    const objects = this.cluster.objects(kind);
-    if (object) objects.set(keyOf(ref), object);
-    else objects.delete(keyOf(ref));
-    objects.version++;
-    this.cluster.parking.raise(...(KEPT_KINDS.get(kind) ?? []));
+    this.cluster.setObject(kind, keyOf(ref), object);
     if (kind !== PriorityClasses) return;
     this.#prioritiesChanged = true;
     this.#wakeAt = -Infinity;

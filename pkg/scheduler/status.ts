@@ -5,10 +5,12 @@ import { type PodGroup, PodGroups } from '../api/scheduling.ts';
 import { formatTime } from '../api/time.ts';
 import { isApiError, isTransient, WriteRefused } from '../kube/errors.ts';
 import type { Job } from '../model/job.ts';
+import { isNominated } from '../model/reservation.ts';
 import type { Task } from '../model/task.ts';
 import { headline, type Wait } from '../model/wait.ts';
 import { type Context, isKnown } from './context.ts';
 import { explain, groupPatch } from './group-status.ts';
+import { NodeDemand } from './node-demand.ts';
 import { storedOf } from './observe-pods.ts';
 import { type Flow, retryPause, send } from './outbox.ts';
 
@@ -30,11 +32,13 @@ interface Progress {
 
 export class StatusWriter {
   readonly #context: Context;
+  readonly #demand: NodeDemand;
   readonly #progress = new WeakMap<Job, Progress>();
   readonly #writingPods = new WeakSet<Task>();
 
   constructor(context: Context) {
     this.#context = context;
+    this.#demand = new NodeDemand(context);
   }
 
   /** The job has changed. A requeue goes out with the binds, and so does an admission that pods wait for. */
@@ -78,13 +82,14 @@ export class StatusWriter {
     else return;
     if (progress.writing) return;
     const context = this.#context;
-    const { waiting, parking } = context.cluster;
+    const { waiting, wakeups } = context.cluster;
     // In a long backlog its turn may still be to come. Until then, the stored reason is the best there is.
-    const isUntried = !job.wait && waiting.has(job) && parking.awake.has(job);
+    const isUntried = !job.wait && waiting.has(job) && wakeups.awake.has(job);
     if (at !== undefined && isUntried) return this.#lookLater(job, progress, GATHER);
     const now = context.host.now();
     const hiddenFor = this.#hiddenFor(job);
     const patch = job.group && groupPatch(job, hiddenFor > 0 ? undefined : job.wait, now);
+    for (const other of at === undefined ? [] : this.#demand.update()) if (other !== job) this.review(other);
     if (at !== undefined) for (const task of job.pendingTasks()) this.#reviewPod(task);
     if (!patch) {
       if (at === undefined || hiddenFor > 0)
@@ -143,12 +148,14 @@ export class StatusWriter {
   #podChanges(task: Task): { wait?: Wait; reason?: string; nominatedNodeName?: string | null } | undefined {
     const { job, stored, state, nomination } = task;
     if (state !== 'pending' || !job || !stored || !isKnown(this.#context.cluster, task)) return undefined;
-    const wait = job.wait?.perTask ? task.wait : this.#hiddenFor(job) > 0 ? undefined : job.wait;
+    const own = job.wait?.perTask ? task.wait : this.#hiddenFor(job) > 0 ? undefined : job.wait;
+    const wait = (own?.wantsNodes && this.#demand.refusalOf(task)) || own;
     // An autoscaler adds nodes for this one reason.
     const reason = wait?.wantsNodes ? UNSCHEDULABLE : wait?.reason;
     const waitChanged =
       wait && (reason !== stored.reason || headline(wait.message) !== headline(stored.message));
-    const nominated = nomination?.node.name;
+    // A restart reads it as room that victims are leaving.
+    const nominated = isNominated(job) ? nomination?.node.name : undefined;
     if (!waitChanged && nominated === stored.nominatedNode) return undefined;
     return {
       ...(waitChanged && { wait, reason }),

@@ -9,7 +9,7 @@ import { jobFlow, jobTemplate } from '../api/schemas/flow.ts';
 import { job } from '../api/schemas/job.ts';
 import { podGroup } from '../api/schemas/podgroup.ts';
 import { queue } from '../api/schemas/queue.ts';
-import { KEPT_KINDS } from '../scheduler/kinds.ts';
+import { KEPT_KINDS } from '../model/kinds.ts';
 
 /** Fields that pass unchecked. One that is named nowhere is dropped, with a warning. */
 const others = (words: string) =>

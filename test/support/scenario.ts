@@ -1,11 +1,7 @@
-/** Random histories of a small cluster, and what must hold throughout. */
+/** Random changes to a small cluster, for the tests that look inside the model. */
 import fc from 'fast-check';
-import { expect } from 'vitest';
 import { Nodes, Pods } from '../../pkg/api/core.ts';
-import { GROUP_NAME } from '../../pkg/api/names.ts';
-import { parseAmounts, podRequests } from '../../pkg/api/requests.ts';
-import { PodGroups, Queues } from '../../pkg/api/scheduling.ts';
-import { Total } from '../../pkg/model/amounts.ts';
+import { PodGroups } from '../../pkg/api/scheduling.ts';
 import { gang, node, pod, priorityClass, queue } from './objects.ts';
 
 /** `ROTA_RUNS=5000 ROTA_SEED=7` searches further than CI does. */
@@ -81,8 +77,7 @@ function jobOf({ size, spare = 0, cpu, gpu, queue, zone, high, tolerant, undecla
   });
 }
 
-/** Plays the scenario, and calls `check` after each step. */
-export function play(w, { nodes, caps, weight, steps }, check = () => {}) {
+export function play(w, { nodes, caps, weight, steps }) {
   w.apply(
     nodes.map((each, i) => nodeOf(each, `node-${i}`)),
     priorityClass('high', 10),
@@ -101,35 +96,7 @@ export function play(w, { nodes, caps, weight, steps }, check = () => {}) {
       w.apply(pod(`foreign-${i}`, { schedulerName: 'other', nodeName: one(Nodes, value), runTime: '1m' }));
     if (what === 'restart') w.restart();
     if (what === 'wait') w.advance(value);
-    check();
   }
-}
-
-const occupies = ({ spec, status }) =>
-  spec.nodeName && status?.phase !== 'Succeeded' && status?.phase !== 'Failed';
-const groupOf = (w, { metadata }) => w.get(PodGroups, metadata.annotations?.[GROUP_NAME] ?? '');
-
-/** Judged by the API server's objects alone. */
-export function expectNothingOverbooked(w) {
-  const pods = w.list(Pods).filter(occupies);
-  const within = (members, limits, what) => {
-    const used = members.reduce((total, { spec }) => total.add(podRequests(spec)), new Total());
-    for (const [resource, limit] of parseAmounts(limits))
-      if (used.of(resource) > limit)
-        expect.fail(`${what} is over its ${resource}: ${used.of(resource)} of ${limit}`);
-  };
-  for (const { metadata, status } of w.list(Nodes))
-    within(
-      pods.filter(({ spec }) => spec.nodeName === metadata.name),
-      { 'nvidia.com/gpu': 0, ...status.allocatable },
-      metadata.name,
-    );
-  for (const { metadata, spec } of w.list(Queues))
-    within(
-      pods.filter((each) => groupOf(w, each)?.spec.queue === metadata.name),
-      spec.capability,
-      metadata.name,
-    );
 }
 
 /** Every total of the model, and where each pod is. */
@@ -144,7 +111,7 @@ export function totalsOf({ cluster }) {
   return {
     capacity: plain(cluster.capacity),
     used: plain(cluster.used),
-    all: account(cluster.books.all),
+    all: account(cluster.accounts.all),
     queues: byName(cluster.queues.list, (each) => account(each.account)),
     nodes: byName(cluster.nodes.list, (each) => [
       each.cpu.used,

@@ -1,14 +1,14 @@
-/** Plans a claimant's whole start: where its pods go, and the fewest victims that make it possible. */
-import { type Placements, placeByClearing } from '../../framework/clearing.ts';
-import { chargeOf } from '../../framework/gang.ts';
+/** Plans a preemptor's whole start: where its pods go, and the fewest victims that make it possible. */
+import { placeGroup } from '../../framework/place-group.ts';
+import { type Placements, placementsOf } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
 import { Total } from '../../model/amounts.ts';
+import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
-import { nominationOf } from '../../model/nomination.ts';
-import type { Task } from '../../model/task.ts';
-import { placeGang } from '../gang.ts';
-import type { Victim, Victims } from './victims.ts';
+import { FOR_VICTIMS } from '../../model/reservation.ts';
+import { chargeOf, type Task } from '../../model/task.ts';
+import type { Right, Victim, Victims } from './victims.ts';
 
 /** Up to this many victims times pods, a victim is also spared if the pods can go to other nodes. */
 const THOROUGH = 1000;
@@ -16,60 +16,55 @@ const THOROUGH = 1000;
 export interface Plan {
   readonly placements: Placements;
   readonly victims: readonly Victim[];
+  readonly right?: Right;
 }
 
-/** Where the pods would go as things stand, each to its planned node if it can. It changes nothing. */
+/** Where `allocate` would put the job as things stand, so that nothing is evicted for a plan that it would not carry out. */
 export function tryOut(
   session: Session,
   trial: Transaction,
-  planned: ReadonlyMap<Task, NodeInfo | undefined>,
+  job: Job,
+  tasks: readonly Task[],
 ): Placements | undefined {
-  const [first] = planned.keys();
-  if (session.refusesCharge(first!.job!, chargeOf(planned.keys()))) return undefined;
   const start = trial.checkpoint();
-  const placements = new Map<Task, NodeInfo>();
-  for (const [task, wanted] of planned) {
-    const search = session.search(task);
-    const node = wanted && search.fits(wanted) ? wanted : session.choose(task, search);
-    if (!node) break;
-    session.place(trial, task, node);
-    placements.set(task, node);
-  }
+  const wait = placeGroup(session, trial, job, { members: job.ready ? tasks : undefined });
+  const placements = placementsOf(trial.placed);
   trial.rollback(start);
-  return placements.size === planned.size ? placements : undefined;
+  return wait ? undefined : placements;
 }
 
-/** Room first, since its victims free quota too. It leaves the trial as it was. */
-export function plan(victims: Victims, tasks: readonly Task[]): Plan | undefined {
-  const { trial, claimant, stock } = victims;
-  const { session } = stock;
-  const charge = chargeOf(tasks);
-  const refusal = () => session.refusesCharge(claimant, charge);
-  const refused = refusal();
-  if (refused && !refused.shortages && !refused.overdrawn) return undefined;
-
+/** Room first, since its victims free quota too. The caller undoes the trial. */
+export function plan(victims: Victims, wanted: readonly Task[]): Plan | undefined {
+  const { session, trial, preemptor, right } = victims;
   const start = trial.checkpoint();
-  let placements = placeByClearing(session, trial, tasks, victims);
-  if (!placements) return undefined;
+  if (placeGroup(session, trial, preemptor, { room: victims, members: preemptor.ready ? wanted : undefined }))
+    return undefined;
+  let placements = placementsOf(trial.placed);
+  const tasks = [...placements.keys()];
   const forRoom = [...victims.chosen];
   trial.rollback(start);
   for (const victim of forRoom) victims.suppose(victim);
-  let result: Plan | undefined;
-  if (victims.relieve(refusal)) {
-    const thorough = victims.chosen.length * tasks.length <= THOROUGH;
-    const needs = needsOf(placements);
-    const isInTheWay = ({ node }: { node: NodeInfo | undefined }): boolean =>
-      [...(needs.get(node!) ?? [])].some(([resource, amount]) => amount > node!.meter(resource).free);
-    const needed = victims.reprieve(({ pods }) => {
-      if (!thorough && ([...pods.values()].some(isInTheWay) || refusal())) return false;
-      const found = tryOut(session, trial, placements!);
-      placements = found ?? placements;
-      return !!found;
-    });
-    if (starts(session, trial, placements)) result = { placements, victims: needed };
-  }
-  trial.rollback(start);
-  return result;
+  const charge = chargeOf(tasks);
+  const refusal = () => session.refusesCharge(preemptor, charge);
+  if (!victims.relieve(refusal)) return undefined;
+
+  const works = (): boolean => {
+    const checkpoint = trial.checkpoint();
+    if (refusal()) return false;
+    trial.reserve(preemptor, FOR_VICTIMS, placements);
+    const found = tryOut(session, trial, preemptor, tasks);
+    trial.rollback(checkpoint);
+    placements = found ?? placements;
+    return !!found;
+  };
+  const thorough = victims.chosen.length * tasks.length <= THOROUGH;
+  const needs = needsOf(placements);
+  const isInTheWay = ({ node }: { node: NodeInfo | undefined }): boolean =>
+    [...(needs.get(node!) ?? [])].some(([resource, amount]) => amount > node!.meter(resource).free);
+  const needed = victims.reprieve(
+    ({ pods }) => (thorough || ![...pods.values()].some(isInTheWay)) && works(),
+  );
+  return works() ? { placements, victims: needed, right } : undefined;
 }
 
 function needsOf(placements: Placements): Map<NodeInfo, Total> {
@@ -77,11 +72,4 @@ function needsOf(placements: Placements): Map<NodeInfo, Total> {
   for (const [{ shape }, node] of placements)
     needs.set(node, (needs.get(node) ?? new Total()).add(shape.requests));
   return needs;
-}
-
-/** Asks `allocate` itself, so that nothing is evicted for a plan that it would not carry out. */
-function starts(session: Session, trial: Transaction, placements: Placements): boolean {
-  const job = [...placements.keys()][0]!.job!;
-  for (const [task, node] of placements) trial.nominate(task, nominationOf(task, node));
-  return job.ready || !placeGang(session, trial, job);
 }

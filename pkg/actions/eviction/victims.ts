@@ -1,122 +1,127 @@
-/** Chooses the victims of one claimant. All of it is a trial: the pods are only supposed gone. */
-import { type Clearing, compareItems, cover, SUPPOSE_COST, WASTE_LIMIT } from '../../framework/clearing.ts';
-import { chargeOf } from '../../framework/gang.ts';
+/** Chooses the victims of one preemptor. All of it is a trial: the pods are only supposed gone. */
+import { type Budgets, isProtected } from '../../framework/protection.ts';
+import { compareItems, cover, type Room, SUPPOSE_COST, WASTE_LIMIT } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
 import { type Amounts, dominantShare } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { QueueInfo } from '../../model/queue.ts';
-import { compareText, isActive, type Task, type TaskFacts } from '../../model/task.ts';
+import type { JobRecord } from '../../model/record.ts';
+import { chargeOf, isActive, type Task, type TaskFacts } from '../../model/task.ts';
 import type { Wait } from '../../model/wait.ts';
-import { lackOn } from '../../placement/claims.ts';
-import { compareVictims, type Holders } from './holders.ts';
-import { type Budgets, isProtected } from './protection.ts';
+import { type Candidate, Prices } from './order.ts';
 
-/** Whom one claimant may evict. */
+/** Whom one preemptor may evict. */
 export interface Right {
+  /** Stored on the victims. */
+  readonly reason: string;
   readonly queues: ReadonlySet<QueueInfo>;
   /** Only jobs of a lower priority than this. */
   readonly below: number;
   /** The plugins that can narrow it. */
   readonly hook: 'preemptable' | 'reclaimable';
-  /** Whether `freed` may go too, with the earlier victims gone, for a claimant that lacks these resources. */
+  /** Whether `freed` may go too, with the earlier victims gone, for a preemptor that lacks these resources. */
   allows(victim: Job, freed: Amounts, lacking: readonly string[]): boolean;
   /** For the victim's event. */
   explain(victim: Job): string;
 }
 
-/** One elastic member, or all the rest of a gang. */
+/** A candidate that was taken, with what is needed to put it back. */
 export interface Victim {
   readonly job: Job;
   readonly whole: boolean;
-  readonly pods: ReadonlyMap<Task, Pick<TaskFacts, 'state' | 'node'>>;
+  readonly price: readonly number[];
+  readonly record: JobRecord;
+  readonly pods: ReadonlyMap<Task, Pick<TaskFacts, 'state' | 'node' | 'assignment'>>;
 }
 
-/** What the plans of one pass share. */
-export interface Stock {
-  readonly session: Session;
-  readonly holders: Holders;
-  readonly budgets: Budgets;
-}
+/** A candidate, by way of one of its pods on the node in question. */
+type Local = Candidate & { readonly pod: Task };
 
-export class Victims implements Clearing {
+export class Victims implements Room {
   readonly chosen: Victim[] = [];
-  /** When a pod that was passed over may be evictable, and whether a budget protected one. */
-  retryAt = Infinity;
-  metBudget = false;
-  readonly #shielded = new Map<Job, boolean>();
+  readonly #prices = new Prices();
+  readonly #mayGoWhole = new Map<Job, boolean>();
 
   constructor(
-    readonly stock: Stock,
+    readonly session: Session,
+    readonly budgets: Budgets,
     readonly trial: Transaction,
-    readonly claimant: Job,
+    readonly preemptor: Job,
     readonly right: Right,
   ) {}
 
+  /** A lack of quota is for `relieve` to mend. */
+  refuses(charge: Amounts): Wait | undefined {
+    const wait = this.session.refusesCharge(this.preemptor, charge);
+    return wait?.shortages || wait?.overdrawn ? undefined : wait;
+  }
+
+  removable(node: NodeInfo): Task[] {
+    const covers = ({ priority, queue }: Job): boolean =>
+      priority < this.right.below && this.right.queues.has(queue!);
+    const mayGo = (task: Task): boolean =>
+      this.#isEvictable(task) && (this.#prices.isSpare(task) || this.#canStop(task.job!));
+    return [...node.tasks].filter((task) => task.job && covers(task.job) && isActive(task) && mayGo(task));
+  }
+
   price(node: NodeInfo, lack: Amounts): number[] | undefined {
     const candidates = this.#on(node);
-    const tasks =
-      lack.size > 0 ? cover(lack, candidates, (task) => task.shape.requests) : candidates.slice(0, 1);
-    if (!tasks?.length) return undefined;
-    let [whole, priority, pods, admittedAt] = [0, -Infinity, 0, Infinity];
-    for (const job of new Set(tasks.map((task) => task.job!))) {
-      const own = tasks.filter((task) => task.job === job);
-      const spare = own.every((task) => job.canSpare(task)) && own.length <= spareCount(job);
-      whole ||= Number(!spare);
-      priority = Math.max(priority, job.priority);
-      pods += spare ? own.length : job.active;
-      admittedAt = Math.min(admittedAt, job.record.admittedAt ?? 0);
-    }
-    return [whole, priority, pods, -admittedAt];
+    const needed =
+      lack.size > 0 ? cover(lack, candidates, ({ pod }) => pod.shape.requests) : candidates.slice(0, 1);
+    if (!needed?.length) return undefined;
+    const taken = [...new Set(needed.map(({ job }) => job))].flatMap((job): Candidate[] => {
+      const own = needed.filter((each) => each.job === job);
+      const spare = job.active + (job.succeeded?.size ?? 0) - job.minMember;
+      return own.length <= spare && own.every(({ task }) => task) ? own : [{ job }];
+    });
+    return this.#prices.of(taken);
   }
 
   /** Small victims can use up what a budget or a share allows, where one large victim would have done. */
   clear(node: NodeInfo, task: Task): boolean {
-    const { session } = this.stock;
+    const { session } = this;
     const start = this.trial.checkpoint();
-    const wanted = lackOn(node, task, session.now);
-    const lacking = [...wanted.keys()];
+    const wanted = session.lackOn(node, task);
     let refused = false;
-    const clearIn = (order: readonly Task[]): boolean => {
+    const clearIn = (order: readonly Local[]): boolean => {
       this.trial.rollback(start);
-      for (const whole of [false, true]) {
-        for (const other of order) {
-          if (!isActive(other) || (!whole && !other.job!.canSpare(other))) continue;
-          const lack = [...lackOn(node, task, session.now).keys()];
-          if (lack.length > 0 && !lack.some((resource) => other.shape.requests.has(resource))) continue;
-          if (!this.#take(other.job!, whole ? undefined : other, lacking)) refused = true;
-          else if (session.search(task).fits(node)) return true;
-        }
+      for (const { job, pod } of order) {
+        const lack = [...session.lackOn(node, task).keys()];
+        if (!isActive(pod) || (lack.length > 0 && !lack.some((resource) => pod.shape.requests.has(resource))))
+          continue;
+        if (!this.#take({ job, task: this.#prices.isSpare(pod) ? pod : undefined }, [...wanted.keys()]))
+          refused = true;
+        else if (session.search(task).fits(node)) return true;
       }
       return false;
     };
     const candidates = this.#on(node);
-    const size = ({ shape }: Task): number =>
-      dominantShare(new Map([...shape.requests].filter(([resource]) => wanted.has(resource))), wanted);
+    const size = ({ pod }: Local): number =>
+      dominantShare(new Map([...pod.shape.requests].filter(([resource]) => wanted.has(resource))), wanted);
     return clearIn(candidates) || (refused && clearIn(candidates.toSorted((a, b) => size(b) - size(a))));
   }
 
-  /** Takes victims until `refusal` ends. With `admitting`, a whole victim also hands back what it holds. */
-  relieve(refusal: () => Wait | undefined, admitting = false): boolean {
-    const { session } = this.stock;
+  /** Takes victims until `refusal` ends. */
+  relieve(refusal: () => Wait | undefined): boolean {
+    const { session, right } = this;
     let wasted = 0;
     for (let wait = refusal(); wait; ) {
       const shortages = wait.shortages ?? wait.overdrawn ?? [];
       const lacking = shortages.map(({ resource }) => resource);
       const missing = (): number[] => shortages.map((each) => Math.max(0, each.missing()));
       let [before, helped] = [missing(), false];
-      for (const [job, task] of shortages.length > 0 ? this.#inOrder() : []) {
+      for (const { job, task } of shortages.length > 0 ? this.#prices.below(right.queues, right.below) : []) {
         if (wasted > WASTE_LIMIT) return false;
+        if (task ? !isActive(task) || !job.canSpare(task) : !job.admitted) continue;
         const [checkpoint, work] = [this.trial.checkpoint(), session.work];
         session.spend(10);
         const has = (resource: string): boolean =>
           task
             ? task.shape.charge.has(resource)
             : job.allocated.has(resource) || job.minResources.has(resource);
-        const taken = lacking.some(has) && this.#take(job, task, lacking);
-        if (taken && admitting && !task) this.trial.record(job, { phase: 'Pending' });
-        const after = taken ? missing() : before;
+        const after = lacking.some(has) && this.#take({ job, task }, lacking) ? missing() : before;
         if (after.some((amount, index) => amount < before[index]!)) {
           [before, helped] = [after, true];
           wait = refusal();
@@ -133,104 +138,86 @@ export class Victims implements Clearing {
 
   /** Returns the victims without those, the dearest first, whose return `works` accepts. They stay in the trial. */
   reprieve(works: (victim: Victim) => boolean): Victim[] {
-    const price = ({ job, whole, pods }: Victim) => [Number(whole), job.priority, pods.size];
-    const dearest = this.chosen.toReversed().sort((a, b) => compareItems(price(b), price(a)));
-    const goneWhole = new Set<Job>();
+    const dearest = this.chosen.toReversed().sort((a, b) => compareItems(b.price, a.price));
+    const goneWhole = new Set(dearest.filter(({ whole }) => whole).map(({ job }) => job));
     return dearest.filter((victim) => {
-      if (goneWhole.has(victim.job)) return true;
+      if (!victim.whole && goneWhole.has(victim.job)) return true;
       const checkpoint = this.trial.checkpoint();
-      this.stock.session.spend(SUPPOSE_COST * victim.pods.size);
+      this.session.spend(SUPPOSE_COST * victim.pods.size);
       for (const [task, facts] of victim.pods) this.trial.suppose(task, facts);
-      if (works(victim)) return false;
-      this.trial.rollback(checkpoint);
-      if (victim.whole) goneWhole.add(victim.job);
-      return true;
+      if (victim.whole) this.trial.record(victim.job, victim.record);
+      if (!works(victim)) {
+        this.trial.rollback(checkpoint);
+        return true;
+      }
+      if (victim.whole) goneWhole.delete(victim.job);
+      return false;
     });
   }
 
+  /** A whole victim also hands back what it holds. */
   suppose(victim: Victim): void {
-    const { session, budgets } = this.stock;
+    const { session, budgets, trial } = this;
     const tasks = [...victim.pods.keys()];
     session.spend(SUPPOSE_COST * tasks.length);
-    for (const task of tasks) this.trial.suppose(task);
+    for (const task of tasks) trial.suppose(task);
+    if (victim.whole) trial.record(victim.job, { phase: 'Pending' });
     budgets.spend(tasks, 1);
     this.chosen.push(victim);
-    this.trial.also(() => {
+    trial.also(() => {
       budgets.spend(tasks, -1);
       this.chosen.pop();
     });
   }
 
-  /** Without a task, it takes the whole gang. */
-  #take(job: Job, task: Task | undefined, lacking: readonly string[]): boolean {
+  #take(candidate: Candidate, lacking: readonly string[]): boolean {
+    const { job, task } = candidate;
     const tasks = task ? [task] : [...job.tasks].filter(isActive);
-    this.stock.session.spend(10 * tasks.length);
+    this.session.spend(10 * tasks.length);
     if (!tasks.every((each) => this.#isEvictable(each)) || !this.#withinBudgets(tasks)) return false;
     if (!this.right.allows(job, chargeOf(tasks), lacking)) return false;
-    const pods = new Map(tasks.map((each) => [each, { state: each.state, node: each.node }]));
-    this.suppose({ job, whole: !task, pods });
+    const pods = new Map(
+      tasks.map((each) => [each, { state: each.state, node: each.node, assignment: each.assignment }]),
+    );
+    this.suppose({ job, whole: !task, price: this.#prices.of([candidate]), record: job.record, pods });
     return true;
   }
 
-  /** Elastic members, the last first, and then whole gangs. */
-  *#inOrder(): Generator<[Job, Task?]> {
-    const { session, holders } = this.stock;
-    const { queues, below } = this.right;
-    for (const job of holders.below(queues, below, 'elastic')) {
-      for (const task of [...job.tasks].filter(isActive).sort(session.compareTasks).reverse())
-        if (isActive(task) && job.canSpare(task) && this.#covers(job)) yield [job, task];
-    }
-    for (const job of holders.below(queues, below, 'all')) if (job.admitted && this.#covers(job)) yield [job];
-  }
-
-  /** The pods on a node that could go, the cheapest first. */
-  #on(node: NodeInfo): Task[] {
-    const [spare, needed]: [Task[], Task[]] = [[], []];
-    for (const task of node.tasks) {
-      const { job } = task;
-      if (!job || !this.#covers(job) || !isActive(task) || !this.#isEvictable(task)) continue;
-      if (job.canSpare(task)) spare.push(task);
-      else if (!this.#isShielded(job)) needed.push(task);
-    }
-    const cheaper = (a: Task, b: Task): number =>
-      a.job === b.job
-        ? a.priority - b.priority || b.ordinal - a.ordinal || compareText(b.name, a.name)
-        : compareVictims(a.job!, b.job!);
-    return [...spare.sort(cheaper), ...needed.sort(cheaper)];
-  }
-
-  #covers({ priority, queue }: Job): boolean {
-    return priority < this.right.below && this.right.queues.has(queue!);
+  #on(node: NodeInfo): Local[] {
+    const local = (pod: Task): Local => ({
+      job: pod.job!,
+      task: this.#prices.isSpare(pod) ? pod : undefined,
+      pod,
+    });
+    return this.#prices.cheapestFirst(this.removable(node).sort(this.session.compareTasks).map(local));
   }
 
   /** A member that must stay keeps its whole gang. */
-  #isShielded(job: Job): boolean {
-    if (job.active === 1) return false;
-    if (!this.#shielded.has(job))
-      this.#shielded.set(
+  #canStop(job: Job): boolean {
+    if (job.active === 1) return true;
+    if (!this.#mayGoWhole.has(job))
+      this.#mayGoWhole.set(
         job,
-        [...job.tasks].some((task) => isActive(task) && !this.#isEvictable(task)),
+        [...job.tasks].every((task) => !isActive(task) || this.#isEvictable(task)),
       );
-    return this.#shielded.get(job)!;
+    return this.#mayGoWhole.get(job)!;
   }
 
   #isEvictable(task: Task): boolean {
-    const { session } = this.stock;
+    const { session, preemptor } = this;
     const busyUntil = task.state === 'binding' ? session.now + 1000 : (task.refusal?.until ?? 0);
-    if (busyUntil > session.now) this.retryAt = Math.min(this.retryAt, busyUntil);
+    if (busyUntil > session.now) session.retryOn(preemptor, [], busyUntil);
     return (
       busyUntil <= session.now &&
       !isProtected(session, task) &&
       this.#withinBudgets([task]) &&
-      session.tiers.all(this.right.hook).every((hook) => hook(task, this.claimant, session))
+      session.tiers.all(this.right.hook).every((hook) => hook(task, preemptor, session))
     );
   }
 
   #withinBudgets(tasks: readonly Task[]): boolean {
-    const allowed = this.stock.budgets.allow(tasks);
-    this.metBudget ||= !allowed;
+    const allowed = this.budgets.allow(tasks);
+    if (!allowed) this.session.retryOn(this.preemptor, ['budgets']);
     return allowed;
   }
 }
-
-const spareCount = (job: Job): number => job.active + (job.succeeded?.size ?? 0) - job.minMember;

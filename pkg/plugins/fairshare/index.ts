@@ -84,7 +84,7 @@ export const fairshare = definePlugin({
       const users = usersIn(session);
       return users.has(a) - users.has(b);
     };
-    const owed = new Owed();
+    const owedIn = (session: Session): Owed => new Owed(session, usersIn(session));
 
     return {
       jobLane: userOf,
@@ -95,15 +95,14 @@ export const fairshare = definePlugin({
         (ahead.queue === job.queue && ahead.priority > job.priority) || usersIn(session).hasGrant(job),
       jobEnqueueable(job, session) {
         const users = usersIn(session);
-        const resource = owed.keptFrom(job, users);
-        if (!resource) return abstain;
+        const { waiter, resource } = session.memo(owedIn).keptFrom(job) ?? {};
+        if (!waiter || !resource) return abstain;
+        const isOwed = (later: Session): boolean => later.memo(owedIn).lacking(waiter).includes(resource);
+        session.retryUnless(job, `owed ${waiter.uid} ${resource}`, isOwed);
         // The reason and headline of a full queue: a backlog is not rewritten each time that the two alternate.
         const headline = `queue "${job.queue!.name}" has too little ${resource}`;
         const message = `${headline}: what is free is kept for a user below their share; ${describe(job, users)}`;
         return reject('QueueFull', message, { retryOn: ['quota'], wantsNodes: job.wait?.wantsNodes });
-      },
-      sessionClose(session) {
-        if (owed.anySettled(usersIn(session))) session.cluster.parking.raise('quota');
       },
       metrics: (session) => samples(sharesOf(usersIn(session), session)),
       explain: (about, session) =>

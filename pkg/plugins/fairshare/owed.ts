@@ -2,46 +2,86 @@
  * Order alone would let one user's small jobs take each core as it is freed, and another's larger
  * jobs would never be admitted. So quota is kept for jobs that it is owed to.
  */
+import TinyQueue from 'tinyqueue';
+import type { Session } from '../../framework/session.ts';
 import type { Account } from '../../model/account.ts';
-import type { Job } from '../../model/job.ts';
+import { bySeniority, type Job } from '../../model/job.ts';
 import type { QueueInfo } from '../../model/queue.ts';
 import type { Users } from './users.ts';
 
-/** Quota is all that it lacks, and its user's grant covers it. */
-const isOwed = (job: Job, users: Users): boolean =>
-  !!job.queue && job.phase === 'Pending' && !!job.wait?.shortages && users.isWithinGrant(job);
+/** Of each user, so many of the senior Pending jobs are looked at. */
+const LOOKED_AT = 20;
 
+/** One session's view. */
 export class Owed {
-  /** One candidate for each user. A stale one is dropped when it is met: freed quota brings all to the vote again. */
-  readonly #candidates = new WeakMap<QueueInfo, Map<Account, Job>>();
-  readonly #blocking = new Set<Job>();
+  readonly #session: Session;
+  readonly #users: Users;
+  readonly #lines = new Map<QueueInfo, Job[][]>();
+  readonly #lacking = new Map<Job, { version: number; resources: string[] }>();
+  #asking = false;
 
-  /** Call this for each job that is voted on. Returns a resource that the job must leave to another user. */
-  keptFrom(job: Job, users: Users): string | undefined {
-    const queue = job.queue!;
-    const candidates = this.#candidates.get(queue) ?? this.#candidates.set(queue, new Map()).get(queue)!;
-    const account = users.accountOf(job);
-    const own = candidates.get(account);
-    if (!own || own.priority < job.priority || !isOwed(own, users)) candidates.set(account, job);
+  constructor(session: Session, users: Users) {
+    this.#session = session;
+    this.#users = users;
+  }
 
-    for (const [other, waiter] of candidates) {
-      if (other === account) continue;
-      if (waiter.queue !== queue || !isOwed(waiter, users)) candidates.delete(other);
-      else if (!users.hasGrant(job)) break;
-      else if (waiter.priority >= job.priority) {
-        const shortage = waiter.wait!.shortages!.find(({ resource }) => job.unmet.has(resource));
-        if (!shortage) continue;
-        this.#blocking.add(waiter);
-        return shortage.resource;
-      }
+  /** Another user's job to which this one must leave a resource. */
+  keptFrom(job: Job): { waiter: Job; resource: string } | undefined {
+    const users = this.#users;
+    if (this.#asking || !users.hasGrant(job) || this.#session.ledger.isGuaranteed(job)) return undefined;
+    for (const line of this.#linesOf(job.queue!)) {
+      if (users.accountOf(line[0]!) === users.accountOf(job) || users.hasGrant(line[0]!)) continue;
+      const waiter = line.find((each) => this.#isNext(each));
+      const resource =
+        waiter && waiter.priority >= job.priority && this.lacking(waiter).find((each) => job.unmet.has(each));
+      if (resource) return { waiter, resource };
     }
     return undefined;
   }
 
-  /** Whether a job for which others were refused has stopped being owed quota since the last call. */
-  anySettled(users: Users): boolean {
-    const settled = [...this.#blocking].filter((job) => !isOwed(job, users));
-    for (const job of settled) this.#blocking.delete(job);
-    return settled.length > 0;
+  /** The resources that it is owed: quota is all that it lacks, and its user's grant covers it. */
+  lacking(job: Job): string[] {
+    if (!this.#isNext(job)) return [];
+    const { version } = this.#session.cluster.accounts.all;
+    if (this.#lacking.get(job)?.version !== version) {
+      this.#asking = true;
+      try {
+        const resources =
+          this.#session.refusesAdmission(job)?.shortages?.map(({ resource }) => resource) ?? [];
+        this.#lacking.set(job, { version, resources });
+      } finally {
+        this.#asking = false;
+      }
+    }
+    return this.#lacking.get(job)!.resources;
+  }
+
+  #isNext(job: Job): boolean {
+    return isCandidate(job, this.#session.now) && this.#users.isWithinGrant(job);
+  }
+
+  #linesOf(queue: QueueInfo): Job[][] {
+    if (!this.#lines.has(queue)) {
+      const { cluster, now } = this.#session;
+      const byUser = new Map<Account, Job[]>();
+      for (const job of cluster.waiting) {
+        if (job.queue !== queue || !isCandidate(job, now)) continue;
+        const user = this.#users.accountOf(job);
+        (byUser.get(user) ?? byUser.set(user, []).get(user)!).push(job);
+      }
+      const seniors = (jobs: Job[]): Job[] => {
+        const line = new TinyQueue(jobs, bySeniority);
+        return Array.from({ length: Math.min(LOOKED_AT, line.length) }, () => line.pop()!);
+      };
+      this.#lines.set(queue, [...byUser.values()].map(seniors));
+    }
+    return this.#lines.get(queue)!;
   }
 }
+
+const isCandidate = (job: Job, now: number): boolean =>
+  !!job.queue &&
+  job.phase === 'Pending' &&
+  job.feasible &&
+  !job.awaitsPods &&
+  (job.record.nextAttempt ?? now) <= now;

@@ -4,7 +4,8 @@ import type { Account, Grouping } from '../../model/account.ts';
 import { type Amounts, dominantShare, NOTHING, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { QueueInfo } from '../../model/queue.ts';
-import { fillDominant } from '../water-fill.ts';
+import { reachOf } from '../../quota/scope.ts';
+import { fillDominant } from '../../quota/water-fill.ts';
 
 const ROUNDING = 1e-9;
 const ACCOUNT_NAME = /^user "(.*?)" of queue "(.*)"$/s;
@@ -43,7 +44,7 @@ export class Users {
   constructor(session: Session, settings: Settings) {
     this.#session = session;
     this.#settings = settings;
-    this.#accounts = session.cluster.books.by(settings.grouping);
+    this.#accounts = session.cluster.accounts.by(settings.grouping);
   }
 
   accountOf(job: Job): Account {
@@ -61,9 +62,8 @@ export class Users {
 
   /** What the job's user has now. While pods are placed, that is what runs: a hold is what they are about to use. */
   has(job: Job): number {
-    const { action } = this.#session;
     const account = this.accountOf(job);
-    const placing = action === 'allocate' || action === 'backfill';
+    const placing = this.#session.stage === 'placement';
     return this.#share(job.queue!, account, placing ? NOTHING : account.held);
   }
 
@@ -89,10 +89,7 @@ export class Users {
   }
 
   #whole(queue: QueueInfo): Amounts {
-    if (!this.#wholes.has(queue)) {
-      const caps = queue.path.map((each) => this.#session.capability(each));
-      this.#wholes.set(queue, caps.reduce(lowerTo, this.#session.cluster.capacity));
-    }
+    if (!this.#wholes.has(queue)) this.#wholes.set(queue, reachOf(this.#session, queue));
     return this.#wholes.get(queue)!;
   }
 

@@ -4,7 +4,10 @@ import { formatTime } from '../../api/time.ts';
 import { definePlugin, duration, number } from '../../framework/plugin.ts';
 import { Total } from '../../model/amounts.ts';
 import { Job } from '../../model/job.ts';
-import { describeHold, Keeper } from './keeper.ts';
+import { isStarving } from '../../model/reservation.ts';
+import { amountSamples } from '../limits.ts';
+import { describe, Keeper } from './keeper.ts';
+import { shieldEnds } from './notes.ts';
 import { outlookOf } from './room.ts';
 
 const args = z
@@ -40,31 +43,28 @@ export const reservation = definePlugin({
       shield: given['reclaim-shield'],
       most: given['max-reservations'],
     });
-    const { holds } = keeper;
+    const { holders } = keeper;
     return {
       sessionOpen: (session) => keeper.open(session),
       sessionClose: (session) => keeper.close(session),
-      holds: () => holds,
-      reclaimable: ({ job }) => !keeper.shields.covers(job!),
+      reclaimable({ job }, preemptor, session) {
+        const ends = given['reclaim-shield'] > 0 ? shieldEnds(job!) : -Infinity;
+        session.retryOn(preemptor, [], ends);
+        return ends <= session.now;
+      },
       jobOrder: (a, b) =>
-        holds.size > 0 && a.priority === b.priority ? Number(holds.has(b)) - Number(holds.has(a)) : 0,
+        holders.size > 0 && a.priority === b.priority ? Number(holders.has(b)) - Number(holders.has(a)) : 0,
       explain(job, { now }) {
-        if (!(job instanceof Job) || job.ready || !job.wait) return [];
-        const [hold, due] = [holds.get(job), keeper.dueAt(job)];
-        if (hold) return [describeHold(hold)];
+        if (!(job instanceof Job) || job.ready || !job.wait || !job.feasible) return [];
+        if (isStarving(job)) return [describe(job)];
+        const due = keeper.dueAt(job);
         return due > now ? [`it can get a reservation from ${formatTime(due)}`] : [];
       },
-      metrics(session) {
-        const idle = new Total();
-        for (const { claims } of holds.values()) idle.add(outlookOf(session, claims).idle);
+      metrics() {
+        const idle = [...holders].reduce((sum, job) => sum.add(outlookOf(job).idle), new Total());
         return [
-          { name: 'rota_reservations', help: 'Jobs that hold a reservation.', value: holds.size },
-          ...[...idle].map(([resource, amount]) => ({
-            name: 'rota_reserved_idle',
-            help: 'What reservations keep idle on nodes, in cores, bytes or units.',
-            labels: { resource },
-            value: resource === 'cpu' ? amount / 1000 : amount,
-          })),
+          { name: 'rota_reservations', help: 'Jobs that hold a reservation.', value: holders.size },
+          ...amountSamples('rota_reserved_idle', 'What reservations keep idle on nodes', idle),
         ];
       },
     };

@@ -1,24 +1,20 @@
-/** Grants, restores and ends reservations. A session costs it only the jobs that were awake. */
+/** Grants, restores and ends the reservations of starving jobs. A job's notes are the truth, and the model follows them. */
 import TinyQueue from 'tinyqueue';
 import { formatDuration, formatTime } from '../../api/time.ts';
-import { type Placements, planKey, WASTE_LIMIT } from '../../framework/clearing.ts';
-import { chargeOf, neededTasks } from '../../framework/gang.ts';
-import { promised } from '../../framework/promises.ts';
+import { barred, POD_GRACE } from '../../framework/gates.ts';
+import { backToPending } from '../../framework/phases.ts';
+import { neededTasks, placeGroup } from '../../framework/place-group.ts';
+import { type Placements, placementsOf, planKey, WASTE_LIMIT } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
-import { type Amounts, describeAmounts } from '../../model/amounts.ts';
+import type { Account } from '../../model/account.ts';
+import { type Amounts, atLeast, describeAmounts, NOTHING, sameAmounts } from '../../model/amounts.ts';
 import { bySeniority, type Job } from '../../model/job.ts';
-import type { NodeInfo } from '../../model/node.ts';
-import type { Task } from '../../model/task.ts';
-import { SHARE_USED } from '../quota.ts';
-import { type Ledger, Reservation } from './hold.ts';
-import { readNotes, writeNotes } from './notes.ts';
-import { planRoom } from './room.ts';
-import { Shields } from './shields.ts';
-
-/** A job for which no room could be planned is not tried again sooner, unless a node, queue or hold changes. */
-const REPLAN_AFTER = 30_000;
-const CANDIDATE_COST = 100;
-const BACKOFF = 'RequeueBackoff';
+import { isNominated, isStarving, type Reservation } from '../../model/reservation.ts';
+import { chargeOf } from '../../model/task.ts';
+import { listNodes, type Wait } from '../../model/wait.ts';
+import { refusalFor } from '../../quota/refusal.ts';
+import { raiseShield, readNotes, writeNotes } from './notes.ts';
+import { drainedRoom, outlookOf } from './room.ts';
 
 export interface Settings {
   readonly starvation: number;
@@ -28,218 +24,203 @@ export interface Settings {
   readonly most: number;
 }
 
-/** It waits for room or quota that running work has. */
-function isCrowdedOut({ wait, ready, group }: Job): boolean {
-  if (!wait || !group || wait.misfit?.never) return false;
-  const crowded = !wait.hopeless && (wait.shortages || wait.misfit || wait.reason === 'QueueFull');
-  return !ready && (!!crowded || wait.reason === BACKOFF);
+/** Other jobs have the room or the quota that it needs. One without pods can lack only quota. */
+const isCrowdedOut = (job: Job): boolean =>
+  !!job.group &&
+  !job.ready &&
+  job.feasible &&
+  !job.awaitsPods &&
+  (job.lacks('present') === 0 || !!job.wait?.shortages);
+
+/** Room that is kept idle for a queue that has its share would be taken from the others. */
+function hasItsShare(session: Session, job: Job): boolean {
+  const wanted = ({ demand, allocated }: Account, resource: string): number =>
+    demand.of(resource) - allocated.of(resource);
+  const isContended = (resource: string): boolean =>
+    resource !== 'pods' &&
+    wanted(session.cluster.accounts.all, resource) > wanted(job.queue!.account, resource);
+  const charge = new Map([...job.requested].filter(([resource]) => isContended(resource)));
+  return (
+    charge.size > 0 &&
+    session.tiers.all('overused').some((hook) => hook(job, charge, session).verdict === 'reject')
+  );
 }
 
-export class Keeper implements Ledger {
-  readonly holds = new Map<Job, Reservation>();
-  readonly shields: Shields;
-  session!: Session;
-  applicant: Job | undefined;
+export class Keeper {
+  readonly holders = new Set<Job>();
   readonly #settings: Settings;
-  readonly #timers = new TinyQueue<{ job: Job; due: number }>([], (a, b) => a.due - b.due);
-  readonly #timed = new WeakMap<Job, number>();
-  readonly #starving = new Set<Job>();
-  readonly #failedAt = new Map<Job, number>();
-  /** A grant may be possible that was not at the last look. */
-  #hopeful = false;
-  #epoch = '';
+  #restored = false;
+  /** For each holder, the state of the cluster in which its room was last checked. */
+  readonly #checked = new WeakMap<Job, string>();
+  #changes = 0;
 
   constructor(settings: Settings) {
     this.#settings = settings;
-    this.shields = new Shields(settings.shield);
   }
 
   /** When the job may get a reservation. */
   dueAt(job: Job): number {
-    const waitingSince = job.record.brokenSince ?? job.createdAt;
-    return Math.max(waitingSince + this.#settings.starvation, readNotes(job).notBefore ?? -Infinity);
+    const due = (job.record.brokenSince ?? job.createdAt) + this.#settings.starvation;
+    return Math.max(due, readNotes(job).notBefore ?? -Infinity);
   }
 
   open(session: Session): void {
-    const first = !this.session;
-    this.session = session;
-    for (const job of first ? session.cluster.jobs.values() : []) {
-      this.shields.restore(job, session.now);
-      const { since } = readNotes(job);
-      if (since !== undefined) this.#review(this.#hold(job, since), true);
-    }
+    for (const job of this.#restored ? [] : session.cluster.jobs.values())
+      if (readNotes(job).since !== undefined) this.holders.add(job);
+    this.#restored = true;
+    this.#reviewAll(session);
   }
 
   close(session: Session): void {
-    const { cluster, now } = session;
-    const epoch = `${cluster.nodes.layout} ${cluster.queues.version}`;
-    const reshaped = epoch !== this.#epoch;
-    this.#epoch = epoch;
-    if (reshaped) this.#retryFailed();
-    for (const hold of this.holds.values()) this.#review(hold, reshaped);
-    for (const job of cluster.changed) {
-      if (job.group && !job.ready) continue;
-      this.#starving.delete(job);
-      this.#failedAt.delete(job);
-      if (job.group && readNotes(job).expired) writeNotes(session, job, {});
-    }
-    for (const job of session.jobs) this.#consider(job);
-    while (this.#timers.length > 0 && this.#timers.peek()!.due <= now)
-      this.#consider(this.#timers.pop()!.job);
-    if (this.#hopeful) this.#grantAll();
-    this.shields.review(session);
-    session.wakeAt(this.#timers.peek()?.due ?? Infinity);
-    for (const { until } of this.holds.values()) session.wakeAt(until);
+    this.#reviewAll(session);
+    for (const job of session.cluster.changed)
+      if (job.group && job.ready && readNotes(job).expired) writeNotes(session, job, {});
+    this.#grantAll(session);
   }
 
-  #consider(job: Job): void {
-    if (this.#starving.has(job) || this.holds.has(job) || !isCrowdedOut(job)) return;
-    const { now } = this.session;
-    const due = this.dueAt(job);
-    if (due > now) {
-      if (this.#timed.get(job) !== due) this.#timers.push({ job, due });
-      this.#timed.set(job, due);
-    } else if (now >= (this.#failedAt.get(job) ?? -Infinity) + REPLAN_AFTER) {
-      this.#starving.add(job);
-      this.#hopeful = true;
-    }
+  #reviewAll(session: Session): void {
+    for (const job of [...this.holders].sort(bySeniority))
+      session.guard(() => this.#review(session, job), job);
   }
 
-  #retryFailed(): void {
-    for (const job of this.#failedAt.keys()) this.#starving.add(job);
-    this.#failedAt.clear();
-    this.#hopeful = true;
-  }
-
-  /** Holds of lower priorities do not count against the limit. */
-  #grantAll(): void {
-    const { session } = this;
-    const lowestBarred = (): number =>
-      [...this.holds.keys()].map((job) => job.priority).sort((a, b) => b - a)[this.#settings.most - 1] ??
-      -Infinity;
-    let bar = lowestBarred();
-    const candidates = new TinyQueue(
-      [...this.#starving].filter((job) => job.priority > bar && job.queue),
-      bySeniority,
+  /** Reservations of lower priorities do not count against the limit. */
+  #lowestBarred(): number {
+    return (
+      [...this.holders].map((job) => job.priority).sort((a, b) => b - a)[this.#settings.most - 1] ?? -Infinity
     );
-    const failedKeys = new Set<string | undefined>();
-    for (const end = session.work + WASTE_LIMIT; candidates.length > 0 && session.work < end; ) {
-      const job = candidates.pop()!;
-      session.spend(CANDIDATE_COST);
-      if (job.priority <= bar) continue;
-      this.#starving.delete(job);
-      if (!isCrowdedOut(job) || !session.guard(() => this.#grant(job, failedKeys), job)) continue;
-      bar = lowestBarred();
-      if (!candidates.data.some((each) => each.priority > bar)) candidates.length = 0;
-    }
-    this.#hopeful = candidates.length > 0;
-    if (this.#hopeful) session.wakeAt(session.now + 1);
   }
 
-  #grant(job: Job, failedKeys: Set<string | undefined>): boolean {
-    const { session } = this;
-    const tasks = neededTasks(session, job);
-    const key = tasks.length > 0 ? planKey(job, tasks) : undefined;
-    const isNew = !(key && failedKeys.has(key));
-    const free = isNew && this.#roomFor(job, tasks);
-    const room = free || (isNew && this.#roomAheadOfJuniors(job, tasks));
-    if (!room) {
-      failedKeys.add(key);
-      this.#failedAt.set(job, session.now);
-      return false;
+  #grantAll(session: Session): undefined {
+    const { cluster, now } = session;
+    let bar = this.#lowestBarred();
+    const due: Job[] = [];
+    for (const job of cluster.waiting) {
+      if (job.priority <= bar || job.reservation || this.holders.has(job)) continue;
+      const earliest = job.createdAt + this.#settings.starvation;
+      const time = earliest > now ? earliest : this.dueAt(job);
+      if (time <= now) due.push(job);
+      else if (isCrowdedOut(job)) session.wakeAt(time);
     }
-    const hold = this.#hold(job, session.now);
-    this.#settle(hold, room);
-    if (!free) this.#displaceJuniors(hold);
-    session.cluster.parking.wake(job);
+    const candidates = new TinyQueue(due, bySeniority);
+    const failed = new Set<string | undefined>();
+    const end = session.work + WASTE_LIMIT;
+    for (let job = candidates.pop(); job && job.priority > bar; job = candidates.pop()) {
+      // After a restart, a senior job keeps its place until it has been tried.
+      if (!job.wait && session.isUntried(job)) return;
+      if (session.work > end) return void session.wakeAt(now + 1);
+      if (!job.wait || !isCrowdedOut(job) || !session.isFirstTry('reserve', job)) continue;
+      session.retryOn(job, ['room', 'quota']);
+      const tasks = neededTasks(session, job);
+      const key = tasks.length === job.count.pending ? planKey(job, tasks) : undefined;
+      if (key && failed.has(key)) continue;
+      if (session.guard(() => this.#grant(session, job), job)) bar = this.#lowestBarred();
+      else failed.add(key);
+    }
+  }
+
+  #grant(session: Session, job: Job): boolean {
+    if (job.admitted && !job.wait?.misfit && hasItsShare(session, job)) return false;
+    const room = this.#plan(session, job);
+    if (!room) return false;
+    this.holders.add(job);
+    this.#changes++;
+    writeNotes(session, job, { since: session.now, expired: readNotes(job).expired });
+    this.#keep(session, job, room);
     const waited = `it has waited ${formatDuration(this.#settings.starvation)} or more`;
-    session.report(job, 'Reserved', `${waited}, so ${describeHold(hold)}`);
+    session.report(job, 'Reserved', `${waited}, so ${describe(job)}`);
+    // Those of younger jobs may be in the way.
+    this.#reviewAll(session);
     return true;
   }
 
-  /** Empty for a job that has no pods yet, and lacks quota. */
-  #roomFor(job: Job, tasks: readonly Task[]): Placements | undefined {
-    if (!withinCaps(this.session, job, tasks.length > 0 ? chargeOf(tasks) : job.unmet)) return undefined;
-    return tasks.length > 0 ? this.#plan(tasks) : job.wait!.shortages && new Map();
-  }
-
-  /** Without this, the holds of younger jobs could follow each other for ever on the nodes that it needs. */
-  #roomAheadOfJuniors(job: Job, tasks: readonly Task[]): Placements | undefined {
-    if (![...this.holds.keys()].some((holder) => bySeniority(job, holder) < 0)) return undefined;
-    this.applicant = job;
-    try {
-      return this.#roomFor(job, tasks);
-    } finally {
-      this.applicant = undefined;
+  /** Where the job would go once running jobs have ended. Empty if it has no pods yet. */
+  #plan(session: Session, job: Job): Placements | undefined {
+    const trial = session.begin();
+    trial.update(job, { reservation: { cause: 'starvation', until: Infinity } });
+    const { nodes = [] } = readNotes(job);
+    const tasks = neededTasks(session, job);
+    if (nodes.length === tasks.length && !tasks.some((task) => task.nomination)) {
+      const stored = tasks.flatMap((task, index) => {
+        const node = session.cluster.nodes.get(nodes[index]!);
+        return node?.uid ? [[task, node] as const] : [];
+      });
+      trial.reserve(job, job.reservation, new Map(stored));
     }
+    // Once granted, it rests on limits alone: other votes change without notice.
+    const isGranted = this.holders.has(job);
+    const refuses = (charge: Amounts): Wait | undefined => {
+      if (!isGranted) return session.refusesCharge(job, charge);
+      const lacks = session.ledger.lacks(session.limits(job) ?? [], job, charge, 'drained');
+      return lacks.length > 0 ? refusalFor(lacks, job, 'drained') : undefined;
+    };
+    const wait =
+      barred(job) ??
+      (job.admitted || isGranted ? undefined : session.refusesAdmission(job)) ??
+      session.at('drained', () =>
+        tasks.length > 0
+          ? placeGroup(session, trial, job, { room: { ...drainedRoom(session, trial, job), refuses } })
+          : refuses(job.unmet),
+      );
+    const room = placementsOf(trial.placed);
+    trial.rollback();
+    return wait ? undefined : room;
   }
 
-  /** Holds that overlapped would keep room and quota idle twice over. */
-  #displaceJuniors({ job, claims }: Reservation): void {
-    const nodes = new Set(claims.map(({ node }) => node));
-    for (const other of [...this.holds.keys()].sort(bySeniority)) {
-      if (other.priority !== job.priority || bySeniority(job, other) >= 0) continue;
-      const hold = this.holds.get(other)!;
-      if (hold.claims.some(({ node }) => nodes.has(node)) || !withinCaps(this.session, other, hold.charge))
-        this.#end(hold, 'an older job needs what it held');
-    }
+  #review(session: Session, job: Job): undefined {
+    const { cluster, now } = session;
+    const { since } = readNotes(job);
+    const { shield } = this.#settings;
+    if (job.group && job.ready && shield > 0 && session.actions.includes('reclaim'))
+      raiseShield(session, job, shield);
+    if (since === undefined || job.ready || job.phase === 'Completed') return this.#end(session, job);
+    if (now >= this.#untilOf(job)) return this.#end(session, job, 'it did not start in time', true);
+    session.wakeAt(this.#untilOf(job));
+    if (isNominated(job)) return;
+    const podsDue = job.admitted && job.lacks('present') > 0 ? job.record.admittedAt! + POD_GRACE : Infinity;
+    if (now >= podsDue) return this.#end(session, job, 'it has too few pods', true);
+    session.wakeAt(podsDue);
+    if (!job.feasible) return this.#end(session, job, 'it would not fit even on an empty cluster');
+
+    const nominated = job.pendingTasks().filter((task) => task.nomination);
+    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${hasItsShare(session, job)}`;
+    const isWhole =
+      job.lacks('present') > 0 ||
+      hasItsShare(session, job) ||
+      (job.isCompletedBy(nominated) && outlookOf(job).drains);
+    const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;
+    const room = isKnown
+      ? new Map(nominated.map((task) => [task, task.nomination!.node]))
+      : this.#plan(session, job);
+    this.#checked.set(job, state);
+    if (room) this.#keep(session, job, room);
+    else this.#end(session, job, 'it would not fit beside older reservations, even if running work drained');
   }
 
-  #hold(job: Job, since: number): Reservation {
-    const until = since + this.#settings.duration * 2 ** readNotes(job).expired!;
-    const hold = new Reservation(this, job, since, until);
-    this.holds.set(job, hold);
-    return hold;
+  #untilOf(job: Job): number {
+    const { since = -Infinity, expired = 0 } = readNotes(job);
+    return since + this.#settings.duration * 2 ** expired;
   }
 
-  #plan(tasks: readonly Task[]): Placements | undefined {
-    const { session } = this;
-    const room = tasks.some((task) => session.refusesTask(task)) ? undefined : planRoom(session, tasks);
-    return room && new Map(tasks.map((task) => [task, room.get(task)!]));
+  #keep(session: Session, job: Job, planned: Placements): void {
+    const room: Placements = hasItsShare(session, job) ? new Map() : planned;
+    const transaction = session.begin();
+    const before = isStarving(job) ? job.reservation : undefined;
+    const until = this.#untilOf(job);
+    transaction.reserve(job, before ?? { cause: 'starvation', until }, room);
+    const { freeAt, returning } = outlookOf(job);
+    const quota = atLeast(job.unmet, chargeOf(neededTasks(session, job)));
+    const after = { cause: 'starvation', until, quota, freeAt, returning } as const;
+    if (!before || !isSame(before, after)) transaction.update(job, { reservation: after });
+    transaction.commit();
+    const nodes = [...room.keys()].sort(session.compareTasks).map((task) => room.get(task)!.name);
+    writeNotes(session, job, { ...readNotes(job), nodes });
   }
 
-  #settle(hold: Reservation, room: Placements): void {
-    hold.claim(room);
-    const nodes = [...room.values()].map((node) => node.name);
-    writeNotes(this.session, hold.job, { since: hold.since, nodes, expired: readNotes(hold.job).expired });
-  }
-
-  #review(hold: Reservation, reshaped: boolean): void {
-    const { job } = hold;
-    const served = !job.group || job.ready || job.phase === 'Completed';
-    if (job.group && job.ready && this.session.actions.includes('reclaim'))
-      this.shields.raise(this.session, job);
-    if (served || readNotes(job).since === undefined) this.#end(hold);
-    else if (this.session.now >= hold.until) this.#end(hold, 'it did not start in time', true);
-    else if (job.wait?.hopeless && job.wait.reason !== BACKOFF) this.#end(hold, job.wait.message);
-    // Room that is kept idle for a queue that has its share would be taken from the others.
-    else if (job.wait?.reason === SHARE_USED) this.#settle(hold, new Map());
-    else this.#findRoom(hold, reshaped);
-  }
-
-  /** Only if its pods are new or its nodes have changed. */
-  #findRoom(hold: Reservation, reshaped: boolean): void {
-    const { session } = this;
-    const { job, claims } = hold;
-    const tasks = reshaped || session.jobs.has(job) ? neededTasks(session, job) : [];
-    const same = tasks.length === claims.length && tasks.every((task, i) => task.shape === claims[i]!.shape);
-    if (tasks.length === 0 || (same && !reshaped)) return;
-    const names = claims.length > 0 ? claims.map(({ node }) => node.name) : (readNotes(job).nodes ?? []);
-    const kept = keepRoom(session, tasks, names);
-    if (kept && same) return;
-    const room = kept ?? this.#plan(tasks);
-    if (room) this.#settle(hold, room);
-    else this.#end(hold, 'it would not fit even if running work drained');
-  }
-
-  /** A hold that failed also gives back the admission, which it may have had beyond quota. */
-  #end(hold: Reservation, failure?: string, expires = false): void {
-    const { session } = this;
-    const { job } = hold;
-    hold.claim(new Map());
-    this.holds.delete(job);
-    this.#retryFailed();
-    session.cluster.parking.raise('quota');
+  /** One that failed also gives back the admission, which the job may have had beyond quota. */
+  #end(session: Session, job: Job, failure?: string, expires = false): undefined {
+    this.holders.delete(job);
+    this.#changes++;
+    if (isStarving(job)) session.cluster.release(job);
     if (!job.group) return;
     const { expired = 0 } = readNotes(job);
     const notBefore = expires ? session.now + this.#settings.coolDown * 2 ** expired : undefined;
@@ -248,41 +229,24 @@ export class Keeper implements Ledger {
     const next = notBefore ? `; it can get another at ${formatTime(notBefore)}` : '';
     session.report(job, 'ReservationEnded', `its reservation has ended: ${failure}${next}`);
     const transaction = session.begin();
-    if (job.idle) transaction.record(job, { phase: 'Pending', admittedAt: undefined });
+    if (job.idle && !isNominated(job)) transaction.record(job, backToPending(job, session.now));
     transaction.commit();
-    session.cluster.parking.wake(job);
   }
 }
 
-/** Beside what is promised to other jobs. */
-const withinCaps = (session: Session, job: Job, charge: Amounts): boolean =>
-  job.queue!.path.every((queue) =>
-    [...session.capability(queue)].every(
-      ([resource, cap]) =>
-        !charge.has(resource) ||
-        charge.get(resource)! + promised(session, job, queue.account, resource) <= cap,
-    ),
+function isSame(a: Reservation, b: Required<Omit<Reservation, 'vacant'>>): boolean {
+  if (a.until !== b.until || a.freeAt !== b.freeAt || !a.quota || !sameAmounts(a.quota, b.quota))
+    return false;
+  const { returning = new Map() } = a;
+  return (
+    returning.size === b.returning.size &&
+    [...b.returning].every(([account, amounts]) => sameAmounts(returning.get(account) ?? NOTHING, amounts))
   );
-
-/** The named nodes, if each could still take its pod. */
-function keepRoom(
-  session: Session,
-  tasks: readonly Task[],
-  names: readonly string[],
-): Placements | undefined {
-  const eligible = new Map<object, Set<NodeInfo | undefined>>();
-  const room = new Map<Task, NodeInfo>();
-  for (const [index, task] of tasks.length === names.length ? tasks.entries() : []) {
-    if (!eligible.has(task.shape)) eligible.set(task.shape, new Set(session.search(task).eligible()));
-    const node = session.cluster.nodes.get(names[index]!);
-    if (eligible.get(task.shape)!.has(node)) room.set(task, node!);
-  }
-  return room.size === tasks.length ? room : undefined;
 }
 
-export function describeHold({ charge, claims, until }: Reservation): string {
-  const nodes = [...new Set(claims.map(({ node }) => node.name))];
-  const more = nodes.length > 3 ? ` and ${nodes.length - 3} more nodes` : '';
-  const where = nodes.length > 0 ? `on ${nodes.slice(0, 3).join(', ')}${more}` : 'of its quota';
-  return `${describeAmounts(charge)} is reserved for it ${where}, until ${formatTime(until)}`;
+export function describe(job: Job): string {
+  const nodes = job.pendingTasks().flatMap((task) => task.nomination?.node ?? []);
+  const { quota, until } = job.reservation!;
+  const where = nodes.length > 0 ? `on ${listNodes(nodes)}` : 'of its quota';
+  return `${describeAmounts(quota!)} is reserved for it ${where}, until ${formatTime(until)}`;
 }

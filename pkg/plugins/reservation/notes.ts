@@ -7,6 +7,9 @@ const SINCE = 'reserved-at';
 const NODES = 'reserved-nodes';
 const EXPIRED = 'reservations-expired';
 const NOT_BEFORE = 'reserve-after';
+const SHIELDED_UNTIL = 'shielded-until';
+const SHIELDS = 'shields';
+const MAX_DOUBLINGS = 16;
 /** A longer list is not stored: the room is chosen anew after a restart. */
 const MAX_NODES_LENGTH = 64 * 1024;
 
@@ -28,12 +31,33 @@ export const readNotes = ({ record: { notes } }: Job): Notes => ({
 
 export function writeNotes(session: Session, job: Job, { since, nodes, expired, notBefore }: Notes): void {
   const list = nodes?.join() ?? '';
-  const own = {
+  write(session, job, {
     [SINCE]: since === undefined ? '' : formatTime(since),
     [NODES]: list.length > MAX_NODES_LENGTH ? '' : list,
     [EXPIRED]: expired ? String(expired) : '',
     [NOT_BEFORE]: notBefore === undefined ? '' : formatTime(notBefore),
-  };
+  });
+}
+
+export const shieldEnds = ({ record: { notes } }: Job): number =>
+  (notes[SHIELDED_UNTIL] ? parseTime(notes[SHIELDED_UNTIL]) : undefined) ?? -Infinity;
+
+/**
+ * Keeps `reclaim` off a job that has just started from a reservation. A borrower would otherwise be evicted as
+ * soon as its room had drained, and drain it again. Each shield lasts twice as long as the last, so one comes
+ * to outlast any finite run.
+ */
+export function raiseShield(session: Session, job: Job, duration: number): void {
+  const stored = job.record.notes[SHIELDS] ?? '';
+  const count = Math.min(/^\d+$/.test(stored) ? Number(stored) : 0, MAX_DOUBLINGS);
+  write(session, job, {
+    [SHIELDED_UNTIL]: formatTime(session.now + duration * 2 ** count),
+    [SHIELDS]: String(count + 1),
+  });
+}
+
+/** An empty value removes its note. */
+function write(session: Session, job: Job, own: Record<string, string>): void {
   const { notes } = job.record;
   if (Object.entries(own).every(([key, value]) => value === (notes[key] ?? ''))) return;
   const kept = Object.entries({ ...notes, ...own }).filter(([key, value]) => value || !(key in own));

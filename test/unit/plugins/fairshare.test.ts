@@ -229,7 +229,7 @@ describe('passes', () => {
   function churn(w, cycles) {
     w.runUntil(w.now - 1);
     for (let i = 0; i < cycles; i++) {
-      w.scheduler.cluster.parking.wakeAll();
+      w.scheduler.cluster.wakeups.wakeAll();
       w.scheduler.cycle();
     }
   }

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { dominantShare, Total } from '../../../pkg/model/amounts.ts';
-import { fillDominant, waterFill, withinPools } from '../../../pkg/plugins/water-fill.ts';
+import { fillDominant, waterFill, withinPools } from '../../../pkg/quota/water-fill.ts';
 import { seeded } from '../../support/scenario.ts';
 
 const amounts = (object) => new Map(Object.entries(object).filter(([, amount]) => amount > 0));

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { PodDisruptionBudgets, Pods } from '../../../pkg/api/core.ts';
 import { EVICTION_REASON, PREEMPTABLE } from '../../../pkg/api/names.ts';
-import { Queues } from '../../../pkg/api/scheduling.ts';
+import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
 import { ApiError } from '../../../pkg/kube/errors.ts';
 import { definePlugin } from '../../../pkg/plugin.ts';
 import { ALL_ACTIONS, budget, CAPACITY, evictingWorld, high, low, times } from '../../support/eviction.ts';
@@ -76,11 +76,8 @@ describe('victims', () => {
     expect(w.apply(high('urgent', 2, { cpu: 3 })).advance('1h').evicted).toEqual([]);
   });
 
-  test('are elastic members before whole gangs, the last member first', () => {
-    const w = full(
-      low('single', 1, { cpu: 2 }),
-      gang('elastic', 3, { cpu: 2, minMember: 1, priorityClassName: 'mid' }),
-    );
+  test('are, within a priority, elastic members before whole gangs, the last member first', () => {
+    const w = full(low('single', 1, { cpu: 2 }), low('elastic', 3, { cpu: 2, minMember: 1 }));
     w.apply(high('urgent', 1, { cpu: 4 })).advance('1m');
     expect([w.phase('urgent'), w.evicted.sort()]).toEqual(['Running', ['elastic-1', 'elastic-2']]);
   });
@@ -236,12 +233,14 @@ describe('freed room', () => {
     expect([w.advance('1h').bound(), w.evicted.length]).toEqual([['urgent-0'], 2]);
   });
 
-  test.each([
-    ['the claimant is deleted', (w) => w.delete(Pods, 'urgent-0')],
-    ['the action is removed', (w) => w.reconfigure(configWith())],
-  ])('is released when %s', (_, end) => {
+  test('is released when the preemptor is deleted', () => {
+    const w = staggered().delete(Pods, 'urgent-0').delete(PodGroups, 'urgent');
+    expect(w.advance('5s').bound('fast')).toEqual(['fast-0r']);
+  });
+
+  test('is released when the action is removed', () => {
     const w = staggered();
-    end(w);
+    w.reconfigure(configWith({ overcommit: false, proportion: false }));
     expect(w.advance('5s').bound('fast')).toEqual(['fast-0r']);
   });
 

@@ -1,10 +1,10 @@
-/** Random queues, priorities and arrivals, with victims being recreated. */
+/** Random jobs against a stream of small ones, which the histories of `core` lack: their arrivals stop. */
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Pods } from '../../../pkg/api/core.ts';
 import { ALL_ACTIONS, CAPACITY, evictingWorld } from '../../support/eviction.ts';
 import { gang, node, queue } from '../../support/objects.ts';
-import { expectNothingOverbooked, seeded } from '../../support/scenario.ts';
+import { seeded } from '../../support/scenario.ts';
 
 const between = (min, max) => fc.integer({ min, max });
 const maybe = (value) => fc.option(value, { nil: undefined, freq: 2 });
@@ -64,61 +64,11 @@ function build({ nodes, queues, capacity, requeue }, plugins, actions) {
   );
 }
 
-function submit(w, name, { size, spare, cpu, gpu, queue, priority, stop, seconds, declared }, finite) {
-  const times = finite && { runTime: `${seconds}s`, activeDeadlineSeconds: declared ? seconds : undefined };
+function submit(w, name, { size, spare, cpu, gpu, queue, priority, stop, seconds, declared }) {
+  const times = { runTime: `${seconds}s`, activeDeadlineSeconds: declared ? seconds : undefined };
   const options = { cpu, gpu, queue: `q${queue}`, priorityClassName: CLASSES[priority], stopTime: stop };
   w.apply(gang(name, size + spare, { minMember: size, ...options, ...times }));
 }
-
-/** Checks each plan as it is made. Returns the claimants that have not started since. */
-function watchEvictions(w) {
-  const owed = new Map();
-  const { onCycle } = w;
-  w.onCycle = (outcome) => {
-    onCycle(outcome);
-    for (const [{ job }] of outcome.binds) {
-      // A higher priority of the same queue may take over what was freed.
-      for (const [name, { queue, priority }] of owed)
-        if (name === job.name || (queue.name === job.queue.name && job.priority > priority))
-          owed.delete(name);
-    }
-    for (const { task, reason, plan } of outcome.evictions) {
-      const [{ job }, { claimant }] = [task, plan];
-      owed.set(claimant.name, claimant);
-      expect(job.ready || job.active === 0, `${job.name} is left below its minimum`).toBe(true);
-      expect(job.queue === claimant.queue).toBe(reason === 'Preempted');
-      if (reason === 'Preempted') expect(job.priority).toBeLessThan(claimant.priority);
-    }
-  };
-  return owed;
-}
-
-test.each([
-  ['without reservation', {}],
-  ['with reservation', { reservation: { 'starvation-timeout': '30s' } }],
-])('the cluster settles and every eviction leads to a start, %s', (_, plugins) => {
-  let evictions = 0;
-  const property = fc.property(histories, (history) => {
-    const w = build(history, plugins, ALL_ACTIONS);
-    const owed = watchEvictions(w);
-    for (const [i, job] of history.jobs.entries()) {
-      submit(w, `job-${i}`, job, false);
-      w.advance(job.after);
-      if (job.restart) w.restart();
-      expectNothingOverbooked(w);
-    }
-    const settled = w.advance('15m').evicted.length;
-    w.writes.length = 0;
-    expect(w.advance('10m').evicted.length).toBe(settled);
-    // Requeues and reservations go on while jobs never end.
-    if (!history.requeue && !plugins.reservation) expect(w.writes).toEqual([]);
-    expect([...owed.keys()]).toEqual([]);
-    expect(w.scheduler.cluster.nominees.size).toBe(0);
-    evictions += settled;
-  });
-  fc.assert(property, seeded(60));
-  expect(evictions).toBeGreaterThan(60);
-});
 
 test('with reservation and finite run times, every job that can fit starts while small jobs keep coming', () => {
   const property = fc.property(histories, fc.boolean(), (history, evicting) => {
@@ -135,12 +85,14 @@ test('with reservation and finite run times, every job that can fit starts while
       for (const i of [0, 1, 2]) {
         if (latest[i] && !w.nodeOf(`${latest[i]}-0`)) continue;
         latest[i] = `small-${made++}`;
-        submit(
-          w,
-          latest[i],
-          { size: 1, spare: 0, cpu: 1, queue: i, priority: 0, seconds: 200 + 70 * (made % 3) },
-          true,
-        );
+        submit(w, latest[i], {
+          size: 1,
+          spare: 0,
+          cpu: 1,
+          queue: i,
+          priority: 0,
+          seconds: 200 + 70 * (made % 3),
+        });
         w.patch(Pods, `${latest[i]}-0`, { metadata: { annotations: { 'volcano.sh/preemptable': 'false' } } });
       }
       w.advance(time);
@@ -148,7 +100,7 @@ test('with reservation and finite run times, every job that can fit starts while
     for (let round = 0; round < 6; round++) feed('20s');
     for (const [i, job] of history.jobs.slice(0, 6).entries()) {
       if (canFit(history, job)) waiting.add(`job-${i}`);
-      submit(w, `job-${i}`, job, true);
+      submit(w, `job-${i}`, job);
       feed(job.after);
       if (job.restart) w.restart();
     }

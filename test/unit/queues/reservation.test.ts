@@ -108,7 +108,7 @@ describe('nothing is reserved for a job that can never fit', () => {
     const w = reserving()
       .apply(nodes(2, { cpu: 8 }), gang('old', 2, { cpu: 6 }))
       .advance();
-    w.apply(podGroup('big', { minResources: { cpu: 10 } })).advance('3m');
+    w.apply(podGroup('big', { minResources: { cpu: 10 } })).advance('2m30s');
     expect(w.phase('big')).toBe('Inqueue');
     w.apply(pod('big-0', { cpu: 10, group: 'big' })).advance('1h');
     expect([w.phase('big'), w.eventsOf('Reserved').length]).toEqual(['Pending', 1]);

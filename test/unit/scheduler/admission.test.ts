@@ -79,7 +79,9 @@ describe('quota', () => {
     w.apply(singles('a', 50, { cpu: 1, queue: 'a' }), singles('b', 50, { cpu: 1, queue: 'b' })).advance();
     expect([w.bound('a').length, w.bound('b').length]).toEqual([30, 30]);
     const { cluster } = w.patch(Nodes, 'node-0', { spec: { unschedulable: true } }).advance().scheduler;
-    expect([cluster.capacity.get('cpu'), cluster.books.all.allocated.get('cpu')]).toEqual([60_000, 60_000]);
+    expect([cluster.capacity.get('cpu'), cluster.accounts.all.allocated.get('cpu')]).toEqual([
+      60_000, 60_000,
+    ]);
   });
 
   test('queues share by weight, and what one does not need goes to the others', () => {

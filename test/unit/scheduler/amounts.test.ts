@@ -5,7 +5,7 @@ import { podRequests } from '../../../pkg/api/requests.ts';
 import { formatDuration, parseDuration } from '../../../pkg/api/time.ts';
 import { Total } from '../../../pkg/model/amounts.ts';
 import { formatSucceeded, parseSucceeded } from '../../../pkg/model/succeeded.ts';
-import { waterFill } from '../../../pkg/plugins/water-fill.ts';
+import { waterFill } from '../../../pkg/quota/water-fill.ts';
 import { seeded } from '../../support/scenario.ts';
 
 test.each([

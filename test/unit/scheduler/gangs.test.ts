@@ -241,6 +241,6 @@ describe('binds', () => {
       .apply(podGroup('g', { queue: 'q', minResources: { cpu: 5 } }))
       .advance();
     expect(w.phase('g')).toBe('Pending');
-    expect(w.scheduler.cluster.books.all.held.size).toBe(0);
+    expect(w.scheduler.cluster.accounts.all.held.size).toBe(0);
   });
 });

@@ -1,12 +1,11 @@
+/** The model and its caches against a rebuild. What shows from outside is checked by the histories of `core`. */
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Pods } from '../../../pkg/api/core.ts';
 import { defineAction } from '../../../pkg/framework/plugin.ts';
-import { ApiError, ConnectionError } from '../../../pkg/kube/errors.ts';
 import { allowedBy, scoreBy } from '../../../pkg/placement/rules.ts';
 import { definePlugin } from '../../../pkg/plugin.ts';
 import { Scheduler, WATCHED_KINDS } from '../../../pkg/scheduler/scheduler.ts';
-import { expectNothingOverbooked, play, scenarios, seeded, totalsOf } from '../../support/scenario.ts';
+import { play, scenarios, seeded, totalsOf } from '../../support/scenario.ts';
 import { configWith, world } from '../../support/world.ts';
 
 const REQUEUE = { unplaceable: {}, inqueuetimeout: {}, gang: { 'broken-gang-timeout': '1m' } };
@@ -16,34 +15,6 @@ describe.each([
   ['by default', undefined],
   ['with requeue', configWith(REQUEUE)],
 ])('%s', (_, config) => {
-  test('no node or queue is overbooked, even with late watches and failing requests', () =>
-    forAll(60, (scenario) => {
-      const w = world({ config, watchLag: 700 });
-      let requests = 0;
-      const faults = [
-        new ApiError(500, '', ''),
-        new ConnectionError(),
-        Object.assign(new ConnectionError(), { applied: true }),
-      ];
-      w.intercept = () => faults[requests++ % 11];
-      w.api.listeners.push((kind, before, after) => {
-        if (kind === Pods && before && !before.spec.nodeName && after?.spec.nodeName)
-          expectNothingOverbooked(w);
-      });
-      play(w, scenario);
-      expectNothingOverbooked(w.advance('10m'));
-    }));
-
-  test('a gang is bound whole or not at all', () =>
-    forAll(60, (scenario) => {
-      const w = world({ config });
-      w.onCycle = ({ binds }) => {
-        for (const [{ job }] of binds)
-          expect(job.active + (job.succeeded?.size ?? 0)).toBeGreaterThanOrEqual(job.minMember);
-      };
-      play(w, scenario);
-    }));
-
   test('running totals equal a rebuild', () =>
     forAll(60, (scenario) => {
       const w = world({ config });
@@ -56,31 +27,7 @@ describe.each([
       const { jobs, ...expected } = totalsOf(rebuilt);
       expect(totalsOf(w.scheduler)).toMatchObject(expected);
     }));
-
-  test('no parked job could have started', () =>
-    forAll(100, (scenario) => {
-      const w = world({ config });
-      play(w, scenario, () => {
-        w.advance(0).scheduler.cluster.parking.wakeAll();
-        const before = w.bound();
-        expect(w.advance(0).bound()).toEqual(before);
-      });
-    }));
 });
-
-test('a settled cluster gets no more writes, not even after a restart', () =>
-  forAll(100, (scenario) => {
-    const w = world();
-    play(w, scenario);
-    const { length } = w.advance('3h').writes;
-    expect(w.nextAt).toBe(Infinity);
-    w.restart();
-    const later = w.advance('1h').writes.slice(length);
-    // The reason of a wait may be one that was true when it was last tried.
-    expect(
-      later.filter(({ kind, body }) => body.metadata?.annotations || (kind === 'Pod' && !body.status)),
-    ).toEqual([]);
-  }));
 
 test('undo restores the state', () =>
   forAll(40, (scenario) => {

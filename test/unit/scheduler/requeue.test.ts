@@ -41,7 +41,8 @@ describe('unplaceable', () => {
     expect([w.phase('big'), w.phase('small')]).toEqual(['Pending', 'Running']);
     expect(w.condition('big', 'Requeued').reason).toBe('Unplaceable');
     expect(requeues(w)).toHaveLength(1);
-    expect(w.podCondition('big-0')).toMatchObject({ status: 'False', reason: 'Unschedulable' });
+    // Its quota has gone to the other job, so a new node would not help it.
+    expect(w.podCondition('big-0')).toMatchObject({ status: 'False', reason: 'RequeueBackoff' });
   });
 
   test('stores the phase, the count and the next attempt in one write', () => {

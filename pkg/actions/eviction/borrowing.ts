@@ -1,0 +1,97 @@
+/** Which queues have borrowed, and what a job of another queue may take back from them. */
+import { describeAmount } from '../../api/quantity.ts';
+import type { Session } from '../../framework/session.ts';
+import { type Amounts, NOTHING } from '../../model/amounts.ts';
+import type { Job } from '../../model/job.ts';
+import type { QueueInfo } from '../../model/queue.ts';
+import { nameFor } from '../../model/wait.ts';
+import type { Right } from './victims.ts';
+
+export const deservedBy = (session: Session, queue: QueueInfo): Amounts =>
+  session.tiers.all('queueDeserved')[0]?.(queue, session) ?? NOTHING;
+
+const usedBy = ({ account }: QueueInfo, resource: string, withHolds: boolean): number =>
+  account.allocated.of(resource) + (withHolds ? account.held.of(resource) : 0);
+
+const guaranteedChildren = ({ cluster }: Session): QueueInfo[] =>
+  cluster.queues.list.filter(({ guarantee, path }) => guarantee.size > 0 && path.length > 1);
+
+/** What a queue keeps from others: its use, and the idle guarantees within it, but for the preemptor's own. */
+function takenBy(session: Session, queue: QueueInfo, resource: string, withHolds: boolean, own?: QueueInfo) {
+  let taken = usedBy(queue, resource, withHolds);
+  for (const each of session.memo(guaranteedChildren)) {
+    const above = each.path.slice(1).find((step) => step === queue || step.guarantee.has(resource));
+    if (above === queue && !own?.path.includes(each))
+      taken += Math.max(0, (each.guarantee.get(resource) ?? 0) - usedBy(each, resource, withHolds));
+  }
+  return taken;
+}
+
+/** A queue and its ancestors, up to where its path meets that of the other. */
+const branch = (queue: QueueInfo, other: QueueInfo): QueueInfo[] =>
+  queue.path.filter((each) => !other.path.includes(each));
+
+/** The queues with jobs whose use and holds, or those of an ancestor, are above what is deserved. */
+export function borrowers(session: Session): QueueInfo[] {
+  const isAbove = (queue: QueueInfo): boolean =>
+    [...deservedBy(session, queue)].some(
+      ([resource, share]) => takenBy(session, queue, resource, true) > share,
+    );
+  return session.cluster.queues.list.filter((queue) => queue.jobs > 0 && queue.path.some(isAbove));
+}
+
+export function rightToReclaim(
+  session: Session,
+  from: readonly QueueInfo[],
+  job: Job,
+  charge: Amounts,
+  admitting: boolean,
+): Right | undefined {
+  const own = job.queue!;
+  /** For each queue of its path: whether the job stays within it, for each resource that is judged. */
+  const verdicts = own.path.map((queue) =>
+    [...deservedBy(session, queue)].flatMap(([resource, share]) => {
+      if (!charge.has(resource)) return [];
+      const owed = admitting ? 0 : session.ledger.reserved(job, charge, queue.account, resource);
+      return takenBy(session, queue, resource, admitting, own) + owed + charge.get(resource)! <= share;
+    }),
+  );
+  if (verdicts[0]!.includes(false)) return undefined;
+  const mayTakeFrom = (queue: QueueInfo): boolean => {
+    const [ours, theirs] = [verdicts.slice(0, branch(own, queue).length).flat(), branch(queue, own)];
+    const reclaimable = theirs.length > 0 && theirs.every((each) => each.object?.spec?.reclaimable !== false);
+    return reclaimable && ours.length > 0 && !ours.includes(false);
+  };
+  const queues = new Set(from.filter(mayTakeFrom));
+  const causes = new Map<Job, string>();
+
+  const allows: Right['allows'] = (victim, freed, lacking) => {
+    const theirs = branch(victim.queue!, own);
+    const judges = (resource: string) => theirs.filter((queue) => deservedBy(session, queue).has(resource));
+    const shared = (resources: Iterable<string>) => [...resources].filter((each) => judges(each).length > 0);
+    const shareOf = (queue: QueueInfo, resource: string): number => deservedBy(session, queue).get(resource)!;
+    // If what is lacking is no queue's share, such as a host port, any borrowing of what the job asks for counts.
+    const borrowed = shared(shared(lacking).length > 0 ? lacking : charge.keys()).find(
+      (resource) =>
+        (freed.has(resource) || victim.minResources.has(resource)) &&
+        judges(resource).every(
+          (queue) => takenBy(session, queue, resource, admitting) > shareOf(queue, resource),
+        ),
+    );
+    const keepsGuarantee = (queue: QueueInfo): boolean =>
+      [...queue.guarantee].every(([resource, floor]) => {
+        const used = usedBy(queue, resource, false);
+        return used < floor || used - (freed.get(resource) ?? 0) >= floor;
+      });
+    if (!borrowed || !theirs.every(keepsGuarantee)) return false;
+    const queue = judges(borrowed)[0]!;
+    const share = describeAmount(borrowed, shareOf(queue, borrowed));
+    causes.set(victim, `queue "${queue.name}" uses more ${borrowed} than the ${share} that it deserves`);
+    return true;
+  };
+  const explain = (victim: Job): string =>
+    `${causes.get(victim)}, and ${nameFor(victim, job)} is within the share of queue "${own.name}"`;
+  return queues.size > 0
+    ? { reason: 'Reclaimed', queues, below: Infinity, hook: 'reclaimable', allows, explain }
+    : undefined;
+}

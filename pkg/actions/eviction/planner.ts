@@ -1,0 +1,189 @@
+/** Admits, plans, evicts, and reserves the freed room for the preemptor. */
+import { formatDuration } from '../../api/time.ts';
+import { barred } from '../../framework/gates.ts';
+import { backToPending } from '../../framework/phases.ts';
+import { neededTasks } from '../../framework/place-group.ts';
+import { Budgets, Leaving, mayEvict } from '../../framework/protection.ts';
+import { planKey } from '../../framework/room.ts';
+import type { Session } from '../../framework/session.ts';
+import { type PlannedEviction, Transaction } from '../../framework/transaction.ts';
+import type { Job } from '../../model/job.ts';
+import { FOR_VICTIMS } from '../../model/reservation.ts';
+import { chargeOf, type Task } from '../../model/task.ts';
+import { listNodes } from '../../model/wait.ts';
+import { admit } from '../enqueue.ts';
+import { type Plan, plan, tryOut } from './plan.ts';
+import type { Policy } from './policies.ts';
+import { type Right, Victims } from './victims.ts';
+
+/** A pod that is still there this long after its grace period is no longer counted on to leave. */
+const STUCK_AFTER = 60_000;
+
+/** Pods that are leaving are supposed gone from the first plan until `close`: room that is being freed is used first. */
+export class Planner {
+  readonly #session: Session;
+  #future: Transaction | undefined;
+  #budgets!: Budgets;
+  #stuck: Task[] = [];
+  /** When the next of the leaving pods could count as stuck. */
+  #reviewAt = Infinity;
+  /** For each kind of job, one for which no plan was found. */
+  readonly #failed = new Map<string | undefined, Job>();
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  close(): void {
+    this.#future?.rollback();
+    this.#future = undefined;
+  }
+
+  /** Whether the nominated job would still start once its victims are gone. If not, its reservation ends. */
+  review(job: Job): boolean {
+    const session = this.#open();
+    const nominated = job.pendingTasks().filter((task) => task.nomination);
+    const trial = session.begin();
+    const placements =
+      nominated.length > 0 && !barred(job) ? tryOut(session, trial, job, nominated) : undefined;
+    if (placements) this.#carryOut(job, { placements, victims: [] });
+    else {
+      this.#nameStuck(job, nominated);
+      session.cluster.release(job);
+    }
+    return !!placements;
+  }
+
+  /** A job with no pods yet is only admitted. */
+  evictFor(job: Job, policies: readonly Policy[]): undefined {
+    const session = this.#session;
+    if (barred(job)) return;
+    const needed = job.admitted && !job.ready ? neededTasks(session, job) : [];
+    const key = needed.length > 0 && job.count.pending === needed.length ? planKey(job, needed) : undefined;
+    const twin = key && needed.every((task) => task.mayPreempt) && this.#failed.get(key);
+    if (twin) return void session.cluster.wakeups.parkLike(job, twin);
+    for (const policy of policies) {
+      const tasks = this.#wantedBy(job, policy);
+      if (!mayEvict(session, job, tasks)) return;
+      if (!job.admitted && !this.#mayBeAdmitted(job, policy)) continue;
+      if (!job.admitted && tasks.length === 0) return void admit(session, session.begin(), job).commit();
+      const found = this.#plan(job, policy, tasks);
+      if (found) return void this.#carryOut(job, found);
+    }
+    this.#failed.set(key, job);
+  }
+
+  /** A plan for an admitted job. Nothing is evicted. */
+  planFor(job: Job, policies: readonly Policy[]): Plan | undefined {
+    for (const policy of policies.filter((each) => each.hasVictims(this.#session, job))) {
+      const tasks = this.#wantedBy(job, policy);
+      const found = mayEvict(this.#session, job, tasks) && this.#plan(job, policy, tasks);
+      if (found) return found;
+    }
+    return undefined;
+  }
+
+  #open(): Session {
+    const session = this.#session;
+    if (this.#future) return session;
+    const { cluster, now } = session;
+    this.#future = new Transaction(session);
+    this.#budgets = new Budgets(session);
+    this.#reviewAt = now + STUCK_AFTER;
+    this.#stuck = [];
+    for (const task of [...cluster.tally(Leaving).tasks]) {
+      const stuckAt = (task.goneBy ?? (task.refusal ? -Infinity : now)) + STUCK_AFTER;
+      if (stuckAt <= now) this.#stuck.push(task);
+      else this.#future.suppose(task);
+      if (stuckAt > now) this.#reviewAt = Math.min(this.#reviewAt, stuckAt);
+    }
+    return session;
+  }
+
+  #wantedBy(job: Job, policy: Policy): readonly Task[] {
+    const session = this.#open();
+    if (!job.ready) return neededTasks(session, job);
+    const members = session.pendingInOrder(job).filter((task) => !task.wait?.hopeless);
+    const hooks = session.tiers.byTier('jobStarving').find((tier) => tier.length > 0);
+    const agree = (entitled: boolean): boolean =>
+      hooks?.every((hook) => hook(job, session, entitled)) ?? entitled;
+    return agree(false) ? members : agree(true) ? policy.entitled(job, members) : [];
+  }
+
+  /** Whether it could evict enough to be admitted. */
+  #mayBeAdmitted(job: Job, policy: Policy): boolean {
+    const session = this.#session;
+    return !!this.#withVictims(job, policy.rightOf(session, job, job.unmet, true), (victims) =>
+      victims.relieve(() => session.refusesAdmission(job)),
+    );
+  }
+
+  /** Further members need not all start together, so fewer are tried if they cannot. */
+  #plan(job: Job, policy: Policy, tasks: readonly Task[]): Plan | undefined {
+    for (let count = tasks.length; count > 0; count = job.ready ? count >> 1 : 0) {
+      const some = tasks.slice(0, count);
+      const right = policy.rightOf(this.#session, job, chargeOf(some), false);
+      const found = this.#withVictims(job, right, (victims) => plan(victims, some));
+      if (found) return found;
+    }
+    return undefined;
+  }
+
+  #withVictims<T>(job: Job, right: Right | undefined, work: (victims: Victims) => T): T | undefined {
+    const session = this.#session;
+    session.retryOn(job, ['room', 'quota', 'victims']);
+    if (!right) return undefined;
+    const trial = session.begin();
+    const result = work(new Victims(session, this.#budgets, trial, job, right));
+    trial.rollback();
+    return result;
+  }
+
+  #carryOut(job: Job, { placements, victims, right }: Plan): void {
+    const session = this.#session;
+    const transaction = session.begin();
+    if (!job.admitted) admit(session, transaction, job);
+    const evicted = victims.flatMap((victim) => [...victim.pods.keys()]);
+    const all = { claimant: job, evictions: [] as PlannedEviction[] };
+    for (const victim of victims) {
+      const message =
+        right!.explain(victim.job) + (victim.pods.size > 1 ? '; its whole gang is evicted' : '');
+      // Otherwise it would hold quota that it has just been judged to have no right to.
+      if (victim.whole) transaction.record(victim.job, backToPending(victim.job, session.now));
+      for (const task of victim.pods.keys())
+        all.evictions.push(transaction.evict(task, right!.reason, message, all));
+    }
+    transaction.reserve(job, FOR_VICTIMS, placements);
+    if (job.stuck) transaction.update(job, { stuck: false });
+    transaction.commit();
+    this.#budgets.spend(evicted, 1);
+    for (const task of evicted) this.#future!.suppose(task);
+    if (evicted.length > 0) this.#failed.clear();
+    session.setWait(job, {
+      reason: 'WaitingForVictims',
+      message: `it waits for pods to leave: room is kept for it on ${listNodes([...placements.values()])}`,
+      retryOn: ['room', 'quota'],
+      retryAt: this.#reviewAt,
+    });
+    for (const task of placements.keys()) task.wait = undefined;
+  }
+
+  #nameStuck(job: Job, nominated: readonly Task[]): void {
+    const nodes = new Set(nominated.map((task) => task.nomination!.node));
+    const isInTheWay = (task: Task): boolean => nodes.has(task.node!) || task.job?.queue === job.queue;
+    for (const task of this.#stuck.filter(isInTheWay).slice(0, 3)) {
+      const pod =
+        task.namespace === job.namespace
+          ? `pod ${task.namespace}/${task.name}`
+          : 'a pod of another namespace';
+      const what = task.goneBy
+        ? `is still there ${formatDuration(STUCK_AFTER)} after its grace period`
+        : 'cannot be evicted';
+      this.#session.report(
+        job,
+        'VictimStuck',
+        `${pod} on ${task.node!.name} ${what}; planning without its room`,
+      );
+    }
+  }
+}

@@ -1,0 +1,62 @@
+/** All that `preempt` and `reclaim` differ in: whom a job may evict, and for which of its pods. */
+import type { Session } from '../../framework/session.ts';
+import { type Amounts, Total } from '../../model/amounts.ts';
+import type { Job } from '../../model/job.ts';
+import type { Task } from '../../model/task.ts';
+import { nameFor } from '../../model/wait.ts';
+import { borrowers, deservedBy, rightToReclaim } from './borrowing.ts';
+import type { Right } from './victims.ts';
+
+export interface Policy {
+  readonly action: string;
+  /** A quick test: false if the job certainly has nobody to evict. */
+  hasVictims(session: Session, job: Job): boolean;
+  /** Asks for another try of the job when its rights may have grown. */
+  watch?(session: Session, job: Job): void;
+  /** Of these further members of a placed gang, those that the job is entitled to. */
+  entitled(job: Job, members: readonly Task[]): readonly Task[];
+  /** With `admitting`, the question is about admission, so what jobs hold counts as used. */
+  rightOf(session: Session, job: Job, charge: Amounts, admitting: boolean): Right | undefined;
+}
+
+export const PREEMPT: Policy = {
+  action: 'preempt',
+  hasVictims(_, { queue, priority }) {
+    for (const level of queue!.admitted.keys()) if (level < priority) return true;
+    return false;
+  },
+  entitled(job, members) {
+    const charge = new Total();
+    const beyond = members.findIndex((task) => !job.isWithinMinimum(charge.add(task.shape.charge)));
+    return beyond < 0 ? members : members.slice(0, beyond);
+  },
+  rightOf: (_, job) => ({
+    reason: 'Preempted',
+    queues: new Set([job.queue!]),
+    below: job.priority,
+    hook: 'preemptable',
+    allows: () => true,
+    explain: (victim) =>
+      `${nameFor(victim, job)} with priority ${job.priority} needs its place in queue "${job.queue!.name}"; ` +
+      `its own priority is ${victim.priority}`,
+  }),
+};
+
+/** Who borrows, and beyond what. */
+const borrowing = (session: Session): string =>
+  `borrowing ${session.memo(borrowers).map((queue) => [queue.name, ...deservedBy(session, queue)])}`;
+
+export const RECLAIM: Policy = {
+  action: 'reclaim',
+  hasVictims: (session, job) => session.memo(borrowers).some((queue) => queue !== job.queue),
+  watch(session, job) {
+    const known = session.memo(borrowing);
+    session.retryUnless(job, known, (later) => later.memo(borrowing) === known);
+  },
+  entitled: (_, members) => members,
+  rightOf: (session, job, charge, admitting) =>
+    rightToReclaim(session, session.memo(borrowers), job, charge, admitting),
+};
+
+export const policiesOf = ({ actions }: Session): Policy[] =>
+  [PREEMPT, RECLAIM].filter(({ action }) => actions.includes(action));

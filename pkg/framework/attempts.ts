@@ -1,0 +1,160 @@
+/** Places a given list of pods, for `placeGroup`. An attempt that fails leaves the transaction as it was. */
+import { type Amounts, describeAmounts } from '../model/amounts.ts';
+import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
+import { chargeOf, type Task } from '../model/task.ts';
+import type { Diagnosis, Wait } from '../model/wait.ts';
+import { describeDiagnosis } from '../placement/diagnosis.ts';
+import type { GangRetry } from '../placement/domains.ts';
+import type { Filter } from '../placement/rules.ts';
+import { unplaceable } from './gates.ts';
+import { byPrice, type Room, WASTE_LIMIT } from './room.ts';
+import type { Session } from './session.ts';
+import type { Transaction } from './transaction.ts';
+
+/** Backtracking is for small gangs: it takes up to so many pods, and so much work for one gang. */
+const MAX_BACKTRACKED = 16;
+const BACKTRACK_LIMIT = 150_000;
+
+type Scope = GangRetry['scope'];
+
+/** `placed` of the `needed` pods were found room before this one was not. */
+function noRoomWait(task: Task, misfit: Diagnosis, placed = 0, needed = 1): Wait {
+  const pod = `a pod that asks for ${describeAmounts(task.shape.requests)}`;
+  const cause = describeDiagnosis(misfit);
+  const facts = { misfit, retryOn: misfit.retryOn, unplaceable: true, wantsNodes: true };
+  if (misfit.never)
+    return {
+      reason: 'NoNodeFits',
+      message: `${pod} fits no node, even when empty: ${cause}`,
+      hopeless: true,
+      ...facts,
+    };
+  const message =
+    needed > 1
+      ? `the gang does not fit now: there is room for ${placed} of the ${needed} pods that it needs; for ${pod}, ${cause}`
+      : `${pod} does not fit now: ${cause}`;
+  return { reason: 'NotEnoughResources', message, ...facts };
+}
+
+export class Attempts {
+  /** A `bestNode` hook has overruled the scores, and may have taken another member's only room. */
+  steered = false;
+  #wasted = 0;
+  #backtracked = 0;
+
+  constructor(
+    readonly session: Session,
+    readonly transaction: Transaction,
+    readonly job: Job,
+    readonly room: Room | undefined,
+  ) {}
+
+  get exhausted(): boolean {
+    return !!this.room && this.#wasted >= WASTE_LIMIT;
+  }
+
+  refuses(charge: Amounts): Wait | undefined {
+    return this.room ? this.room.refuses(charge) : this.session.refusesCharge(this.job, charge);
+  }
+
+  /** Each pod takes its best node. */
+  inOrder(
+    tasks: readonly Task[],
+    { scope, keepPart, unsteered }: { scope?: Scope; keepPart?: boolean; unsteered?: boolean } = {},
+  ): Wait | undefined {
+    const { session, transaction, job, room } = this;
+    const refused = this.refuses(chargeOf(tasks));
+    if (refused) return tasks.map((task) => unplaceable(session, task)).find(Boolean) ?? refused;
+    const [start, work, wasted, steered] = [
+      transaction.checkpoint(),
+      session.work,
+      this.#wasted,
+      session.steered,
+    ];
+    const offers = new Map<object, Iterator<NodeInfo, undefined, boolean>>();
+    let failure: Wait | undefined;
+    session.unsteered = !!unsteered;
+    try {
+      for (const [placed, task] of tasks.entries()) {
+        failure = unplaceable(session, task);
+        if (failure) break;
+        const within = scope?.(task);
+        const kept =
+          room && task.nomination && this.#clear(task.nomination.node, task, within)
+            ? task.nomination.node
+            : undefined;
+        const node =
+          kept ?? session.choose(task, session.search(task, within)) ?? this.#makeRoom(task, within, offers);
+        if (node) session.place(transaction, task, node);
+        else
+          failure = noRoomWait(
+            task,
+            session.search(task, within).misfit((task.wait ?? job.wait)?.misfit),
+            placed,
+            tasks.length,
+          );
+        if (failure) break;
+      }
+    } finally {
+      session.unsteered = false;
+    }
+    this.steered ||= session.steered > steered;
+    if (failure && !keepPart) transaction.rollback(start);
+    if (failure) this.#wasted = wasted + session.work - work;
+    return failure;
+  }
+
+  /** Tries every node for each pod, within a budget. The caller has asked about quota. */
+  backtrack(tasks: readonly Task[], scope: Scope): boolean {
+    if (tasks.length > MAX_BACKTRACKED) return false;
+    const { session, transaction, room } = this;
+    const end = session.work + BACKTRACK_LIMIT - this.#backtracked;
+    const place = (index: number, from: number): boolean => {
+      const task = tasks[index];
+      if (!task) return true;
+      const search = session.search(task, scope?.(task));
+      // Pods that are alike take their nodes in one order only.
+      const next = tasks[index + 1];
+      const isTwin = next?.shape === task.shape && ![task, next].some((each) => each.peers || each.volumes);
+      for (const node of room ? search.eligible() : search.fitting()) {
+        if (session.work >= end) break;
+        const checkpoint = transaction.checkpoint();
+        if (node.index < from || (room && !this.#clear(node, task, scope?.(task)))) continue;
+        session.place(transaction, task, node);
+        if (place(index + 1, isTwin ? node.index : 0)) return true;
+        transaction.rollback(checkpoint);
+      }
+      return false;
+    };
+    const placed = place(0, 0);
+    this.#backtracked = BACKTRACK_LIMIT - (end - session.work);
+    return placed;
+  }
+
+  #makeRoom(
+    task: Task,
+    within: Filter | undefined,
+    offers: Map<object, Iterator<NodeInfo, undefined, boolean>>,
+  ) {
+    if (!this.room) return undefined;
+    const kind = task.volumes ? task : task.shape;
+    const nodes = offers.get(kind) ?? byPrice(this.session, task, this.room);
+    offers.set(kind, nodes);
+    for (let served = true; !this.exhausted; served = false) {
+      const node = nodes.next(served).value;
+      if (!node || this.#clear(node, task, within)) return node;
+    }
+    return undefined;
+  }
+
+  #clear(node: NodeInfo, task: Task, within: Filter | undefined): boolean {
+    const { session, transaction } = this;
+    if (within?.allows(node) === false) return false;
+    const [checkpoint, work] = [transaction.checkpoint(), session.work];
+    if (session.search(task).fits(node) || this.room!.clear(node, task)) return true;
+    transaction.rollback(checkpoint);
+    this.#wasted += session.work - work;
+    return false;
+  }
+}

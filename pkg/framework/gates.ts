@@ -1,0 +1,69 @@
+/** The rules that hold whatever the plugins say. */
+import { GROUP_NAME } from '../api/names.ts';
+import type { Job } from '../model/job.ts';
+import type { Task } from '../model/task.ts';
+import type { Wait } from '../model/wait.ts';
+import type { Session } from './session.ts';
+
+/** How long an admitted job may take to make its pods before others stop waiting for it. */
+export const POD_GRACE = 60_000;
+
+/** Why the job can be neither admitted nor placed. */
+export function barred(job: Job): Wait | undefined {
+  const { queue, group, name } = job;
+  const lasting = { hopeless: true };
+  if (!group || !queue) {
+    const message = name
+      ? `PodGroup "${name}" does not exist`
+      : `the pod has no PodGroup: run "rota controller", or name one in the annotation ${GROUP_NAME}`;
+    return { reason: 'PodGroupNotFound', message, transient: true };
+  }
+  if (job.invalid) return job.invalid;
+  if (!queue.object)
+    return {
+      reason: 'QueueNotFound',
+      message: `queue "${queue.name}" does not exist`,
+      transient: true,
+      ...lasting,
+    };
+  if (queue.problem)
+    return {
+      reason: 'InvalidQueue',
+      message: `queue "${queue.name}" is invalid: ${queue.problem}`,
+      ...lasting,
+    };
+  const closed = queue.path.find((each) => each.state !== 'Open');
+  return (
+    closed && { reason: 'QueueClosed', message: `queue "${closed.name}" is ${closed.state}`, ...lasting }
+  );
+}
+
+/** Why the gang cannot be tried yet: too few of its pods exist. */
+export function incomplete(job: Job): Wait | undefined {
+  const lacking = job.lacks('present');
+  if (lacking === 0) return undefined;
+  const roles = [...job.minRoles.keys()].filter((role) => job.roleLacks(role, 'present') > 0).slice(0, 3);
+  const details = [
+    `${lacking} more needed for a minimum of ${job.minMember}`,
+    ...roles.map((role) => `${job.roleLacks(role, 'present')} of task "${role}"`),
+    ...(job.count.gated > 0 ? [`${job.count.gated} held by scheduling gates`] : []),
+    ...(job.count.failed > 0 ? [`${job.count.failed} failed`] : []),
+  ];
+  return {
+    reason: 'NotEnoughTasks',
+    message: `the gang has too few pods: ${details.join(', ')}`,
+    transient: true,
+  };
+}
+
+/** Why this pod cannot be placed on any node. */
+export function unplaceable(session: Session, task: Task): Wait | undefined {
+  const { refusal, shape } = task;
+  if (refusal && refusal.until > session.now) {
+    const message = `the API server refused a bind: pod ${task.name}: ${refusal.message}`;
+    return { reason: 'BindRefused', message, retryAt: refusal.until, unplaceable: true };
+  }
+  if (!shape.problem) return session.refusesTask(task);
+  const message = `a pod's requests cannot be read: pod ${task.name}: ${shape.problem}`;
+  return { reason: 'InvalidPod', message, unplaceable: true, hopeless: true };
+}

@@ -1,0 +1,73 @@
+/** Which passes have tried each job since it last woke, and the premises on which they refused it. */
+import type { Job } from '../model/job.ts';
+import type { Wakeups } from '../model/wakeups.ts';
+import { type Backlog, runAgenda, type Turn } from './agenda.ts';
+import type { Session } from './session.ts';
+
+/** A fact that is worked out from the model, so that no single change announces its end. */
+export type Premise = (session: Session) => boolean;
+
+export class Passes {
+  readonly #wakeups: Wakeups;
+  readonly #bits = new Map<string, number>();
+  readonly #backlogs = new Map<string, Backlog>();
+  readonly #premises = new Map<string, Premise>();
+  /** The passes of this session, and the jobs that each takes. */
+  readonly #run = new Map<number, (job: Job) => boolean>();
+
+  constructor(wakeups: Wakeups) {
+    this.#wakeups = wakeups;
+  }
+
+  /** Notes that the job is tried. False if it was already. */
+  mark(name: string, job: Job): boolean {
+    const { tried } = job;
+    job.tried |= this.#bitOf(name);
+    return job.tried !== tried;
+  }
+
+  /** A pass of this session takes the job, and has not tried it. */
+  owe(job: Job): boolean {
+    if (!job.queue || !this.#wakeups.awake.has(job)) return false;
+    for (const [bit, wanted] of this.#run) if (!(job.tried & bit) && wanted(job)) return true;
+    return false;
+  }
+
+  /** A job waits for the earlier passes, so that nothing is evicted for one that could simply be placed. */
+  run(session: Session, name: string, wanted: (job: Job) => boolean, turn: Turn): void {
+    const bit = this.#bitOf(name);
+    this.#run.delete(bit);
+    const jobs = [...session.jobs].filter(
+      (job) => job.queue && !(job.tried & bit) && wanted(job) && !this.owe(job),
+    );
+    this.#run.set(bit, wanted);
+    const begin = (job: Job): void => void this.mark(name, job);
+    if (jobs.length === 0) this.#backlogs.delete(name);
+    else this.#backlogs.set(name, runAgenda(session, jobs, this.#backlogs.get(name), begin, turn));
+  }
+
+  /** Puts the jobs to sleep that every pass has tried. */
+  close(): void {
+    const { awake } = this.#wakeups;
+    for (const job of awake) if (!this.owe(job)) awake.delete(job);
+    this.#run.clear();
+  }
+
+  assume(job: Job, key: string, holds: Premise): void {
+    this.#premises.set(key, holds);
+    this.#wakeups.park(job, [key], Infinity);
+  }
+
+  checkPremises(session: Session): void {
+    for (const [key, holds] of [...this.#premises]) {
+      if (this.#wakeups.isAwaited(key) && session.guard(() => holds(session))) continue;
+      this.#premises.delete(key);
+      this.#wakeups.raise(key);
+    }
+  }
+
+  #bitOf(name: string): number {
+    if (!this.#bits.has(name)) this.#bits.set(name, 1 << this.#bits.size);
+    return this.#bits.get(name)!;
+  }
+}

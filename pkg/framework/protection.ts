@@ -1,0 +1,93 @@
+/** What no tier can vote away: protected pods, disruption budgets, and jobs that never preempt. */
+import { type PodDisruptionBudget, PodDisruptionBudgets, PriorityClasses } from '../api/core.ts';
+import { PREEMPTABLE } from '../api/names.ts';
+import type { Tally } from '../model/cluster.ts';
+import type { Job } from '../model/job.ts';
+import type { Task } from '../model/task.ts';
+import { Buckets, derived } from '../placement/buckets.ts';
+import { matchesSelector } from '../placement/selectors.ts';
+import type { Session } from './session.ts';
+
+const CRITICAL = ['system-cluster-critical', 'system-node-critical'];
+
+/** The pod's own mark counts before its group's. One that cannot be read protects it. */
+export function isProtected(session: Session, task: Task): boolean {
+  if (task.namespace === 'kube-system' || CRITICAL.includes(task.priorityClassName ?? '')) return true;
+  const markOf = (each: Task | Job | undefined): string | undefined =>
+    each?.annotations[PREEMPTABLE] ?? each?.labels[PREEMPTABLE];
+  const mark = markOf(task) ?? markOf(task.job);
+  if (mark === undefined || /^\s*(true|t|1|yes|on)\s*$/i.test(mark)) return false;
+  if (task.job && !/^\s*(false|f|0|no|off)\s*$/i.test(mark)) {
+    const message = `${PREEMPTABLE}: "${mark.slice(0, 64)}" is neither true nor false, and counts as false`;
+    session.report(task.job, 'InvalidAnnotation', message);
+  }
+  return true;
+}
+
+/** The group's PriorityClass speaks for pods that do not exist yet. */
+export function mayEvict({ cluster }: Session, job: Job, tasks: readonly Task[]): boolean {
+  const priorityClass = cluster.objects(PriorityClasses).get(job.group?.spec?.priorityClassName ?? '');
+  return priorityClass?.preemptionPolicy !== 'Never' && tasks.every((task) => task.mayPreempt);
+}
+
+export class Leaving implements Tally {
+  readonly tasks = new Set<Task>();
+
+  count(task: Task, _node: unknown, sign: 1 | -1): void {
+    if (task.state !== 'leaving') return;
+    if (sign > 0) this.tasks.add(task);
+    else this.tasks.delete(task);
+  }
+}
+
+/** Whether all of these pods may be evicted now. */
+export const areEvictable = (session: Session, tasks: readonly Task[]): boolean =>
+  !tasks.some((task) => isProtected(session, task)) && new Budgets(session).allow(tasks);
+
+const budgetsByNamespace = derived((budgets: Iterable<PodDisruptionBudget>) => {
+  const found = new Buckets<PodDisruptionBudget>();
+  for (const budget of budgets) found.file(budget.metadata.namespace!, budget, 1);
+  return found;
+});
+
+/** What the disruption budgets still allow. The API server would refuse the rest, perhaps half-way through a gang. */
+export class Budgets {
+  readonly #byNamespace: Buckets<PodDisruptionBudget>;
+  readonly #spent = new Map<PodDisruptionBudget, number>();
+
+  /** Evictions that the API server has yet to count are counted here. */
+  constructor({ cluster }: Session) {
+    this.#byNamespace = budgetsByNamespace(cluster.objects(PodDisruptionBudgets));
+    for (const task of cluster.tally(Leaving).tasks) {
+      for (const budget of task.evicting && task.goneBy === undefined ? this.#over(task) : [])
+        if (!Object.hasOwn(budget.status?.disruptedPods ?? {}, task.name)) this.#add(budget, 1);
+    }
+  }
+
+  /** The API server evicts no pod that two budgets cover. */
+  allow(tasks: readonly Task[]): boolean {
+    const wanted = new Map<PodDisruptionBudget, number>();
+    return tasks.every((task) => {
+      const [budget, second] = this.#over(task);
+      if (!budget) return true;
+      const { metadata, status } = budget;
+      const current = (status?.observedGeneration ?? 0) >= (metadata.generation ?? 0);
+      const count = (wanted.get(budget) ?? this.#spent.get(budget) ?? 0) + 1;
+      wanted.set(budget, count);
+      return !second && current && count <= (status?.disruptionsAllowed ?? 0);
+    });
+  }
+
+  spend(tasks: readonly Task[], sign: 1 | -1): void {
+    for (const task of tasks) for (const budget of this.#over(task)) this.#add(budget, sign);
+  }
+
+  #add(budget: PodDisruptionBudget, count: number): void {
+    this.#spent.set(budget, (this.#spent.get(budget) ?? 0) + count);
+  }
+
+  #over({ namespace, labels }: Task): PodDisruptionBudget[] {
+    const budgets = this.#byNamespace.get(namespace);
+    return budgets ? [...budgets].filter(({ spec }) => matchesSelector(spec?.selector, labels)) : [];
+  }
+}

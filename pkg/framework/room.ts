@@ -1,0 +1,102 @@
+/** What counts as free for a gang, beyond what is free now: the room of victims, or of pods that will end. */
+import TinyQueue from 'tinyqueue';
+import type { Amounts } from '../model/amounts.ts';
+import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
+import type { Task } from '../model/task.ts';
+import type { Wait } from '../model/wait.ts';
+import type { Session } from './session.ts';
+
+/** Work units for supposing one pod gone, and back. */
+export const SUPPOSE_COST = 150;
+/** A plan gives up after this much work on what led nowhere. */
+export const WASTE_LIMIT = 600_000;
+/** Nodes are compared this many at a time, those that lack least first. */
+const BATCH = 200;
+
+export interface Room {
+  /** Why the job could not be charged this much, even with the room made. */
+  refuses(charge: Amounts): Wait | undefined;
+  /** The pods on the node that could go. */
+  removable(node: NodeInfo): readonly Task[];
+  /** The price of making room on the node, compared item by item. Undefined if it cannot be done. */
+  price(node: NodeInfo, lack: Amounts): readonly number[] | undefined;
+  /** Supposes pods gone until the task fits. If it never does, the caller undoes that. */
+  clear(node: NodeInfo, task: Task): boolean;
+}
+
+export type Placements = ReadonlyMap<Task, NodeInfo>;
+
+export const placementsOf = (tasks: readonly Task[]): Placements =>
+  new Map(tasks.map((task) => [task, task.node!]));
+
+export function compareItems(a: readonly number[], b: readonly number[]): number {
+  for (let index = 0; index < a.length; index++) if (a[index] !== b[index]) return a[index]! - b[index]!;
+  return 0;
+}
+
+/** Takes `items` in order, skipping those that free nothing of what is still lacking. Undefined if they are too few. */
+export function cover<T>(lack: Amounts, items: Iterable<T>, frees: (item: T) => Amounts): T[] | undefined {
+  const left = new Map(lack);
+  const taken: T[] = [];
+  for (const item of items) {
+    if (left.size === 0) break;
+    for (const [resource, amount] of frees(item)) {
+      const missing = left.get(resource);
+      if (missing === undefined) continue;
+      if (taken.at(-1) !== item) taken.push(item);
+      if (missing > amount) left.set(resource, missing - amount);
+      else left.delete(resource);
+    }
+  }
+  return left.size === 0 ? taken : undefined;
+}
+
+/** Jobs with equal keys get equal plans, so one failure stands for all. Undefined if the job is like no other. */
+export function planKey(
+  { usage, priority, namespace, active, unmet, phase, minMember, reservation, queue }: Job,
+  tasks: readonly Task[],
+) {
+  const isOrdered = queue?.object?.spec?.dequeueStrategy === 'fifo';
+  if (
+    active > 0 ||
+    reservation ||
+    isOrdered ||
+    tasks.some((task) => task.peers || task.volumes || task.nomination)
+  )
+    return undefined;
+  const shapes = [...new Set(tasks.map((task) => task.shape))];
+  const counts = shapes.map((shape) => [shape.key, tasks.filter((task) => task.shape === shape).length]);
+  return `${usage?.accounts.map(({ name }) => name)} ${priority} ${namespace} ${phase} ${minMember} ${[...unmet]} ${counts}`;
+}
+
+/** The task's nodes, the cheapest to clear first. One that served is offered again, at its new price. */
+export function* byPrice(session: Session, task: Task, room: Room): Generator<NodeInfo, undefined, boolean> {
+  const shortfall = (node: NodeInfo): number => {
+    let most = 0;
+    for (const [resource, amount] of task.shape.requests)
+      most = Math.max(most, 1 - node.meter(resource).free / amount);
+    return most;
+  };
+  const eligible = session.search(task).eligible();
+  session.spend(5 * eligible.length);
+  const unpriced = new TinyQueue(
+    eligible.map((node) => ({ node, shortfall: shortfall(node) })),
+    (a, b) => a.shortfall - b.shortfall || a.node.index - b.node.index,
+  );
+  const priced = new TinyQueue<{ node: NodeInfo; price: readonly number[] }>(
+    [],
+    (a, b) => compareItems(a.price, b.price) || a.node.index - b.node.index,
+  );
+  const offer = (node: NodeInfo): void => {
+    session.spend(20 + 3 * node.tasks.size);
+    const price = room.price(node, session.lackOn(node, task));
+    if (price) priced.push({ node, price });
+  };
+  for (;;) {
+    while (priced.length < BATCH && unpriced.length > 0) offer(unpriced.pop()!.node);
+    const node = priced.pop()?.node;
+    if (!node) return undefined;
+    if (yield node) offer(node);
+  }
+}

@@ -1,0 +1,30 @@
+/** The kinds that are kept as they are, in `Cluster.objects`, and whom a change of each may help. */
+import {
+  CSIDrivers,
+  CSINodes,
+  CSIStorageCapacities,
+  type Kind,
+  Namespaces,
+  PersistentVolumeClaims,
+  PersistentVolumes,
+  PodDisruptionBudgets,
+  PriorityClasses,
+  ResourceQuotas,
+  StorageClasses,
+  VolumeAttachments,
+} from '../api/core.ts';
+import type { Topic } from './wait.ts';
+
+export const KEPT_KINDS: ReadonlyMap<Kind, readonly Topic[]> = new Map<Kind, Topic[]>([
+  [PriorityClasses, ['victims']],
+  [Namespaces, ['pods']],
+  [ResourceQuotas, ['quota']],
+  [PersistentVolumes, ['storage']],
+  [PersistentVolumeClaims, ['storage']],
+  [StorageClasses, ['storage']],
+  [CSINodes, ['storage']],
+  [CSIDrivers, ['storage']],
+  [CSIStorageCapacities, ['storage']],
+  [VolumeAttachments, ['storage']],
+  [PodDisruptionBudgets, ['budgets']],
+]);

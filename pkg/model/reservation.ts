@@ -1,0 +1,58 @@
+/** Room and quota that are kept for a job, and who may use them meanwhile. */
+import type { Account } from './account.ts';
+import { type Amounts, NOTHING } from './amounts.ts';
+import { bySeniority, type Job } from './job.ts';
+import type { NodeInfo, ReservedRoom } from './node.ts';
+import type { Shape } from './shape.ts';
+import type { Task } from './task.ts';
+
+/** A job has at most one. Its room is the nominations of the job's pending pods, and `vacant`. */
+export interface Reservation {
+  /** Its victims are leaving, it has lost members, or it has waited too long. */
+  readonly cause: 'victims' | 'loss' | 'starvation';
+  readonly until: number;
+  /** It keeps at least this much quota, even while it has no room. */
+  readonly quota?: Amounts;
+  /** Room for pods that do not exist yet. */
+  readonly vacant?: readonly ReservedRoom[];
+  /** The earliest time at which its room can be free. */
+  readonly freeAt?: number;
+  /** What the pods in its room will give back to each account as they end. */
+  readonly returning?: ReadonlyMap<Account, Amounts>;
+}
+
+/** It ends when the job starts, or when its plan no longer works. */
+export const FOR_VICTIMS: Reservation = { cause: 'victims', until: Infinity };
+
+export const isNominated = (job: Job): boolean => job.reservation?.cause === 'victims';
+export const isStarving = (job: Job): boolean => job.reservation?.cause === 'starvation';
+
+/** Whether `other` may use what is reserved for `job`, for pods of this charge. */
+export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): boolean {
+  // A victim in another queue could have any priority, and must not win its room back.
+  if (!isStarving(job)) return other.queue === job.queue && other.priority > job.priority;
+  if (job.ready || other.priority > job.priority || isNominated(other)) return true;
+  if (isStarving(other) && bySeniority(other, job) < 0) return true;
+  // The reservation waits for running jobs to end, which they cannot do without their minimum.
+  if (other.started && (!other.ready || other.isWithinMinimum(charge))) return true;
+  const { freeAt = -Infinity } = job.reservation!;
+  return freeAt > now && now + other.runTime <= freeAt;
+}
+
+/** All the quota that is reserved for the job. */
+export function reservedQuota(job: Job, resource: string): number {
+  const held = job.ready ? NOTHING : (job.usage?.held ?? NOTHING);
+  const stated = job.reservation?.quota?.get(resource) ?? 0;
+  return Math.max(stated, held.get(resource) ?? 0, job.reservedCharge?.of(resource) ?? 0);
+}
+
+/** Without a task, it is for a pod that does not exist yet. */
+export function roomFor(job: Job, node: NodeInfo, shape: Shape, task?: Task): ReservedRoom {
+  return {
+    job,
+    node,
+    task,
+    shape,
+    yieldsTo: (other, now) => yieldsTo(job, other.job!, other.shape.charge, now),
+  };
+}

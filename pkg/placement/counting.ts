@@ -1,0 +1,148 @@
+/** Bounds on where a gang can go, found by counting. They rule out; only placement rules in. */
+import { type Amounts, Total } from '../model/amounts.ts';
+import type { Cluster } from '../model/cluster.ts';
+import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
+import type { HostPort } from '../model/shape.ts';
+import type { Task } from '../model/task.ts';
+import { termsOf } from './peer-terms.ts';
+import { HOSTNAME } from './regions.ts';
+
+/** How much of a node's resource counts as free. */
+export type Free = (node: NodeInfo, resource: string) => number;
+
+export const FREE_NOW: Free = (node, resource) => node.meter(resource).free;
+export const FREE_IF_EMPTY: Free = (node, resource) => node.meter(resource).offered;
+
+/** Pods of one job that can stand in for each other. */
+export type Kind = readonly Task[];
+
+/** Beyond these, `mayPack` gives up and says yes. */
+const MAX_PACKED = 32;
+const MAX_STEPS = 2000;
+
+export const portsClash = (a: HostPort, b: HostPort): boolean =>
+  a.port === b.port &&
+  a.protocol === b.protocol &&
+  (a.ip === b.ip || a.ip === '0.0.0.0' || b.ip === '0.0.0.0');
+
+export function kindsOf(tasks: readonly Task[]): Kind[] {
+  const kinds = new Map<object, Task[][]>();
+  for (const task of tasks) {
+    const key = task.volumes || task.refusal || task.hasResourceClaims ? task : task.shape;
+    const similar = kinds.get(key) ?? kinds.set(key, []).get(key)!;
+    const kind = similar.find(([first]) => first!.role === task.role && termsOf(first!) === termsOf(task));
+    if (kind) kind.push(task);
+    else similar.push([task]);
+  }
+  return [...kinds.values()].flat();
+}
+
+/** Each way to take just enough of these kinds to complete the gang. Earlier kinds are preferred. */
+export function* selections(job: Job, kinds: readonly Kind[]): Generator<Kind[]> {
+  const lacking = new Map([...job.minRoles.keys()].map((role) => [role, job.roleLacks(role, 'placed')]));
+  const later = kinds.map(() => ({ all: 0, inRole: 0 }));
+  const left = new Total();
+  for (let index = kinds.length - 1, all = 0; index >= 0; all += kinds[index--]!.length) {
+    const { role } = kinds[index]![0]!;
+    later[index] = { all, inRole: left.of(role) };
+    left.set(role, left.of(role) + kinds[index]!.length);
+  }
+  if ([...lacking].some(([role, count]) => left.of(role) < count)) return;
+  // A stack, since a gang with volumes has a kind for each pod.
+  const open = [{ index: 0, wanted: job.lacks('placed'), lacking, taken: [] as Kind[] }];
+  for (let step = open.pop(); step; step = open.pop()) {
+    const { index, wanted, lacking, taken } = step;
+    const kind = kinds[index];
+    if (wanted === 0) yield taken;
+    if (wanted === 0 || !kind) continue;
+    const { role } = kind[0]!;
+    const own = lacking.get(role) ?? 0;
+    const others = [...lacking.values()].reduce((sum, count) => sum + count, -own);
+    const least = Math.max(0, wanted - later[index]!.all, own - later[index]!.inRole);
+    const most = Math.min(kind.length, wanted - others);
+    for (let count = least; count <= most; count++) {
+      const next = least === most ? taken : [...taken];
+      if (count > 0) next.push(kind.slice(0, count));
+      const rest = own > 0 ? new Map(lacking).set(role, Math.max(0, own - count)) : lacking;
+      open.push({ index: index + 1, wanted: wanted - count, lacking: rest, taken: next });
+    }
+  }
+}
+
+/** The node labels in which `a` and `b` must differ. */
+function apartBy(a: Task, b: Task, cluster: Cluster): string[] {
+  const clash = a.shape.hostPorts.some((port) => b.shape.hostPorts.some((other) => portsClash(port, other)));
+  const keys = (one: Task, other: Task): string[] =>
+    (termsOf(one)?.apart ?? [])
+      .filter((term) => term.selects(other, cluster))
+      .map((term) => term.topologyKey);
+  return [...(clash ? [HOSTNAME] : []), ...keys(a, b), ...keys(b, a)];
+}
+
+const together = (key: string, a: NodeInfo, b: NodeInfo): boolean =>
+  key === HOSTNAME ? a === b : a.labels[key] !== undefined && a.labels[key] === b.labels[key];
+
+function placesOn(node: NodeInfo, requests: Amounts, free: Free): number {
+  let places = Infinity;
+  for (const [resource, amount] of requests) places = Math.min(places, free(node, resource) / amount);
+  return Math.max(0, Math.floor(places));
+}
+
+/** At most so many pods of the kind fit on these nodes. */
+export function placesFor(kind: Kind, nodes: readonly NodeInfo[], free: Free, cluster: Cluster): number {
+  const [task, second = task!] = kind;
+  const keys = kind.length > 1 ? apartBy(task!, second, cluster) : [];
+  const roomy = keys.length > 0 ? nodes.filter((node) => placesOn(node, task!.shape.requests, free) > 0) : [];
+  const domains = (key: string): number =>
+    key === HOSTNAME
+      ? roomy.length
+      : new Set(roomy.map((node) => node.labels[key] ?? node)).size +
+        (roomy.some((node) => node.labels[key] === undefined) ? Infinity : 0);
+  const places = nodes.reduce((sum, node) => sum + placesOn(node, task!.shape.requests, free), 0);
+  return Math.min(places, ...keys.map(domains));
+}
+
+/** False only if these pods certainly cannot all be on their nodes at once. */
+export function mayPack(
+  nodesOf: ReadonlyMap<Kind, readonly NodeInfo[]>,
+  free: Free,
+  cluster: Cluster,
+): boolean {
+  for (const [kind, nodes] of nodesOf) if (placesFor(kind, nodes, free, cluster) < kind.length) return false;
+  if (nodesOf.size === 1) return true;
+  const pods = [...nodesOf]
+    .sort((a, b) => a[1].length - b[1].length)
+    .flatMap(([kind, nodes]) => kind.map((task) => ({ task, nodes })));
+  const wanted = pods.reduce((sum, { task }) => sum.add(task.shape.requests), new Total());
+  const all = [...new Set([...nodesOf.values()].flat())];
+  for (const [resource, amount] of wanted)
+    if (all.reduce((sum, node) => sum + Math.max(0, free(node, resource)), 0) < amount) return false;
+  if (pods.length > MAX_PACKED) return true;
+
+  const apart = pods.map(({ task }, i) =>
+    pods.slice(0, i).map((other) => apartBy(task, other.task, cluster)),
+  );
+  const chosen: NodeInfo[] = [];
+  let steps = 0;
+  const pack = (index: number, from: number): boolean => {
+    if (index === pods.length) return true;
+    const { task, nodes } = pods[index]!;
+    const left: Free = (node, resource) =>
+      chosen.reduce(
+        (rest, each, i) => rest - (each === node ? (pods[i]!.task.shape.requests.get(resource) ?? 0) : 0),
+        free(node, resource),
+      );
+    for (let at = from; at < nodes.length; at++) {
+      const node = nodes[at]!;
+      if (++steps > MAX_STEPS) return true;
+      if (placesOn(node, task.shape.requests, left) === 0) continue;
+      if (chosen.some((other, i) => apart[index]![i]!.some((key) => together(key, node, other)))) continue;
+      chosen.push(node);
+      if (pack(index + 1, pods[index + 1]?.nodes === nodes ? at : 0)) return true;
+      chosen.pop();
+    }
+    return false;
+  };
+  return pack(0, 0);
+}

@@ -1,0 +1,74 @@
+/** Keeps a task out of the room that is reserved for other jobs. */
+import type { Amounts } from '../model/amounts.ts';
+import type { Cluster } from '../model/cluster.ts';
+import type { NodeInfo, ReservedRoom } from '../model/node.ts';
+import type { Task } from '../model/task.ts';
+import { termsOf } from './peer-terms.ts';
+import { allowedBy, type Filter } from './rules.ts';
+
+/** Whether the task must leave this room alone. */
+export type Binds = (room: ReservedRoom) => boolean;
+
+const RESERVED = { reason: 'with room that is kept for another job', retryOn: ['room'] } as const;
+
+/** What the node lacks for the task, beside the reserved room that binds it. */
+export function lackOn(node: NodeInfo, task: Task, binds: Binds): Amounts {
+  const binding = [...node.reserved].filter(binds);
+  const lack = new Map<string, number>();
+  for (const [resource, amount] of task.shape.requests) {
+    let missing = amount - node.meter(resource).free;
+    for (const { shape } of binding) missing += shape.requests.get(resource) ?? 0;
+    if (missing > 0) lack.set(resource, missing);
+  }
+  return lack;
+}
+
+export const reservedRoomFilter = (task: Task, binds: Binds): Filter => ({
+  ...RESERVED,
+  allows: (node) => node.reserved.size === 0 || lackOn(node, task, binds).size === 0,
+});
+
+function interact(a: Task, b: Task, cluster: Cluster): boolean {
+  const counts = (one: Task, other: Task): boolean => {
+    const { apart = [], spread = [] } = termsOf(one) ?? {};
+    return [...apart, ...spread.map(({ term }) => term)].some((term) => term.selects(other, cluster));
+  };
+  const ports = a.shape.hostPorts.length > 0 && b.shape.hostPorts.length > 0;
+  return ports || !!(a.volumes && b.volumes) || counts(a, b) || counts(b, a);
+}
+
+/**
+ * Asks the task's rules again, as if the nominated pods that could matter to it were on their nodes.
+ * Otherwise a victim's replacement could take back a port, or a place beside its preemptor.
+ */
+export function nominatedPodsFilter(
+  task: Task,
+  cluster: Cluster,
+  binds: Binds,
+  rules: () => readonly Filter[],
+): Filter | undefined {
+  const hasRules = task.peers || task.volumes || task.shape.hostPorts.length > 0;
+  const rooms = [...(hasRules ? cluster.reserved : cluster.repelling)].filter(
+    (room) => room.task?.state === 'pending' && interact(task, room.task, cluster) && binds(room),
+  );
+  if (rooms.length === 0) return undefined;
+  // A nominated pod's own spread would be checked too late, when it is placed.
+  const domains = rooms.flatMap(({ task: other, node }) =>
+    (termsOf(other!)?.spread ?? [])
+      .filter(
+        ({ term, constraint }) =>
+          constraint.whenUnsatisfiable !== 'ScheduleAnyway' && term.selects(task, cluster),
+      )
+      .map(({ term }) => [term.topologyKey, node.labels[term.topologyKey]] as const),
+  );
+  const undo = rooms.map(({ task: other, node }) => cluster.tryChange(other!, { state: 'binding', node }));
+  try {
+    const filters = rules().filter((filter) => filter.mask === undefined);
+    const isOpen = (node: NodeInfo): boolean =>
+      allowedBy(filters, node) && domains.every(([key, value]) => node.labels[key] !== value);
+    const open = new Set(cluster.nodes.list.filter(isOpen));
+    return { ...RESERVED, allows: (node) => open.has(node) };
+  } finally {
+    for (const [index, { task: other }] of rooms.entries()) cluster.tryChange(other!, undo[index]!);
+  }
+}

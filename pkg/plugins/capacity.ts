@@ -1,0 +1,99 @@
+/** A tree of queues, each with a guarantee, a deserved share and a capability, that borrow what lies idle. */
+import { z } from 'zod';
+import { definePlugin, number } from '../framework/plugin.ts';
+import type { Session } from '../framework/session.ts';
+import { reject, type Vote } from '../framework/votes.ts';
+import { describeAmounts, dominantShare, excess } from '../model/amounts.ts';
+import type { Job } from '../model/job.ts';
+import { QueueInfo } from '../model/queue.ts';
+import { divide, guaranteeLimits, limitOf } from '../quota/shares.ts';
+import { type Branch, Tree } from '../quota/tree.ts';
+import { deservedSamples, queueHooks, usedFor } from './limits.ts';
+
+const LASTING = { hopeless: true, retryOn: [] };
+
+/** Below 1, the part of its deserved share that it uses. From 1 on, 1 plus the part of the cluster that it borrows. */
+function load(session: Session, { queue, deserved }: Branch): number {
+  const has = usedFor(session, queue!);
+  const shared = deserved.size > 0 ? new Map([...has].filter(([resource]) => deserved.has(resource))) : has;
+  const borrowed = dominantShare(excess(shared, deserved), session.cluster.capacity);
+  return borrowed > 0 || queue!.deserved.size === 0 ? 1 + borrowed : dominantShare(shared, deserved);
+}
+
+export const capacity = definePlugin({
+  name: 'capacity',
+  description:
+    'A tree of queues with a guarantee, a deserved share and a capability, that borrow what lies idle.',
+  args: z.strictObject({
+    ancestorReclaimLevel: number(z.int().min(0))
+      .prefault(0)
+      .describe('No effect: reclaim always checks every ancestor below the one that two queues share.'),
+  }),
+  create(_, { flags, warn }) {
+    if (flags.enableHierarchy === false)
+      warn("enableHierarchy: false has no effect: a queue's parent always counts");
+    let known: Tree | undefined;
+    let reported: Tree | undefined;
+    let cluster: Session['cluster'];
+    const treeOf = (session: Session): Tree => {
+      const { queues } = session.cluster;
+      if (cluster !== session.cluster || known?.version !== queues.version) known = new Tree(queues);
+      cluster = session.cluster;
+      return known!;
+    };
+    const shares = (session: Session) => divide(session, treeOf(session).root);
+
+    const unlessLeaf = ({ queue }: Job, session: Session): Vote | undefined => {
+      const { branches, broken } = treeOf(session);
+      if (broken.has(queue!))
+        return reject('InvalidQueue', `queue "${queue!.name}" is invalid: ${broken.get(queue!)}`, LASTING);
+      if (branches.get(queue!)?.children.length === 0) return undefined;
+      return reject(
+        'QueueNotLeaf',
+        `queue "${queue!.name}" has child queues, and only those take jobs`,
+        LASTING,
+      );
+    };
+    const limits = (job: Job, session: Session) => {
+      const leaf = treeOf(session).branches.get(job.queue!)!;
+      return [...leaf.path.map((branch) => limitOf(session, branch)), ...guaranteeLimits(session, leaf, job)];
+    };
+
+    return {
+      ...queueHooks(limits, unlessLeaf),
+      sessionOpen(session) {
+        const tree = treeOf(session);
+        if (tree === reported) return;
+        reported = tree;
+        for (const [queue, problem] of tree.broken)
+          session.report(queue, 'InvalidHierarchy', `${problem}; its jobs wait until that is mended`);
+        for (const [queue, problem] of tree.overpromised) session.report(queue, 'Overpromised', problem);
+      },
+      // Two queues are compared where their paths part.
+      queueOrder(a, b, session) {
+        const { branches } = treeOf(session);
+        const [ours = [], theirs = []] = [branches.get(a)?.path, branches.get(b)?.path];
+        const one = ours.findLast((branch) => !theirs.includes(branch));
+        const other = theirs.findLast((branch) => !ours.includes(branch));
+        return b.priority - a.priority || (one && other ? load(session, one) - load(session, other) : 0);
+      },
+      queueDeserved: (queue, session) => treeOf(session).branches.get(queue)?.deserved,
+      queueShare: (queue, session) => session.memo(shares).get(treeOf(session).branches.get(queue)!),
+      explain(queue, session) {
+        if (!(queue instanceof QueueInfo)) return [];
+        const { branches, broken } = treeOf(session);
+        const branch = branches.get(queue);
+        if (!branch) return broken.has(queue) ? [broken.get(queue)!] : [];
+        const { of } = limitOf(session, branch);
+        const limits = [...branch.deserved.keys(), ...queue.capability.keys()].map(
+          (each) => [each, of(each)] as const,
+        );
+        const limit = describeAmounts(new Map(limits.filter(([, amount]) => amount < Infinity)));
+        const own = `it is guaranteed ${describeAmounts(branch.guarantee)}; it deserves ${describeAmounts(branch.deserved)}`;
+        return [limit === 'nothing' ? own : `${own}; it may borrow up to ${limit}`];
+      },
+      metrics: (session) =>
+        [...treeOf(session).branches].flatMap(([queue, { deserved }]) => deservedSamples(queue, deserved)),
+    };
+  },
+});

@@ -1,0 +1,64 @@
+/** Puts what a job lacks into words. */
+import { describeAmount } from '../api/quantity.ts';
+import type { Job } from '../model/job.ts';
+import type { Wait } from '../model/wait.ts';
+import type { Lack, Stage } from './ledger.ts';
+
+const isBeyondLimit = ({ limit, resource, wanted }: Lack): boolean =>
+  (limit.kind === 'cap' || limit.kind === 'overcommit') && wanted > limit.of(resource);
+
+/** The configured cap is in the way, and not only the size of the cluster. */
+const isOverCap = ({ limit, resource, missing }: Lack): boolean =>
+  limit.kind === 'cap' && missing() + limit.of(resource) > limit.base!(resource);
+
+function describe({ limit, account, resource, used, held, reserved, wanted }: Lack, job: Job): string {
+  const text = (amount: number): string => describeAmount(resource, amount);
+  const { kind, name, pool } = limit;
+  const [most, base = 0] = [limit.of(resource), limit.base?.(resource)];
+  const figures = (others: string): string => `${text(used)} in use, ${others}, ${text(wanted)} wanted`;
+  if (kind === 'share') {
+    const kept = reserved > 0 ? `, ${text(reserved)} more is kept for jobs that are next` : '';
+    return `${name} has its share of ${resource}: it deserves ${text(most)} and uses ${text(used)}${kept}, and other queues want the rest`;
+  }
+  if (kind === 'guarantee')
+    return `the rest of the ${resource} of ${name} is guaranteed to other queues: it has ${text(most)}, ${figures(`${text(held)} guaranteed and idle`)}`;
+  if (kind === 'overcommit')
+    return `${name} has too little ${resource}: it offers ${text(base)} and admits up to ${text(most)}, ${figures(`${text(held)} held by admitted jobs`)}`;
+  const others =
+    reserved > 0
+      ? `${text(reserved)} kept for jobs that are next`
+      : `${text(account.held.of(resource) - (job.usage?.held.get(resource) ?? 0))} held by admitted jobs`;
+  const bound =
+    most >= base
+      ? `cap ${text(base)}${pool ? ` (${pool.figure})` : ''}`
+      : `the cluster leaves it ${text(most)}${base < Infinity ? ` of its cap of ${text(base)}` : ''}`;
+  const doubt = pool && !pool.live ? ' while its pool has no live figure' : '';
+  return `${name} has too little ${resource}${doubt}: ${bound}, ${figures(others)}`;
+}
+
+const REASONS = {
+  cap: 'QueueFull',
+  guarantee: 'QueueFull',
+  overcommit: 'ClusterFull',
+  share: 'QueueShareUsed',
+};
+
+export function refusalFor(lacks: readonly Lack[], job: Job, stage: Stage): Wait {
+  const never = lacks.find(isBeyondLimit);
+  const shown = never ?? lacks.find(isOverCap) ?? lacks[0]!;
+  const { kind } = shown.limit;
+  // More nodes raise a live cap, but not a configured one, nor a guarantee within a capped parent.
+  const wantsNodes = lacks.every((lack) =>
+    lack.limit.kind === 'guarantee' ? !!lack.limit.used : !isOverCap(lack) || lack.limit.pool?.live,
+  );
+  const facts = { message: describe(shown, job), wantsNodes, unplaceable: stage !== 'admission' };
+  if (never) return { reason: kind === 'cap' ? 'QueueTooSmall' : REASONS[kind], hopeless: true, ...facts };
+  const all = [shown, ...lacks.filter((lack) => lack !== shown)];
+  const holdsCount = stage === 'admission' || (job.ready && lacks.every(({ limit }) => limit.kind === 'cap'));
+  return {
+    reason: REASONS[kind],
+    retryOn: ['quota'],
+    [holdsCount ? 'shortages' : 'overdrawn']: all,
+    ...facts,
+  };
+}

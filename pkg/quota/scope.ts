@@ -1,0 +1,63 @@
+/** What limits and shares are worked out from. A session is one. */
+import { ROOT_QUEUE } from '../api/names.ts';
+import type { Amounts } from '../model/amounts.ts';
+import type { Cluster } from '../model/cluster.ts';
+import type { Job } from '../model/job.ts';
+import type { Pool } from '../model/pool.ts';
+import type { QueueInfo } from '../model/queue.ts';
+import type { Ledger, Limit } from './ledger.ts';
+
+export interface Scope {
+  readonly cluster: Cluster;
+  readonly ledger: Ledger;
+  capability(queue: QueueInfo): Amounts;
+  pool(queue: QueueInfo): Pool | undefined;
+}
+
+/** What shares divide: the capacity that pods of other schedulers leave. */
+export const usable = ({ capacity, foreign }: Pick<Pool, 'capacity' | 'foreign'>, resource: string): number =>
+  Math.max(0, capacity.of(resource) - (foreign?.of(resource) ?? 0));
+
+export const capOf = (scope: Scope, queue: QueueInfo, resource: string): number =>
+  scope.capability(queue).get(resource) ?? Infinity;
+
+/** A queue's cap. `left` is what the cluster leaves it, if that counts too. */
+export function capLimit(
+  scope: Scope,
+  queue: QueueInfo,
+  left?: (resource: string) => number,
+  base = (resource: string): number => capOf(scope, queue, resource),
+): Limit {
+  const pool = scope.pool(queue);
+  // Without a live figure the capability alone counts, so that a pool can scale up from no nodes.
+  const of =
+    left && pool?.live !== false ? (resource: string) => Math.min(base(resource), left(resource)) : base;
+  return { kind: 'cap', account: queue.account, name: `queue "${queue.name}"`, pool, base, of };
+}
+
+/**
+ * A Volcano Job has no pods to ask for nodes until it is admitted. So one at a time may pass the live cap
+ * of a pool, if the queue's `spec.capability` says that the pool can grow that far.
+ */
+export function mayAskForNodes(scope: Scope, job: Job): boolean {
+  const { account, capability } = job.queue!;
+  const pool = job.ownedByJob && job.tasks.size === 0 ? scope.pool(job.queue!) : undefined;
+  if (!pool?.live || pool.accounts.some(({ holders }) => holders.size > 0)) return false;
+  return [...job.unmet].every(([resource, amount]) => {
+    const most = capability.get(resource) ?? pool.capacity.of(resource);
+    return account.allocated.of(resource) + amount <= most;
+  });
+}
+
+/** The queue, and those of its ancestors whose caps bind it. That of `root` stands for the cluster. */
+export const cappedPath = (queue: QueueInfo): QueueInfo[] =>
+  queue.path.filter((each) => each === queue || each.name !== ROOT_QUEUE);
+
+/** The most that a queue could have: the least of its cap, those above it, and the cluster. */
+export const reachOf = (scope: Scope, queue: QueueInfo): Amounts =>
+  new Map(
+    [...scope.cluster.capacity].map(([resource, offered]) => [
+      resource,
+      Math.min(offered, ...cappedPath(queue).map((each) => capOf(scope, each, resource))),
+    ]),
+  );

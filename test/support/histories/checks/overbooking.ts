@@ -1,0 +1,40 @@
+/** Each bind is judged as the API server stores it. */
+import { Nodes, Pods } from '../../../../pkg/api/core.ts';
+import { excess, groupNameOf, nameOf, podsOn, queuesOf, takesRoom } from '../cluster.ts';
+import { allows, cappedQueuesOf } from '../feasibility.ts';
+import { isReliable } from '../features/flaky-api.ts';
+
+export const nodeRoom = {
+  name: 'no bind overbooks a node, or breaks its rules',
+  watch: (run, { tested, fail }) => ({
+    bound(pod) {
+      const node = run.world.get(Nodes, pod.spec.nodeName);
+      const bind = `${nameOf(pod)} is bound to ${pod.spec.nodeName}`;
+      // A late watch hides for a moment what others have done to the node.
+      const informed = isReliable(run.settings);
+      tested();
+      if (informed && !(node && allows(run, pod, node))) fail(`${bind}, which is closed to it`);
+      if (!node) return;
+      const known = podsOn(run.world, node).filter((each) => informed || groupNameOf(each));
+      const over = excess(known, node.status.allocatable, pod);
+      if (over) fail(`${bind}, which then has ${over}`);
+    },
+  }),
+};
+
+export const queueRoom = {
+  name: 'no bind overbooks a queue',
+  watch: (run, { tested, fail }) => ({
+    bound(pod) {
+      const { world } = run;
+      for (const queue of cappedQueuesOf(run, pod)) {
+        const pods = world
+          .list(Pods)
+          .filter((each) => takesRoom(each) && queuesOf(world, each).includes(queue));
+        const over = excess(pods, queue.spec.capability, pod, Infinity);
+        tested();
+        if (over) fail(`${nameOf(pod)} is bound, and queue ${nameOf(queue)} then has ${over}`);
+      }
+    },
+  }),
+};

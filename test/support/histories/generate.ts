@@ -1,0 +1,70 @@
+/** A history is plain JSON: settings, nodes, queues and steps, with the fields that the features give them. */
+import fc from 'fast-check';
+import { between, oneIn, oneOf } from './arbitraries.ts';
+import { FEATURES } from './features/index.ts';
+
+export const STEPS = Object.assign({}, ...FEATURES.map(({ steps }) => steps));
+
+export const fieldsOf = (part) => Object.assign({}, ...FEATURES.map(({ fields }) => fields?.[part]));
+
+const recordOf = (part, more = {}) =>
+  fc.record({ ...(part === 'job' && fieldsOf('member')), ...fieldsOf(part), ...more });
+
+const listOf = (item, minLength, maxLength) => fc.array(item, { minLength, maxLength, size: 'max' });
+
+/** The time until the next step. Without one, the scheduler sees both steps at once. */
+const wait = oneOf('2s', '2s', '2s', undefined, '0s', '300ms', '10s', '40s', '6m', '11m');
+
+const anyStep = fc.oneof(
+  ...Object.entries(STEPS).map(([name, { weight, value }]) => ({
+    weight,
+    arbitrary: fc.record({ [name]: value(recordOf), wait }),
+  })),
+);
+
+const absent = fc.constant(undefined);
+
+/** Jobs that mostly fit, so that they compete. Among any steps, too few do for many evictions. */
+const competitor = fc.record({
+  submit: recordOf('job', {
+    cpu: between(1, 4),
+    size: between(1, 3),
+    gpu: absent,
+    zone: oneIn(6, oneOf('a', 'b')),
+    priority: oneOf(undefined, 'mid', 'high'),
+  }),
+  wait,
+});
+
+/** One mixed gang that nearly fills the cluster, so that the order in which its members are placed matters. */
+const loneGang = fc.record({
+  submit: recordOf('job', {
+    members: listOf(recordOf('member', { cpu: between(1, 5), zone: oneIn(4, oneOf('a', 'b')) }), 2, 6),
+    spare: absent,
+    pods: oneOf(undefined, 'onAdmission'),
+  }),
+  wait: fc.constant('2s'),
+});
+
+const historyOf = (steps, nodes, { queue = {}, settings = {} } = {}) =>
+  fc.record({
+    steps,
+    nodes: listOf(recordOf('node'), ...nodes),
+    queues: listOf(recordOf('queue', queue), 1, 3),
+    settings: recordOf('settings', settings),
+  });
+
+const evicting = {
+  settings: { preempt: oneOf(true, true, undefined), reclaim: oneOf(true, true, undefined) },
+};
+const uncapped = { queue: { cap: absent, nested: absent, pool: absent }, settings: { flakyApi: absent } };
+
+const histories = fc.oneof(
+  { weight: 2, arbitrary: historyOf(listOf(anyStep, 1, 24), [1, 4]) },
+  { weight: 2, arbitrary: historyOf(listOf(competitor, 3, 10), [1, 3], evicting) },
+  { weight: 1, arbitrary: historyOf(listOf(loneGang, 1, 1), [2, 4], uncapped) },
+);
+
+/** It has been through JSON, so a history that is printed and read back is the same history. */
+export const historyOfSeed = (seed) =>
+  JSON.parse(JSON.stringify(fc.sample(histories, { seed, numRuns: 1, unbiased: true })[0]));
