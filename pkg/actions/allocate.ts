@@ -72,5 +72,5 @@ function keepForSession(session: Session, trial: Transaction): void {
   trial.rollback();
   const kept = new Transaction(session);
   session.pipeline.push(kept);
-  for (const [task, node] of placements) kept.place(task, node);
+  for (const [task, { node }] of placements) kept.place(task, node);
 }

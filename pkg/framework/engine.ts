@@ -50,6 +50,7 @@ export class Engine {
       passes: new Passes(cluster.wakeups),
     };
     cluster.reconfigure(tiers.all('nodeWithholds')[0]);
+    cluster.setDeviceKinds(tiers.all('deviceKind').flatMap((hook) => hook() ?? []));
   }
 
   get placement(): Readonly<PlacementStats> {

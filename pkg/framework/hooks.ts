@@ -1,5 +1,6 @@
 /** What a plugin can do. Every hook is optional and synchronous, and does no I/O. */
 import type { Amounts } from '../model/amounts.ts';
+import type { DeviceKind } from '../model/devices.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Pool } from '../model/pool.ts';
@@ -84,6 +85,8 @@ export interface Hooks {
 
   /** Unanimous: can this task be placed at all, whatever the node? */
   taskValid?(task: Task, session: Session): Vote;
+  /** @internal A kind of device that the plugin hands out. */
+  deviceKind?(): DeviceKind | undefined;
   /** Rules that read the shape and one node, with its pods. Their answers are kept until that node changes. */
   shapeFilters?(shape: Shape): Filter[];
   shapeScorers?(shape: Shape): Scorer[];
@@ -133,6 +136,7 @@ export const HOOK_NAMES = Object.keys({
   reclaimable: true,
   queueDeserved: true,
   taskValid: true,
+  deviceKind: true,
   shapeFilters: true,
   shapeScorers: true,
   queueFilters: true,

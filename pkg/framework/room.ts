@@ -1,6 +1,7 @@
 /** What counts as free for a gang, beyond what is free now: the room of victims, or of pods that will end. */
 import TinyQueue from 'tinyqueue';
-import type { Amounts } from '../model/amounts.ts';
+import { type Amounts, excess, NOTHING, Total } from '../model/amounts.ts';
+import type { Placement } from '../model/assignment.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
@@ -20,15 +21,15 @@ export interface Room {
   /** The pods on the node that could go. */
   removable(node: NodeInfo): readonly Task[];
   /** The price of making room on the node, compared item by item. Undefined if it cannot be done. */
-  price(node: NodeInfo, lack: Amounts): readonly number[] | undefined;
+  price(node: NodeInfo, lack: Amounts, task: Task): readonly number[] | undefined;
   /** Supposes pods gone until the task fits. If it never does, the caller undoes that. */
   clear(node: NodeInfo, task: Task): boolean;
 }
 
-export type Placements = ReadonlyMap<Task, NodeInfo>;
+export type Placements = ReadonlyMap<Task, Placement>;
 
 export const placementsOf = (tasks: readonly Task[]): Placements =>
-  new Map(tasks.map((task) => [task, task.node!]));
+  new Map(tasks.map((task) => [task, task.assignment!]));
 
 export function compareItems(a: readonly number[], b: readonly number[]): number {
   for (let index = 0; index < a.length; index++) if (a[index] !== b[index]) return a[index]! - b[index]!;
@@ -50,6 +51,27 @@ export function cover<T>(lack: Amounts, items: Iterable<T>, frees: (item: T) => 
     }
   }
   return left.size === 0 ? taken : undefined;
+}
+
+/** As `cover`, for a task on a node: first the pods that hold the devices that it needs, then those for the rest. */
+export function coverOn<T>(
+  session: Session,
+  { node, task, lack }: { node: NodeInfo; task: Task; lack: Amounts },
+  items: readonly T[],
+  podOf: (item: T) => Task,
+): T[] | undefined {
+  const blockers = session.blockersOn(node, task, items.map(podOf));
+  if (!blockers) return undefined;
+  const frees = (item: T): Amounts => (podOf(item).node === node ? podOf(item).shape.requests : NOTHING);
+  if (blockers.size === 0) return cover(lack, items, frees);
+  const isBlocker = (item: T): boolean => blockers.has(podOf(item));
+  const freed = items.filter(isBlocker).reduce((sum, item) => sum.add(frees(item)), new Total());
+  const rest = cover(
+    excess(lack, freed),
+    items.filter((item) => !isBlocker(item)),
+    frees,
+  );
+  return rest && items.filter((item) => isBlocker(item) || rest.includes(item));
 }
 
 /** Jobs with equal keys get equal plans, so one failure stands for all. Undefined if the job is like no other. */
@@ -90,7 +112,7 @@ export function* byPrice(session: Session, task: Task, room: Room): Generator<No
   );
   const offer = (node: NodeInfo): void => {
     session.spend(20 + 3 * node.tasks.size);
-    const price = room.price(node, session.lackOn(node, task));
+    const price = room.price(node, session.lackOn(node, task), task);
     if (price) priced.push({ node, price });
   };
   for (;;) {

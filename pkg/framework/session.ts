@@ -1,5 +1,6 @@
 /** One cycle's view of the cluster: what actions and plugins ask, and how they act. */
 import type { Amounts } from '../model/amounts.ts';
+import type { Assignment } from '../model/assignment.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo, ReservedRoom } from '../model/node.ts';
@@ -9,6 +10,8 @@ import { PODS_MISSING } from '../model/record.ts';
 import { isStarving } from '../model/reservation.ts';
 import { compareText, type Task } from '../model/task.ts';
 import type { Topic, Wait } from '../model/wait.ts';
+import { assign } from '../placement/assign.ts';
+import { chooseDevices, fewestToGo, wantsDevices } from '../placement/devices.ts';
 import type { Placer } from '../placement/placer.ts';
 import { lackOn, nominatedPodsFilter, reservedRoomFilter } from '../placement/reserved.ts';
 import type { Filter, Scorer } from '../placement/rules.ts';
@@ -25,6 +28,7 @@ import { abstain, abstainUntil, bothWaits, type Vote } from './votes.ts';
 /** How long a job waits after a plugin threw on it. */
 const FAULT_BACKOFF = 10_000;
 const TASK_COST = 100;
+const DEVICE_COST = 20;
 const faultedUntil = new WeakMap<Job, number>();
 const NO_HOLDS: ReadonlyMap<Job, Hold> = new Map();
 
@@ -260,7 +264,7 @@ export class Session {
       const binds = this.#bindsFor(task);
       const rules = () => [...ownFilters(), ...tiers.all('shapeFilters').flatMap((hook) => hook(task.shape))];
       const nominated = nominatedPodsFilter(task, cluster, binds, rules);
-      filters.push(reservedRoomFilter(task, binds), ...(nominated ? [nominated] : []));
+      filters.push(reservedRoomFilter(task, cluster, binds), ...(nominated ? [nominated] : []));
     }
     this.spend(TASK_COST);
     return this.#state.placer.search(task.shape, task.job!.queue!, { filters, scorers });
@@ -269,6 +273,21 @@ export class Session {
   /** @internal What the node lacks for the task, beside the room that is reserved against it. */
   lackOn(node: NodeInfo, task: Task): Amounts {
     return lackOn(node, task, this.#bindsFor(task));
+  }
+
+  /** @internal Which of these pods must go for the task to get its devices on the node. Undefined if they are too few. */
+  blockersOn(node: NodeInfo, task: Task, pods: readonly Task[]): ReadonlySet<Task> | undefined {
+    if (!wantsDevices(task, this.cluster)) return new Set();
+    const binds = this.#bindsFor(task);
+    return fewestToGo(pods, (without) => {
+      this.spend(DEVICE_COST);
+      return !!chooseDevices(task, node, this.cluster, binds, without);
+    });
+  }
+
+  /** @internal All that the task would take on a node that it fits. */
+  assign(task: Task, node: NodeInfo): Assignment {
+    return assign(task, node, this.cluster, this.#bindsFor(task));
   }
 
   /** By the time that running jobs have ended, so have the jobs that now wait for victims. */

@@ -1,10 +1,10 @@
 /** Changes to the model that stand or fall together. */
+import { sameDevices } from '../model/devices.ts';
 import type { Job, JobFacts } from '../model/job.ts';
 import type { NodeInfo, ReservedRoom } from '../model/node.ts';
 import type { JobRecord } from '../model/record.ts';
 import { type Reservation, roomFor } from '../model/reservation.ts';
 import { isActive, type Task, type TaskFacts } from '../model/task.ts';
-import { assign } from '../placement/assign.ts';
 import type { Eviction } from './outcome.ts';
 import { isProtected } from './protection.ts';
 import type { Placements } from './room.ts';
@@ -53,7 +53,7 @@ export class Transaction {
 
   /** Actions place through `Session.place`, which also tells the plugins. */
   place(task: Task, node: NodeInfo): void {
-    const assignment = assign(task, node, this.#session.cluster);
+    const assignment = this.#session.assign(task, node);
     this.#change(task, { state: 'binding', node, assignment, nomination: undefined }).placed = task;
   }
 
@@ -91,8 +91,9 @@ export class Transaction {
   reserve(job: Job, reservation: Reservation | undefined, room: Placements = new Map()): void {
     if (reservation !== job.reservation) this.update(job, { reservation });
     for (const task of job.pendingTasks()) {
-      const node = room.get(task);
-      if (node !== task.nomination?.node) this.nominate(task, node && roomFor(job, node, task.shape, task));
+      const { node, devices } = room.get(task) ?? {};
+      if (node === task.nomination?.node && sameDevices(devices, task.nomination?.devices)) continue;
+      this.nominate(task, node && roomFor(job, node, task.shape, task, devices));
     }
   }
 

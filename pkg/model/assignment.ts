@@ -1,6 +1,7 @@
 /** What a pod takes by being placed. */
 import type { PersistentVolume, PersistentVolumeClaim } from '../api/core.ts';
-import type { Amounts } from './amounts.ts';
+import { type Amounts, Total } from './amounts.ts';
+import type { Devices } from './devices.ts';
 import type { Job } from './job.ts';
 import type { NodeInfo } from './node.ts';
 import type { Shape } from './shape.ts';
@@ -14,8 +15,14 @@ export interface VolumeChoice {
   readonly job: Job | undefined;
 }
 
-export interface Assignment {
+/** Where a pod is, or is to go. */
+export interface Placement {
   readonly node: NodeInfo;
+  /** @internal */
+  readonly devices?: Devices;
+}
+
+export interface Assignment extends Placement {
   /** What its job and queues are charged. */
   readonly charge: Amounts;
   /** For its claims that were not bound when it was placed. */
@@ -25,3 +32,10 @@ export interface Assignment {
 /** A slot pod is spared its CPU and memory only on a node where they are not capacity. */
 export const chargeOn = (node: NodeInfo, shape: Shape, withheld: Withheld | undefined): Amounts =>
   shape.slots > 0 && !withheld?.(node) ? shape.requests : shape.charge;
+
+export function withDevices(charge: Amounts, devices: Devices): Amounts {
+  if (!devices?.some((use) => use.charge)) return charge;
+  const total = new Total().add(charge);
+  for (const use of devices) if (use.charge) total.add(use.charge);
+  return total;
+}

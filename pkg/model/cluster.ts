@@ -5,7 +5,8 @@
 import type { Kind, KubeObject } from '../api/core.ts';
 import { Accounts, freesQuota } from './account.ts';
 import { NOTHING, sameAmounts, Total } from './amounts.ts';
-import { chargeOn } from './assignment.ts';
+import { chargeOn, withDevices } from './assignment.ts';
+import { type DeviceKind, recallDevices } from './devices.ts';
 import { Job, type JobFacts } from './job.ts';
 import { KEPT_KINDS } from './kinds.ts';
 import type { NodeFacts, NodeInfo, ReservedRoom } from './node.ts';
@@ -43,6 +44,10 @@ export class Cluster {
   readonly reserved = new Set<ReservedRoom>();
   /** @internal The part of `reserved` whose pods keep other pods at a distance. */
   readonly repelling = new Set<ReservedRoom>();
+  /** @internal The part of `reserved` with devices that other nodes reach too. */
+  readonly reservedRemotely = new Set<ReservedRoom>();
+  /** @internal */
+  deviceKinds: readonly DeviceKind[] = [];
   /** Jobs that are not at rest: Pending, Inqueue, broken, or with pending pods. */
   readonly waiting = new Set<Job>();
   readonly wakeups = new Wakeups(this.waiting);
@@ -76,6 +81,21 @@ export class Cluster {
       this.#tallies.set(type, tally);
     }
     return tally as T;
+  }
+
+  /** @internal Replaces the kinds of devices, and reads anew what each pod holds. */
+  setDeviceKinds(kinds: readonly DeviceKind[]): void {
+    this.deviceKinds = kinds;
+    for (const task of this.tasks.values())
+      if (task.assignment?.devices || kinds.some((kind) => kind.isWantedBy(task))) this.recall(task);
+  }
+
+  /** @internal Reads anew which devices a pod holds, after a change of an object that says so. It wakes nobody. */
+  recall(task: Task): void {
+    const { node, assignment } = task;
+    if (!node) return;
+    const devices = recallDevices(task, node, assignment!.devices, this);
+    this.tryChange(task, { assignment: { ...assignment!, devices } });
   }
 
   /** Drops what was kept for the plugins of an earlier config, and gives every job another attempt. */
@@ -116,6 +136,7 @@ export class Cluster {
   /** Returns the change that undoes this one. */
   change(task: Task, facts: Partial<TaskFacts>): TaskFacts {
     const before = this.tryChange(task, facts);
+    if (before.annotations !== task.annotations && task.assignment?.devices) this.recall(task);
     this.announceChange(task, before);
     return before;
   }
@@ -232,8 +253,10 @@ export class Cluster {
   countReserved(room: ReservedRoom, sign: 1 | -1): void {
     if (this.reserved.has(room) === sign > 0) return;
     const sets = [this.reserved, room.node.reserved, ...(room.task?.peers ? [this.repelling] : [])];
+    if (room.devices?.some((use) => use.remote)) sets.push(this.reservedRemotely);
     for (const rooms of sets) sign > 0 ? rooms.add(room) : rooms.delete(room);
-    room.job.reservedCharge = (room.job.reservedCharge ?? new Total()).add(room.shape.charge, sign);
+    const charge = withDevices(room.shape.charge, room.devices);
+    room.job.reservedCharge = (room.job.reservedCharge ?? new Total()).add(charge, sign);
   }
 
   setNode(node: NodeInfo, facts: NodeFacts): void {
@@ -290,12 +313,13 @@ export class Cluster {
     this.#touch(job);
   }
 
-  #assign(task: TaskFacts): void {
+  #assign(task: Task): void {
     const { node, shape, assignment } = task;
-    const charge = node && chargeOn(node, shape, this.supply.withheld);
+    const known = assignment?.node === node ? assignment : undefined;
+    const devices = known ? known.devices : node && recallDevices(task, node, undefined, this);
+    const charge = node && withDevices(chargeOn(node, shape, this.supply.withheld), devices);
     if (assignment?.node === node && assignment?.charge === charge) return;
-    const volumes = assignment?.node === node ? assignment?.volumes : undefined;
-    task.assignment = charge && { node, charge, volumes };
+    (task as TaskFacts).assignment = charge && { node, charge, devices, volumes: known?.volumes };
   }
 
   #countOnNode(task: Task, node: NodeInfo, sign: 1 | -1): void {

@@ -1,6 +1,7 @@
 /** A node and what occupies it. */
 import type { Node, StringMap } from '../api/core.ts';
 import { type Amounts, NOTHING } from './amounts.ts';
+import type { Devices } from './devices.ts';
 import type { Job } from './job.ts';
 import type { Shape } from './shape.ts';
 import type { Task } from './task.ts';
@@ -14,6 +15,8 @@ export interface ReservedRoom {
   readonly shape: Shape;
   /** @internal */
   readonly task?: Task;
+  /** @internal */
+  readonly devices?: Devices;
   /** A plugin made it, so it ends with the config. */
   readonly ofPlugin?: boolean;
   yieldsTo(task: Task, now: number): boolean;

@@ -1,6 +1,7 @@
 /** Room and quota that are kept for a job, and who may use them meanwhile. */
 import type { Account } from './account.ts';
 import { type Amounts, NOTHING } from './amounts.ts';
+import type { Devices } from './devices.ts';
 import { bySeniority, type Job } from './job.ts';
 import type { NodeInfo, ReservedRoom } from './node.ts';
 import type { Shape } from './shape.ts';
@@ -47,12 +48,19 @@ export function reservedQuota(job: Job, resource: string): number {
 }
 
 /** Without a task, it is for a pod that does not exist yet. */
-export function roomFor(job: Job, node: NodeInfo, shape: Shape, task?: Task): ReservedRoom {
+export function roomFor(
+  job: Job,
+  node: NodeInfo,
+  shape: Shape,
+  task?: Task,
+  devices?: Devices,
+): ReservedRoom {
   return {
     job,
     node,
     task,
     shape,
+    devices,
     yieldsTo: (other, now) => yieldsTo(job, other.job!, other.shape.charge, now),
   };
 }

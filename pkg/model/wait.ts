@@ -21,12 +21,21 @@ export interface Shortage {
   missing(): number;
 }
 
+/** A node, or one device of it, has only `free` of a resource. */
+export interface NearMiss {
+  node: string;
+  device?: string;
+  resource: string;
+  free: number;
+  wanted: number;
+}
+
 /** Why no node takes a pod. */
 export interface Diagnosis {
   /** How many nodes each rule excluded. A node counts under the first rule that it fails. */
   readonly excluded: ReadonlyMap<string, number>;
   /** Of the nodes that only lack room, the one that lacks least. */
-  readonly nearest: { node: string; resource: string; free: number; wanted: number } | undefined;
+  readonly nearest: NearMiss | undefined;
   /** No node would take it even if nothing ran. */
   readonly never: boolean;
   readonly retryOn: readonly Topic[];

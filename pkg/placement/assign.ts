@@ -1,12 +1,19 @@
 /** Works out all that a pod takes on a node that it fits. */
-import { type Assignment, chargeOn } from '../model/assignment.ts';
+import { type Assignment, chargeOn, withDevices } from '../model/assignment.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
+import { type Binds, chooseDevices, wantsDevices } from './devices.ts';
 import { VolumeLedger } from './volume-ledger.ts';
 
-export const assign = (task: Task, node: NodeInfo, cluster: Cluster): Assignment => ({
-  node,
-  charge: chargeOn(node, task.shape, cluster.supply.withheld),
-  volumes: task.volumes && cluster.tally(VolumeLedger).planner(task)?.(node),
-});
+export function assign(task: Task, node: NodeInfo, cluster: Cluster, binds: Binds): Assignment {
+  const wants = wantsDevices(task, cluster);
+  const devices = wants ? chooseDevices(task, node, cluster, binds) : undefined;
+  if (wants && !devices) throw new Error(`node ${node.name} lacks the devices for pod ${task.name}`);
+  return {
+    node,
+    devices,
+    charge: withDevices(chargeOn(node, task.shape, cluster.supply.withheld), devices),
+    volumes: task.volumes && cluster.tally(VolumeLedger).planner(task)?.(node),
+  };
+}

@@ -1,7 +1,7 @@
 /** Counts what keeps a pod off each node, and puts that in words. */
 import { describeAmount } from '../api/quantity.ts';
 import type { NodeInfo } from '../model/node.ts';
-import type { Diagnosis, Topic } from '../model/wait.ts';
+import type { Diagnosis, NearMiss, Topic } from '../model/wait.ts';
 import type { Ranking } from './ranking.ts';
 import { EXCLUDED, type Filter } from './rules.ts';
 
@@ -26,10 +26,17 @@ export function diagnose(
   let nearestPart = -Infinity;
   let never = true;
 
+  const note = (miss: NearMiss | undefined): void => {
+    if (!miss || miss.free / miss.wanted <= nearestPart) return;
+    nearest = { ...miss, free: Math.max(0, miss.free) };
+    nearestPart = miss.free / miss.wanted;
+  };
   const failing = (filters: readonly Filter[], node: NodeInfo): string | undefined => {
     const filter = filters.find((each) => !each.allows(node));
     for (const topic of filter?.retryOn ?? []) retryOn.add(topic);
-    return filter?.reason;
+    const exact = filter?.explain?.(node);
+    note(exact?.miss);
+    return (exact ?? filter)?.reason;
   };
   const lacking = (node: NodeInfo): string | undefined => {
     let worst: (typeof requests)[number] | undefined;
@@ -42,8 +49,7 @@ export function diagnose(
     }
     if (worst && worstPart > nearestPart) {
       const { resource, wanted } = worst;
-      nearest = { node: node.name, resource, wanted, free: Math.max(0, node.meter(resource).free) };
-      nearestPart = worstPart;
+      note({ node: node.name, resource, wanted, free: node.meter(resource).free });
     }
     return worst?.reason;
   };
@@ -70,6 +76,7 @@ export function describeDiagnosis({ excluded, nearest }: Diagnosis): string {
     .map(([reason, count]) => `${count} ${count === 1 ? 'node' : 'nodes'} ${reason}`)
     .join(', ');
   if (!nearest) return text;
-  const { node, resource, free } = nearest;
-  return `${text}; the nearest miss is ${node}, with ${resource} ${describeAmount(resource, free)} free`;
+  const { node, device, resource, free } = nearest;
+  const where = device ? `${device} of ${node}` : node;
+  return `${text}; the nearest miss is ${where}, with ${resource} ${describeAmount(resource, free)} free`;
 }

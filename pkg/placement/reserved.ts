@@ -1,13 +1,11 @@
 /** Keeps a task out of the room that is reserved for other jobs. */
 import type { Amounts } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
-import type { NodeInfo, ReservedRoom } from '../model/node.ts';
+import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
+import { type Binds, chooseDevices, reservedDevices, wantsDevices } from './devices.ts';
 import { termsOf } from './peer-terms.ts';
 import { allowedBy, type Filter } from './rules.ts';
-
-/** Whether the task must leave this room alone. */
-export type Binds = (room: ReservedRoom) => boolean;
 
 const RESERVED = { reason: 'with room that is kept for another job', retryOn: ['room'] } as const;
 
@@ -23,10 +21,16 @@ export function lackOn(node: NodeInfo, task: Task, binds: Binds): Amounts {
   return lack;
 }
 
-export const reservedRoomFilter = (task: Task, binds: Binds): Filter => ({
-  ...RESERVED,
-  allows: (node) => node.reserved.size === 0 || lackOn(node, task, binds).size === 0,
-});
+export function reservedRoomFilter(task: Task, cluster: Cluster, binds: Binds): Filter {
+  const hasRoom = (node: NodeInfo): boolean =>
+    node.reserved.size === 0 || lackOn(node, task, binds).size === 0;
+  const hasDevices = (node: NodeInfo): boolean =>
+    reservedDevices(node, cluster, binds).length === 0 || !!chooseDevices(task, node, cluster, binds);
+  return {
+    ...RESERVED,
+    allows: wantsDevices(task, cluster) ? (node) => hasRoom(node) && hasDevices(node) : hasRoom,
+  };
+}
 
 function interact(a: Task, b: Task, cluster: Cluster): boolean {
   const counts = (one: Task, other: Task): boolean => {

@@ -1,6 +1,6 @@
 /** What plugins give the placer: filters that exclude nodes, and scorers that rank the rest. */
 import type { NodeInfo } from '../model/node.ts';
-import type { Topic } from '../model/wait.ts';
+import type { NearMiss, Topic } from '../model/wait.ts';
 import type { Columns } from './columns.ts';
 
 export interface Filter {
@@ -14,6 +14,8 @@ export interface Filter {
   readonly mask?: string;
   /** What could change the answer, besides a change of a node. By default, a pod leaving. */
   readonly retryOn?: readonly Topic[];
+  /** @internal For a node that it excludes: a more exact reason, and by how much the node misses. */
+  explain?(node: NodeInfo): { reason: string; miss?: NearMiss };
 }
 
 /** Scores are summed. Their scale is fixed: a node's score must not depend on those of other nodes. */

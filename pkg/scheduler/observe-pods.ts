@@ -140,13 +140,17 @@ export class PodObserver {
   }
 
   /** A gang that has just lost a member gets its room back, if the replacement comes soon. */
-  #keepVacancy(job: Job, task: Task, { node }: TaskFacts): void {
+  #keepVacancy(job: Job, task: Task, { node, assignment }: TaskFacts): void {
     if (!job.group || job.ready || job.active === 0 || !node?.uid) return;
     const { cause = 'loss', vacant = [] } = job.reservation ?? {};
     if (cause !== 'loss' || vacant.length >= job.lacks('placed')) return;
     const until = this.#context.host.now() + VACANCY_TIMEOUT;
     this.#context.cluster.update(job, {
-      reservation: { cause, until, vacant: [...vacant, roomFor(job, node, task.shape)] },
+      reservation: {
+        cause,
+        until,
+        vacant: [...vacant, roomFor(job, node, task.shape, undefined, assignment?.devices)],
+      },
     });
   }
 }

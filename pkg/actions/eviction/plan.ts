@@ -69,7 +69,7 @@ export function plan(victims: Victims, wanted: readonly Task[]): Plan | undefine
 
 function needsOf(placements: Placements): Map<NodeInfo, Total> {
   const needs = new Map<NodeInfo, Total>();
-  for (const [{ shape }, node] of placements)
+  for (const [{ shape }, { node }] of placements)
     needs.set(node, (needs.get(node) ?? new Total()).add(shape.requests));
   return needs;
 }

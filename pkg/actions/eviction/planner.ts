@@ -161,7 +161,7 @@ export class Planner {
     if (evicted.length > 0) this.#failed.clear();
     session.setWait(job, {
       reason: 'WaitingForVictims',
-      message: `it waits for pods to leave: room is kept for it on ${listNodes([...placements.values()])}`,
+      message: `it waits for pods to leave: room is kept for it on ${listNodes([...placements.values()].map(({ node }) => node))}`,
       retryOn: ['room', 'quota'],
       retryAt: this.#reviewAt,
     });

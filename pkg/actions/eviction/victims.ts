@@ -1,6 +1,6 @@
 /** Chooses the victims of one preemptor. All of it is a trial: the pods are only supposed gone. */
 import { type Budgets, isProtected } from '../../framework/protection.ts';
-import { compareItems, cover, type Room, SUPPOSE_COST, WASTE_LIMIT } from '../../framework/room.ts';
+import { compareItems, coverOn, type Room, SUPPOSE_COST, WASTE_LIMIT } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
 import { type Amounts, dominantShare } from '../../model/amounts.ts';
@@ -10,6 +10,7 @@ import type { QueueInfo } from '../../model/queue.ts';
 import type { JobRecord } from '../../model/record.ts';
 import { chargeOf, isActive, type Task, type TaskFacts } from '../../model/task.ts';
 import type { Wait } from '../../model/wait.ts';
+import { occupants } from '../../placement/devices.ts';
 import { type Candidate, Prices } from './order.ts';
 
 /** Whom one preemptor may evict. */
@@ -58,18 +59,21 @@ export class Victims implements Room {
     return wait?.shortages || wait?.overdrawn ? undefined : wait;
   }
 
-  removable(node: NodeInfo): Task[] {
+  removable(node: NodeInfo, preemptor?: Task): Task[] {
     const covers = ({ priority, queue }: Job): boolean =>
       priority < this.right.below && this.right.queues.has(queue!);
     const mayGo = (task: Task): boolean =>
       this.#isEvictable(task) && (this.#prices.isSpare(task) || this.#canStop(task.job!));
-    return [...node.tasks].filter((task) => task.job && covers(task.job) && isActive(task) && mayGo(task));
+    return occupants(node, preemptor, this.session.cluster).filter(
+      (task) => task.job && covers(task.job) && isActive(task) && mayGo(task),
+    );
   }
 
-  price(node: NodeInfo, lack: Amounts): number[] | undefined {
-    const candidates = this.#on(node);
-    const needed =
-      lack.size > 0 ? cover(lack, candidates, ({ pod }) => pod.shape.requests) : candidates.slice(0, 1);
+  price(node: NodeInfo, lack: Amounts, task: Task): number[] | undefined {
+    const candidates = this.#on(node, task);
+    const covering = coverOn(this.session, { node, task, lack }, candidates, ({ pod }) => pod);
+    // With room and devices to spare, it is kept off by a rule about some pod.
+    const needed = covering?.length === 0 ? candidates.slice(0, 1) : covering;
     if (!needed?.length) return undefined;
     const taken = [...new Set(needed.map(({ job }) => job))].flatMap((job): Candidate[] => {
       const own = needed.filter((each) => each.job === job);
@@ -84,20 +88,20 @@ export class Victims implements Room {
     const { session } = this;
     const start = this.trial.checkpoint();
     const wanted = session.lackOn(node, task);
+    const candidates = this.#on(node, task);
     let refused = false;
     const clearIn = (order: readonly Local[]): boolean => {
       this.trial.rollback(start);
-      for (const { job, pod } of order) {
-        const lack = [...session.lackOn(node, task).keys()];
-        if (!isActive(pod) || (lack.length > 0 && !lack.some((resource) => pod.shape.requests.has(resource))))
-          continue;
-        if (!this.#take({ job, task: this.#prices.isSpare(pod) ? pod : undefined }, [...wanted.keys()]))
+      let pods = order.map(({ pod }) => pod);
+      for (let pod = this.#next(node, task, pods); pod; pod = this.#next(node, task, pods)) {
+        const lacking = [...wanted.keys(), ...this.#devicesOf(pod, task)];
+        if (!this.#take({ job: pod.job!, task: this.#prices.isSpare(pod) ? pod : undefined }, lacking))
           refused = true;
         else if (session.search(task).fits(node)) return true;
+        pods = pods.filter((other) => other !== pod && isActive(other));
       }
       return false;
     };
-    const candidates = this.#on(node);
     const size = ({ pod }: Local): number =>
       dominantShare(new Map([...pod.shape.requests].filter(([resource]) => wanted.has(resource))), wanted);
     return clearIn(candidates) || (refused && clearIn(candidates.toSorted((a, b) => size(b) - size(a))));
@@ -183,13 +187,31 @@ export class Victims implements Room {
     return true;
   }
 
-  #on(node: NodeInfo): Local[] {
+  /** The first of these pods whose going would bring the task closer to the node. Devices come first. */
+  #next(node: NodeInfo, task: Task, pods: readonly Task[]): Task | undefined {
+    const blockers = this.session.blockersOn(node, task, pods);
+    if (!blockers || blockers.size > 0) return blockers && [...blockers][0];
+    const lack = [...this.session.lackOn(node, task).keys()];
+    const helps = ({ shape }: Task): boolean =>
+      lack.length === 0 || lack.some((each) => shape.requests.has(each));
+    return pods.find((pod) => pod.node === node && helps(pod));
+  }
+
+  /** The resources under which a pod is charged for devices of a kind that the task wants. */
+  #devicesOf({ assignment }: Task, task: Task): string[] {
+    const kinds = this.session.cluster.deviceKinds.filter((kind) => kind.isWantedBy(task));
+    return kinds.flatMap((kind) =>
+      [...(assignment?.charge.keys() ?? [])].filter((each) => kind.counts(each)),
+    );
+  }
+
+  #on(node: NodeInfo, task: Task): Local[] {
     const local = (pod: Task): Local => ({
       job: pod.job!,
       task: this.#prices.isSpare(pod) ? pod : undefined,
       pod,
     });
-    return this.#prices.cheapestFirst(this.removable(node).sort(this.session.compareTasks).map(local));
+    return this.#prices.cheapestFirst(this.removable(node, task).sort(this.session.compareTasks).map(local));
   }
 
   /** A member that must stay keeps its whole gang. */

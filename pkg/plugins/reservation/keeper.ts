@@ -142,7 +142,7 @@ export class Keeper {
     if (nodes.length === tasks.length && !tasks.some((task) => task.nomination)) {
       const stored = tasks.flatMap((task, index) => {
         const node = session.cluster.nodes.get(nodes[index]!);
-        return node?.uid ? [[task, node] as const] : [];
+        return node?.uid ? [[task, { node }] as const] : [];
       });
       trial.reserve(job, job.reservation, new Map(stored));
     }
@@ -189,7 +189,7 @@ export class Keeper {
       (job.isCompletedBy(nominated) && outlookOf(job).drains);
     const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;
     const room = isKnown
-      ? new Map(nominated.map((task) => [task, task.nomination!.node]))
+      ? new Map(nominated.map((task) => [task, task.nomination!]))
       : this.#plan(session, job);
     this.#checked.set(job, state);
     if (room) this.#keep(session, job, room);
@@ -212,7 +212,7 @@ export class Keeper {
     const after = { cause: 'starvation', until, quota, freeAt, returning } as const;
     if (!before || !isSame(before, after)) transaction.update(job, { reservation: after });
     transaction.commit();
-    const nodes = [...room.keys()].sort(session.compareTasks).map((task) => room.get(task)!.name);
+    const nodes = [...room.keys()].sort(session.compareTasks).map((task) => room.get(task)!.node.name);
     writeNotes(session, job, { ...readNotes(job), nodes });
   }
 

@@ -1,5 +1,5 @@
 /** Where a starving gang will go, and when that room is expected to be whole. */
-import { cover, type Room, SUPPOSE_COST } from '../../framework/room.ts';
+import { cover, coverOn, type Room, SUPPOSE_COST } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
 import type { Account } from '../../model/account.ts';
@@ -7,15 +7,16 @@ import { type Amounts, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { compareText, type Task } from '../../model/task.ts';
+import { occupants } from '../../placement/devices.ts';
 
 /** Rota's pods on a node, in the order in which they should end. Those of other schedulers are taken to stay. */
-function draining(node: NodeInfo, job: Job, unknown: (task: Task) => number) {
+function draining(pods: Iterable<Task>, job: Job, unknown: (task: Task) => number) {
   const endOf = (task: Task): number => {
     if (task.state === 'leaving') return task.goneBy ?? -Infinity;
     const end = (task.startedAt ?? task.createdAt) + task.job!.runTimeOf(task);
     return end < Infinity ? end : unknown(task);
   };
-  return [...node.tasks]
+  return [...pods]
     .filter((task) => task.job && (task.job !== job || task.state === 'leaving'))
     .map((task) => ({ task, end: endOf(task) }))
     .sort((a, b) => a.end - b.end || compareText(a.task.name, b.task.name));
@@ -27,18 +28,19 @@ const requestsOf = ({ task }: { task: Task }): Amounts => task.shape.requests;
 export function drainedRoom(session: Session, trial: Transaction, job: Job): Omit<Room, 'refuses'> {
   const { now } = session;
   // A pod that declares nothing is guessed to be half-way, which steers clear of services.
-  const others = (node: NodeInfo) => draining(node, job, (task) => 2 * now - (task.startedAt ?? now));
+  const others = (node: NodeInfo, task?: Task) =>
+    draining(occupants(node, task, session.cluster), job, (task) => 2 * now - (task.startedAt ?? now));
   return {
     removable: (node) => others(node).map(({ task }) => task),
-    price(node, lack) {
-      const leaving = cover(lack, others(node), requestsOf);
+    price(node, lack, task) {
+      const leaving = coverOn(session, { node, task, lack }, others(node, task), (other) => other.task);
       const displaces = [...node.reserved].some(
         (room) => room.job !== job && room.job.priority === job.priority,
       );
       return leaving && [Number(displaces), Math.max(now, leaving.at(-1)?.end ?? now), leaving.length];
     },
     clear: (node, task) =>
-      others(node).some((other) => {
+      others(node, task).some((other) => {
         session.spend(SUPPOSE_COST);
         trial.suppose(other.task);
         return session.search(task).fits(node);
@@ -79,7 +81,7 @@ export function outlookOf(job: Job): Outlook {
       lack.size > 0
         ? cover(
             lack,
-            draining(node, job, () => -Infinity),
+            draining(node.tasks, job, () => -Infinity),
             requestsOf,
           )
         : [];

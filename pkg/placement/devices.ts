@@ -1,0 +1,70 @@
+/** What placement asks about devices, whatever their kind. */
+import type { Cluster } from '../model/cluster.ts';
+import { type Devices, type DeviceUse, usesOf } from '../model/devices.ts';
+import type { NodeInfo, ReservedRoom } from '../model/node.ts';
+import type { Task } from '../model/task.ts';
+
+/** Whether the task must leave this room alone. */
+export type Binds = (room: ReservedRoom) => boolean;
+
+export const wantsDevices = (task: Task, { deviceKinds }: Cluster): boolean =>
+  deviceKinds.some((kind) => kind.isWantedBy(task));
+
+/** The reserved devices that the node reaches. */
+export function reservedDevices(node: NodeInfo, { reservedRemotely }: Cluster, binds: Binds): DeviceUse[] {
+  if (node.reserved.size + reservedRemotely.size === 0) return [];
+  return [...new Set([...node.reserved, ...reservedRemotely])]
+    .filter((room) => room.devices && binds(room))
+    .flatMap((room) => room.devices!.filter((use) => use.remote || room.node === node));
+}
+
+/** What the task would get on the node, beside what is reserved against it. Undefined if there are too few. */
+export function chooseDevices(
+  task: Task,
+  node: NodeInfo,
+  cluster: Cluster,
+  binds: Binds,
+  without?: ReadonlySet<Task>,
+): Devices {
+  const reserved = reservedDevices(node, cluster, binds);
+  const own = task.nomination?.node === node ? task.nomination.devices : undefined;
+  const chosen: DeviceUse[] = [];
+  for (const kind of cluster.deviceKinds.filter((each) => each.isWantedBy(task))) {
+    const view = { reserved: usesOf(kind.name, reserved), preferred: own && usesOf(kind.name, own), without };
+    const uses = kind.choose(task, node, view, cluster);
+    if (!uses) return undefined;
+    chosen.push(...uses);
+  }
+  return chosen;
+}
+
+/** The pods that could be in the task's way on this node: its own, and those that hold devices that it reaches. */
+export function occupants(node: NodeInfo, task: Task | undefined, cluster: Cluster): Task[] {
+  const kinds = cluster.deviceKinds.filter((kind) => task && kind.remoteHolders && kind.isWantedBy(task));
+  if (kinds.length === 0) return [...node.tasks];
+  return [
+    ...new Set([...node.tasks, ...kinds.flatMap((kind) => [...kind.remoteHolders!(task!, node, cluster)])]),
+  ];
+}
+
+/**
+ * Which of `pods` must go for `fits` to hold, early ones rather than late ones. None of them could stay,
+ * so they free the same devices, and not a little of each. Undefined if all of them are too few.
+ */
+export function fewestToGo(
+  pods: readonly Task[],
+  fits: (without: ReadonlySet<Task>) => boolean,
+): Set<Task> | undefined {
+  const holders = pods.filter((pod) => pod.assignment?.devices?.length);
+  const going = new Set<Task>();
+  while (!fits(going)) {
+    if (going.size === holders.length) return undefined;
+    going.add(holders[going.size]!);
+  }
+  // The last one made the difference.
+  for (const pod of [...going].reverse().slice(1)) {
+    going.delete(pod);
+    if (!fits(going)) going.add(pod);
+  }
+  return going;
+}
