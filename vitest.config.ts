@@ -1,12 +1,16 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
+const runner = './test/support/runner.ts';
+
 export default defineConfig({
   test: {
+    reporters: ['default', './test/support/skips.ts'],
     projects: [
       {
         test: {
           name: 'unit',
+          runner,
           include: ['test/unit/**/*.test.ts'],
           // Plugins under test import the entry point by its public name, and need no build.
           alias: { 'rota/plugin': fileURLToPath(new URL('pkg/plugin.ts', import.meta.url)) },
@@ -17,6 +21,7 @@ export default defineConfig({
       {
         test: {
           name: 'e2e',
+          runner,
           include: ['test/e2e/**/*.test.ts'],
           globalSetup: 'test/support/global-setup.ts',
           // Each worker has a sandbox to itself, but there is only one existing cluster.

@@ -17,12 +17,18 @@ const ENVTEST_INDEX =
   'https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml';
 const DOWNLOAD_TIMEOUT = 30 * 60_000;
 
-export type Binary = 'etcd' | 'kube-apiserver' | 'kubectl' | 'kube-controller-manager' | 'kube-scheduler';
+export type Binary =
+  'etcd' | 'etcdctl' | 'kube-apiserver' | 'kubectl' | 'kube-controller-manager' | 'kube-scheduler';
 
 export interface Source {
   env?: NodeJS.ProcessEnv;
   envtestIndex?: string;
   progress?: (message: string) => void;
+}
+
+/** A program is not here and cannot be fetched. The message's first line says how to get it. */
+export class MissingProgram extends Error {
+  override readonly name = 'MissingProgram';
 }
 
 interface EnvtestIndex {
@@ -39,7 +45,7 @@ export async function binaryDirectory(source: Source = {}): Promise<string> {
 export async function findBinary(name: Binary, source: Source = {}): Promise<string> {
   const directory = await binaryDirectory(source);
   if (existsSync(join(directory, name))) return join(directory, name);
-  throw new Error(
+  throw new MissingProgram(
     `${name} is not in ${directory}. Set KUBEBUILDER_ASSETS to a directory that has it, or unset that ` +
       'and install micromamba: envtest releases hold only etcd, kube-apiserver and kubectl.',
   );
@@ -72,8 +78,10 @@ export async function fromConda(
         () => progress(`  still installing (${Math.round((Date.now() - start) / 1000)}s)`),
         5000,
       );
-      if ((await micromamba.exited.finally(() => clearInterval(timer))) !== 0)
-        throw micromamba.failure('failed');
+      if ((await micromamba.exited.finally(() => clearInterval(timer))) !== 0) {
+        const advice = `cannot install ${packages.join(' ')}. Check that it can reach conda-forge, and try again`;
+        throw new MissingProgram(micromamba.failure(advice).message);
+      }
     });
   }
   return join(target, 'bin');
@@ -134,7 +142,7 @@ export async function install(
 }
 
 const failed = (url: string) => (error: Error) => {
-  throw new Error(
+  throw new MissingProgram(
     `cannot download ${url} (${error.cause ?? error.message}). Try again, install micromamba, or set KUBEBUILDER_ASSETS.`,
   );
 };

@@ -1,5 +1,4 @@
 /** The commands of the built program that need no cluster, and the report in a browser. */
-import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -7,6 +6,7 @@ import { pathToFileURL } from 'node:url';
 import { chromium } from 'playwright-core';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
+import { findTool } from '../../hack/tools.ts';
 import { rota } from '../support/cli.ts';
 import { writeYaml } from '../support/process.ts';
 import { at, blockedQueue, REQUEUEING, yamlOf } from '../support/simulation.ts';
@@ -61,13 +61,10 @@ test.concurrent.each([
   expect([status, stdout, stderr.split('\n')]).toEqual([1, '', [expect.stringContaining(cause), '']]);
 });
 
-const BROWSER =
-  process.env.CHROMIUM ??
-  execFileSync('sh', ['-c', 'command -v chromium chromium-browser google-chrome || true'], {
-    encoding: 'utf8',
-  }).split('\n')[0];
-
-test('simulate gives JSON, and a report that draws itself with no network', async () => {
+// The first run may have to fetch the browser.
+test('simulate gives JSON, and a report that draws itself with no network', {
+  timeout: 600_000,
+}, async () => {
   const markup = '</script><img src=x onerror="document.title=1">';
   const small = { runTime: '2m', ...at('10s'), namespace: markup };
   const configs = [file('plain.yaml', configWith()), file('requeue.yaml', REQUEUEING)];
@@ -99,8 +96,7 @@ test('simulate gives JSON, and a report that draws itself with no network', asyn
     },
   ]);
 
-  expect(BROWSER, 'this test needs Chromium, on PATH or in $CHROMIUM').toBeTruthy();
-  const browser = await chromium.launch({ executablePath: BROWSER });
+  const browser = await chromium.launch({ executablePath: await findTool('chromium') });
   onTestFinished(() => browser.close());
   const page = await browser.newPage({ offline: true });
   const [problems, requests] = [[], []];

@@ -4,11 +4,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
+import { findBinary } from '../../pkg/sandbox/binaries.ts';
 import { ROOT } from '../../pkg/sandbox/paths.ts';
 
 const run = promisify(execFile);
 
 test('npm start shows a requeue, then the other Job running, and leaves nothing behind', async () => {
+  await findBinary('kube-apiserver');
   const scratch = mkdtempSync(join(tmpdir(), 'demo-'));
   onTestFinished(() => rmSync(scratch, { recursive: true }));
   const env = { ...process.env, TMPDIR: scratch };

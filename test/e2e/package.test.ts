@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { findBinary } from '../../pkg/sandbox/binaries.ts';
 import { kubectl } from '../../pkg/sandbox/kubectl.ts';
 import { CRDS, ROOT } from '../../pkg/sandbox/paths.ts';
 import { Supervisor } from '../../pkg/sandbox/supervisor.ts';
@@ -63,6 +64,7 @@ test.for(Object.keys(SOURCES))(
   'installed from %s, it runs a Job in the sandbox under a typed plugin of the user',
   { timeout: 600_000 },
   async (source) => {
+    await findBinary('kube-apiserver');
     const project = join(supervisor.dir, source);
     const write = (name, text) => writeFileSync(join(project, name), text);
     mkdirSync(project);

@@ -23,7 +23,7 @@ async function borrowCluster() {
   if (inject('existingKubeconfig')) return { kubeconfig: inject('existingKubeconfig') };
   const socket = connect(inject('sandboxPool'), '127.0.0.1');
   const { error, ...loan } = JSON.parse((await once(createInterface(socket), 'line'))[0]);
-  if (error) throw new Error(error);
+  if (error) throw Object.assign(new Error(), error);
   return { ...loan, giveBack: () => socket.destroy() };
 }
 

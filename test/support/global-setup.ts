@@ -5,7 +5,7 @@ import { accessSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { KubeClient } from '../../pkg/kube/client.ts';
-import { binaryDirectory } from '../../pkg/sandbox/binaries.ts';
+import { binaryDirectory, MissingProgram } from '../../pkg/sandbox/binaries.ts';
 import { kubectl } from '../../pkg/sandbox/kubectl.ts';
 import { ROOT } from '../../pkg/sandbox/paths.ts';
 import { startSandbox } from '../../pkg/sandbox/sandbox.ts';
@@ -30,7 +30,10 @@ export default async function setup(project) {
   const build = () => void execFileSync('npx', ['tsc', '--noCheck'], { cwd: ROOT, stdio: 'inherit' });
   build();
   project.onTestsRerun(build);
-  await binaryDirectory();
+  // Each test that needs a missing program finds that out for itself, and is skipped.
+  await binaryDirectory().catch((error) => {
+    if (!(error instanceof MissingProgram)) throw error;
+  });
   if (process.env.ROTA_E2E_KUBECONFIG) return useExisting(project, process.env.ROTA_E2E_KUBECONFIG);
 
   const started = [];
@@ -54,7 +57,9 @@ export default async function setup(project) {
       await closed;
       idle.push(loan);
     } catch (error) {
-      socket.end(`${JSON.stringify({ error: error.stack })}\n`);
+      socket.end(
+        `${JSON.stringify({ error: { name: error.name, message: error.message, stack: error.stack } })}\n`,
+      );
     }
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
