@@ -2,19 +2,13 @@
 import { readFile } from 'node:fs/promises';
 import type { OutgoingHttpHeaders } from 'node:http';
 import { ConnectionError } from './errors.ts';
-import type { Target } from './kubeconfig.ts';
+import { type Credential, runExecPlugin } from './exec-plugin.ts';
+import type { Target, User } from './kubeconfig.ts';
 
 export interface Identity {
   headers: OutgoingHttpHeaders;
   /** The same object for as long as its contents stay the same. */
   tls: { ca?: string; cert?: string; key?: string; servername?: string; rejectUnauthorized: boolean };
-}
-
-/** What the client library's authenticators fill in. */
-interface Issued {
-  headers: { Authorization?: string };
-  cert?: string;
-  key?: string;
 }
 
 const REREAD_AFTER = 60_000;
@@ -24,7 +18,9 @@ export class Credentials {
   #current?: Promise<Identity>;
   #last?: Identity;
   #expires = 0;
-  #authenticate?: (issued: Issued) => Promise<void>;
+  /** An exec plugin's last answer, which holds until it expires or is refused. */
+  #issued?: Credential;
+  #oidcToken?: () => Promise<string | undefined>;
 
   constructor(target: Target) {
     this.#target = target;
@@ -36,7 +32,7 @@ export class Credentials {
     this.#expires = Number.POSITIVE_INFINITY;
     this.#current = this.#load().then(
       (identity) => {
-        this.#expires = performance.now() + REREAD_AFTER;
+        this.#expires = performance.now() + Math.min(REREAD_AFTER, lifeOf(this.#issued));
         this.#last = identity;
         return identity;
       },
@@ -52,22 +48,16 @@ export class Credentials {
   refused(identity: Identity): void {
     if (identity !== this.#last || this.#expires === Number.POSITIVE_INFINITY) return;
     this.#expires = 0;
-    this.#authenticate = undefined;
+    this.#issued = undefined;
+    this.#oidcToken = undefined;
   }
 
   async #load(): Promise<Identity> {
     const { cluster, user } = this.#target;
-    const issued: Issued = { headers: {} };
-    const token = user.tokenFile ? (await readFile(user.tokenFile, 'utf8')).trim() : user.token;
-    if (token) issued.headers.Authorization = `Bearer ${token}`;
-    else if (user.username) {
-      issued.headers.Authorization = `Basic ${Buffer.from(`${user.username}:${user.password}`).toString('base64')}`;
-    } else if (user.exec || user['auth-provider']) {
-      this.#authenticate ??= await authenticator(this.#target);
-      await this.#authenticate(issued);
-    }
+    const ca = await pem(cluster['certificate-authority-data'], cluster['certificate-authority']);
+    const authorization = await this.#authorization(ca);
     const headers: OutgoingHttpHeaders = {
-      authorization: issued.headers.Authorization,
+      authorization,
       'impersonate-user': user.as,
       'impersonate-uid': user['as-uid'],
       'impersonate-group': user['as-groups'],
@@ -76,9 +66,11 @@ export class Credentials {
       headers[`impersonate-extra-${encodeURIComponent(key)}`] = values;
     }
     const tls = {
-      ca: await pem(cluster['certificate-authority-data'], cluster['certificate-authority']),
-      cert: issued.cert ?? (await pem(user['client-certificate-data'], user['client-certificate'])),
-      key: issued.key ?? (await pem(user['client-key-data'], user['client-key'])),
+      ca,
+      cert:
+        this.#issued?.clientCertificateData ||
+        (await pem(user['client-certificate-data'], user['client-certificate'])),
+      key: this.#issued?.clientKeyData || (await pem(user['client-key-data'], user['client-key'])),
       servername: cluster['tls-server-name'],
       rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true,
     };
@@ -88,6 +80,28 @@ export class Credentials {
       tls: before && JSON.stringify(before) === JSON.stringify(tls) ? before : tls,
     };
   }
+
+  async #authorization(ca: string | undefined): Promise<string | undefined> {
+    const { user } = this.#target;
+    const token = user.tokenFile ? (await readFile(user.tokenFile, 'utf8')).trim() : user.token;
+    if (token) return `Bearer ${token}`;
+    if (user.username) return `Basic ${Buffer.from(`${user.username}:${user.password}`).toString('base64')}`;
+    if (user.exec) {
+      if (!this.#issued || lifeOf(this.#issued) <= 0) {
+        this.#issued = await runExecPlugin(user.exec, this.#target, ca);
+      }
+      return this.#issued.token && `Bearer ${this.#issued.token}`;
+    }
+    if (!user['auth-provider']) return undefined;
+    this.#oidcToken ??= await oidc(user['auth-provider']);
+    return this.#oidcToken();
+  }
+}
+
+/** Milliseconds until it expires. */
+function lifeOf(credential: Credential | undefined): number {
+  const end = Date.parse(credential?.expirationTimestamp ?? '');
+  return Number.isNaN(end) ? Number.POSITIVE_INFINITY : end - Date.now();
 }
 
 async function pem(base64: string | undefined, file: string | undefined): Promise<string | undefined> {
@@ -95,23 +109,15 @@ async function pem(base64: string | undefined, file: string | undefined): Promis
   return file ? readFile(file, 'utf8') : undefined;
 }
 
-/** The client library's exec or OIDC support, which caches a credential until it expires. */
-async function authenticator({ server, cluster, user }: Target): Promise<(issued: Issued) => Promise<void>> {
-  if (user.exec) {
-    const { apiVersion, provideClusterInfo, env } = user.exec;
-    const spec = {
-      interactive: false,
-      cluster: provideClusterInfo ? { ...cluster, server: server.href } : undefined,
-    };
-    const value = JSON.stringify({ apiVersion, kind: 'ExecCredential', spec });
-    const exec = { ...user.exec, env: [...(env ?? []), { name: 'KUBERNETES_EXEC_INFO', value }] };
-    const plugin = new (await import('@kubernetes/client-node/dist/exec_auth.js')).ExecAuth();
-    return (issued) => plugin.applyAuthentication({ name: 'user', exec }, issued);
-  }
-  const authProvider = user['auth-provider'];
-  if (authProvider?.name !== 'oidc') {
-    throw new Error(`auth-provider "${authProvider?.name}" is not supported; use an exec plugin`);
+/** The client library's OIDC support, which renews a token when it expires. Gives the header's value. */
+async function oidc(authProvider: NonNullable<User['auth-provider']>) {
+  if (authProvider.name !== 'oidc') {
+    throw new Error(`auth-provider "${authProvider.name}" is not supported; use an exec plugin`);
   }
   const plugin = new (await import('@kubernetes/client-node/dist/oidc_auth.js')).OpenIDConnectAuth();
-  return (issued) => plugin.applyAuthentication({ name: 'user', authProvider }, issued);
+  return async () => {
+    const headers: { Authorization?: string } = {};
+    await plugin.applyAuthentication({ name: 'user', authProvider }, { headers });
+    return headers.Authorization;
+  };
 }

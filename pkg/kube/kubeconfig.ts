@@ -8,6 +8,7 @@ import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { parse } from 'yaml';
+import { proxyFor } from './proxy.ts';
 
 export interface ConnectionOptions {
   kubeconfig?: string;
@@ -23,6 +24,17 @@ export interface Cluster {
   'insecure-skip-tls-verify'?: boolean;
   'tls-server-name'?: string;
   'proxy-url'?: string;
+  extensions?: { name: string; extension?: unknown }[] | null;
+}
+
+export interface ExecConfig {
+  apiVersion?: string;
+  command?: string;
+  args?: unknown[] | null;
+  env?: { name: string; value?: string }[] | null;
+  provideClusterInfo?: boolean;
+  interactiveMode?: 'Never' | 'IfAvailable' | 'Always';
+  installHint?: string;
 }
 
 export interface User {
@@ -38,12 +50,13 @@ export interface User {
   'as-uid'?: string;
   'as-groups'?: string[];
   'as-user-extra'?: Record<string, string[]>;
-  exec?: { apiVersion?: string; command?: string; env?: object[] | null; provideClusterInfo?: boolean };
+  exec?: ExecConfig;
   'auth-provider'?: { name: string };
 }
 
 export interface Target {
   server: URL;
+  proxy?: URL;
   namespace: string;
   cluster: Cluster;
   user: User;
@@ -73,16 +86,21 @@ export function findTarget(options: ConnectionOptions, env = process.env): Targe
         'Pass --kubeconfig or set KUBECONFIG',
     );
   }
-  if (found.cluster['proxy-url']) throw new Error('"proxy-url" in a kubeconfig is not supported');
-  return { ...found, server: serverUrl(options.master ?? found.cluster.server ?? '') };
+  const server = serverUrl(options.master ?? found.cluster.server ?? '');
+  // Like kubectl, send no credentials in the clear. `kubectl proxy` adds its own.
+  const impersonation = Object.entries(found.user).filter(([key]) => /^as(-|$)/.test(key));
+  const user = server.protocol === 'https:' ? found.user : Object.fromEntries(impersonation);
+  return { ...found, user, server, proxy: proxyFor(server, found.cluster['proxy-url'], env) };
 }
 
 function serverUrl(address: string): URL {
   const url = address.includes('://') ? address : `https://${address}`;
   if (!URL.canParse(url)) throw new Error(`the API server's address "${address}" is not a URL`);
   const server = new URL(url);
-  if (server.protocol !== 'https:') {
-    throw new Error(`the API server's address must start with https://; "${address}" is not supported`);
+  if (!/^https?:$/.test(server.protocol)) {
+    throw new Error(
+      `the API server's address must start with https:// or http://; "${address}" is not supported`,
+    );
   }
   return server;
 }

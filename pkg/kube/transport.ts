@@ -1,6 +1,7 @@
 /** Sends one request: credentials, the write guard, time-outs, and the retries that are always safe. */
-import { type ClientHttp2Session, constants, type OutgoingHttpHeaders } from 'node:http2';
+import type { OutgoingHttpHeaders } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Connection } from './connection.ts';
 import { Credentials, type Identity } from './credentials.ts';
 import { ApiError, backoff, ConnectionError, isApiError } from './errors.ts';
 import type { Target } from './kubeconfig.ts';
@@ -31,10 +32,12 @@ export interface TransportHooks {
 }
 
 const TIMEOUT = 30_000;
+/** Over HTTP/1.1 each of these costs a TLS handshake. Watches come on top. */
+const SERIAL_CALLS = 32;
 const RETRIES = 5;
 const MAX_RETRY_AFTER = 10_000;
 
-/** The server is known not to have started on the request. It hangs up so to shed load, and after a 401. */
+/** The request is known to have had no effect. The server hangs up so to shed load, and after a 401. */
 class NotProcessed extends ConnectionError {}
 
 export class Transport {
@@ -50,8 +53,8 @@ export class Transport {
     this.#server = target.server;
     this.#prefix = target.server.pathname.replace(/\/$/, '');
     this.#hooks = hooks;
-    this.#calls = new Pool(target.server.origin, pingInterval);
-    this.#streams = new Pool(target.server.origin, pingInterval);
+    this.#calls = new Pool(target, pingInterval, SERIAL_CALLS);
+    this.#streams = new Pool(target, pingInterval);
   }
 
   /** Resolves to the text of a successful answer. */
@@ -61,7 +64,7 @@ export class Transport {
     let renewed = false;
     for (let attempt = 1; ; attempt++) {
       const identity = await this.credentials.get();
-      const connection = await pool.acquire(identity.tls).catch((error) => {
+      const slot = await pool.acquire(identity.tls).catch((error) => {
         this.#hooks.afterRequest(request, 0);
         throw error;
       });
@@ -69,7 +72,7 @@ export class Transport {
       try {
         request.signal?.throwIfAborted();
         if (request.method !== 'GET') this.#hooks.beforeWrite(request);
-        return await this.#exchange(connection.session, identity, request, body);
+        return await this.#exchange(slot.connection, identity, request, body);
       } catch (error) {
         if (attempt > RETRIES) throw error;
         if (isApiError(error, 401) && !renewed) {
@@ -79,7 +82,7 @@ export class Transport {
           wait = Math.min(error.retryAfter ?? backoff(attempt), MAX_RETRY_AFTER);
         } else if (!(error instanceof NotProcessed)) throw error;
       } finally {
-        pool.release(connection);
+        slot.release();
       }
       await sleep(wait, undefined, { signal: request.signal });
     }
@@ -90,60 +93,62 @@ export class Transport {
     this.#streams.close();
   }
 
-  #exchange(session: ClientHttp2Session, identity: Identity, request: Request, body?: string) {
+  #exchange(connection: Connection, identity: Identity, request: Request, body?: string) {
     const { method, path, signal, onText, timeout = TIMEOUT } = request;
-    if (session.closed || session.destroyed) throw new NotProcessed(`${this.#server.origin} hung up`);
+    if (!connection.open) throw new NotProcessed(`${this.#server.origin} hung up`);
     const headers: OutgoingHttpHeaders = {
-      ':method': method,
-      ':path': this.#prefix + path,
       accept: 'application/json, */*',
       'user-agent': 'rota',
       ...identity.headers,
     };
     if (body !== undefined) headers['content-type'] = request.contentType ?? 'application/json';
-    const stream = session.request(headers, { endStream: body === undefined, signal });
-    if (body !== undefined) stream.end(body);
 
     return new Promise<string>((resolve, reject) => {
       const chunks: Buffer[] = [];
       let code = 0;
       let retryAfter: string | undefined;
-      let failure: Error | undefined;
-      const timer = setTimeout(() => {
-        failure = new Error(`silent for ${timeout / 1000}s`);
-        stream.close(constants.NGHTTP2_CANCEL);
-        stream.destroy();
-      }, timeout);
-      stream.on('response', (answer) => {
-        code = answer[':status'] ?? 0;
-        retryAfter = answer['retry-after'];
-        if (!onText || code >= 300) return void stream.on('data', (chunk: Buffer) => chunks.push(chunk));
-        stream.setEncoding('utf8').on('data', (text: string) => {
-          timer.refresh();
-          try {
-            if (!stream.destroyed) onText(text);
-          } catch (error) {
-            reject(error);
-            stream.destroy();
+      let givenUp: Error | undefined;
+      const cancel = connection.send({
+        method,
+        path: this.#prefix + path,
+        headers,
+        body,
+        signal,
+        onAnswer(status, after, answer) {
+          code = status;
+          retryAfter = after;
+          if (!onText || code >= 300) return void answer.on('data', (chunk: Buffer) => chunks.push(chunk));
+          answer.setEncoding('utf8').on('data', (text: string) => {
+            if (givenUp || answer.destroyed) return;
+            timer.refresh();
+            try {
+              onText(text);
+            } catch (error) {
+              givenUp = error as Error;
+              reject(error);
+              cancel();
+            }
+          });
+        },
+        onEnd: (failure, repeatable) => {
+          clearTimeout(timer);
+          this.#hooks.afterRequest(request, code);
+          const why = givenUp ?? failure;
+          if (why) {
+            const Failure = repeatable && !givenUp ? NotProcessed : ConnectionError;
+            return reject(
+              new Failure(`${method} ${this.#server.origin}${path.split('?')[0]}: ${why.message}`),
+            );
           }
-        });
+          const text = Buffer.concat(chunks).toString();
+          if (code < 300) resolve(text);
+          else reject(apiError(code, text, retryAfter));
+        },
       });
-      stream.on('error', (error) => {
-        failure ??= error;
-      });
-      stream.on('close', () => {
-        clearTimeout(timer);
-        this.#hooks.afterRequest(request, code);
-        if (failure || code === 0 || stream.rstCode) {
-          const Failure =
-            stream.rstCode === constants.NGHTTP2_REFUSED_STREAM ? NotProcessed : ConnectionError;
-          const why = failure?.message ?? 'the connection was lost';
-          return reject(new Failure(`${method} ${this.#server.origin}${path.split('?')[0]}: ${why}`));
-        }
-        const text = Buffer.concat(chunks).toString();
-        if (code < 300) resolve(text);
-        else reject(apiError(code, text, retryAfter));
-      });
+      const timer = setTimeout(() => {
+        givenUp = new Error(`silent for ${timeout / 1000}s`);
+        cancel();
+      }, timeout);
     });
   }
 }

@@ -69,8 +69,44 @@ test('mistakes and unsupported settings are named', () => {
   expect(() => targetOf(config('a'), { context: 'b' })).toThrow('has no context "b" (it has: a)');
   expect(() => targetOf('clusters: []')).toThrow('sets no current-context');
   expect(() => targetOf('users: {me: 1}')).toThrow('"users" must be a list');
-  expect(() => targetOf(config('a', { cluster: 'proxy-url: "http://p"' }))).toThrow('"proxy-url"');
-  expect(() => targetOf(config('a'), { master: 'http://a.example' })).toThrow('must start with https://');
+  expect(() => targetOf(config('a', { cluster: 'proxy-url: "ftp://p"' }))).toThrow('"proxy-url" must be');
+  expect(() => targetOf(config('a'), { master: 'ftp://a.example' })).toThrow('must start with https://');
+});
+
+test('over plain HTTP no credentials are sent', () => {
+  const text = config('a', { user: 'token: secret, exec: {command: login}, as: someone' });
+  expect(targetOf(text, { master: 'http://127.0.0.1:8001' }).user).toEqual({ as: 'someone' });
+});
+
+test.each([
+  ['a.example', '', true],
+  ['a.example', 'other.example, A.example ', false],
+  ['a.example', '*', false],
+  ['api.a.example', 'a.example', false],
+  ['api.a.example', '*.a.example', false],
+  ['a.example', '.a.example', true],
+  ['nota.example', 'a.example,,', true],
+  ['a.example', 'a.example:443', false],
+  ['a.example:6443', 'a.example:443', true],
+  ['192.0.2.9', '192.0.2.0/24', false],
+  ['192.0.2.9', '192.0.2.0/29,192.0.2.0/99,192.0.2.0/x,2.9,::/0', true],
+  ['[2001:db8::1]:6443', '2001:db8::/32', false],
+  ['[2001:db8::1]:6443', '[2001:db8:0::1]:6443', false],
+  ['[2001:db8::1]', '2001:db8::2', true],
+  ['localhost', '', false],
+  ['127.0.0.2', '', false],
+  ['[::1]', '', false],
+])('%s with NO_PROXY=%j goes through HTTPS_PROXY: %s', (master, no_proxy, proxied) => {
+  const { proxy } = find({ master }, { HTTPS_PROXY: 'proxy.example:3128', no_proxy });
+  expect(proxy?.origin).toBe(proxied ? 'http://proxy.example:3128' : undefined);
+});
+
+test('proxy-url wins over the environment, and plain HTTP has its own variable', () => {
+  const env = { https_proxy: 'http://secure.example', HTTP_PROXY: 'http://plain.example' };
+  const kubeconfig = write('config', config('a', { cluster: 'proxy-url: "socks5://own.example"' }));
+  expect(find({ kubeconfig }, { ...env, NO_PROXY: '*' }).proxy.host).toBe('own.example');
+  expect(find({ master: 'a.example' }, env).proxy.host).toBe('secure.example');
+  expect(find({ master: 'http://a.example' }, env).proxy.host).toBe('plain.example');
 });
 
 test('a syntax error gives its line, and does not quote a secret', () => {
@@ -118,4 +154,31 @@ test('an OIDC token that is still valid is used as it is', async () => {
   const user = `auth-provider: {name: oidc, config: {id-token: ${token}}}`;
   const { headers } = await new Credentials(targetOf(config('a', { user }))).get();
   expect(headers).toEqual({ authorization: `Bearer ${token}` });
+});
+
+const execUser = (exec) => new Credentials(targetOf(config('a', { user: `exec: ${JSON.stringify(exec)}` })));
+
+test.each([
+  [{ command: 'no-such-login', installHint: 'Ask your admin.' }, 'was not found. Ask your admin.'],
+  [{ command: 'sh', args: ['-c', 'exit 3'] }, 'failed with exit code 3'],
+  [{ command: 'echo', args: ['hunter2'] }, /plugin echo printed no ExecCredential [^2]*$/],
+])('the exec plugin %j fails by name', (exec, message) =>
+  expect(execUser(exec).get()).rejects.toThrow(message),
+);
+
+test("an exec plugin's answer holds until it expires, and for good if it does not", async () => {
+  vi.useFakeTimers({ toFake: ['performance', 'Date'] });
+  const issue = (status) => write('answer', JSON.stringify({ status }));
+  const expirationTimestamp = new Date(Date.now() + 10_000).toISOString();
+  const credentials = execUser({ command: 'cat', args: [issue({ token: 'first', expirationTimestamp })] });
+  await credentials.get();
+
+  issue({ clientCertificateData: 'cert', clientKeyData: 'key' });
+  expect((await credentials.get()).headers.authorization).toBe('Bearer first');
+  vi.advanceTimersByTime(10_001);
+  expect(await credentials.get()).toMatchObject({ headers: {}, tls: { cert: 'cert', key: 'key' } });
+
+  issue({ token: 'third' });
+  vi.advanceTimersByTime(3_600_000);
+  expect((await credentials.get()).tls.cert).toBe('cert');
 });
