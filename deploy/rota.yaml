@@ -577,6 +577,34 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
 ---
+# Source: rota/templates/flowschema.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: rota-leader-election
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: leader-election
+spec:
+  matchingPrecedence: 200
+  priorityLevelConfiguration: {name: leader-election}
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount:
+            name: rota-scheduler
+            namespace: "volcano-system"
+        - kind: ServiceAccount
+          serviceAccount:
+            name: rota-controller
+            namespace: "volcano-system"
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: ["volcano-system"]
+          verbs: [get, create, update]
+---
 # Source: rota/templates/user-roles.yaml
 # RBAC cannot look inside a Command, and the controller cannot tell who made one.
 apiVersion: admissionregistration.k8s.io/v1

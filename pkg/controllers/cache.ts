@@ -14,7 +14,11 @@ export class Cache<T extends KubeObject> extends Store<T> {
   readonly #waiting = new Map<() => void, number>();
 
   constructor(client: KubeClient, kind: Kind<T>, options: WatchOptions) {
-    super(client, kind, options);
+    const onRestored = () => {
+      this.#version = 0;
+      options.onRestored?.();
+    };
+    super(client, kind, { ...options, onRestored });
     this.onChange((_, current) => {
       if (current) this.#version = Math.max(this.#version, versionOf(current));
       for (const [wake, version] of this.#waiting) if (version <= this.#version) wake();

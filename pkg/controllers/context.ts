@@ -20,6 +20,10 @@ export interface Connection {
 
 export { tolerate };
 
+/** After a restore of etcd, how long the controllers wait for a kind that cannot be listed. */
+const RELIST_TIMEOUT = 60_000;
+const RELIST_POLL = 500;
+
 export class Context {
   readonly client;
   readonly registry;
@@ -30,11 +34,12 @@ export class Context {
   readonly commands;
   readonly #log;
   readonly #events;
-  readonly #caches: Pick<Cache<KubeObject>, 'synced' | 'stop'>[] = [];
+  readonly #caches: Pick<Cache<KubeObject>, 'synced' | 'listing' | 'stop'>[] = [];
   readonly #workQueues = new Map<string, WorkQueue>();
   readonly #reported = new WeakMap<KubeObject, string>();
   readonly #durations;
   readonly #errors;
+  #relistBy = 0;
 
   constructor({ client, log, registry, events }: Connection) {
     this.client = client;
@@ -69,7 +74,10 @@ export class Context {
   }
 
   watch<T extends KubeObject>(kind: Kind<T>): Cache<T> {
-    const cache = new Cache(this.client, kind, { log: this.#log });
+    const onRestored = () => {
+      this.#relistBy = Date.now() + RELIST_TIMEOUT;
+    };
+    const cache = new Cache(this.client, kind, { log: this.#log, onRestored });
     this.#caches.push(cache);
     return cache;
   }
@@ -79,7 +87,7 @@ export class Context {
     await Promise.all(this.#caches.map((cache) => cache.synced));
   }
 
-  /** No key is reconciled before all caches have synced. */
+  /** No key is reconciled before all caches have synced, nor while some show a history that a restore undid. */
   workQueue(controller: string, concurrency: number, sync: (key: string) => Promise<Outcome>): WorkQueue {
     let synced: Promise<void> | undefined;
     this.#errors.inc({ controller }, 0);
@@ -88,6 +96,8 @@ export class Context {
       sync: async (key) => {
         synced ??= this.synced();
         await synced;
+        if (Date.now() < this.#relistBy && this.#caches.some((cache) => cache.listing))
+          return { wakeAt: Date.now() + RELIST_POLL };
         return sync(key).finally(this.#durations.startTimer({ controller }));
       },
       onError: (object, error) => {

@@ -28,6 +28,10 @@ export class Store<T extends KubeObject> {
     return this.#watch.stale;
   }
 
+  get listing(): boolean {
+    return this.#watch.listing;
+  }
+
   get(ref: Ref): T | undefined {
     return this.#objects.get(keyOf(ref));
   }

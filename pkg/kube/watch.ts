@@ -1,4 +1,4 @@
-/** Lists a kind, then follows its changes for ever. It keeps each object's name and UID, and no more. */
+/** Lists a kind, then follows its changes for ever. It keeps each object's name, UID and version, and no more. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Kind, KubeObject } from '../api/core.ts';
 import type { Logger } from '../telemetry/log.ts';
@@ -8,13 +8,15 @@ import { ApiError, backoff, ConnectionError, isApiError } from './errors.ts';
 export interface WatchHandlers<T> {
   /** The object is new or changed. A relist delivers unchanged objects again. */
   upsert(object: T): void;
-  /** `last` is missing if the deletion happened while the watch was down. */
+  /** `last` is missing if the deletion happened while the watch was down, or if etcd was restored. */
   remove(ref: Ref & { uid: string }, last?: T): void;
 }
 
 export interface WatchOptions extends Selection {
   log: Logger;
   onStale?(stale: boolean): void;
+  /** The server has gone back in time. Called before any of its objects is delivered. */
+  onRestored?(): void;
   /** Milliseconds of failure after which the watch counts as stale. */
   staleAfter?: number;
   /** The server is asked to end each stream after this long. One that stays silent longer is broken. */
@@ -50,9 +52,11 @@ export class Watch<T extends KubeObject = KubeObject> {
   readonly #options: WatchOptions;
   readonly #stop = new AbortController();
   /** By `keyOf`. */
-  readonly #uids = new Map<string, string>();
+  readonly #known = new Map<string, { uid: string; version: number }>();
   /** Where to resume. Without it, the next step is a list. */
   #version: string | undefined;
+  /** The latest version seen, which outlasts `#version`. */
+  #reached = 0;
   #failures = 0;
   /** How often in a row the server has said that it lacks this optional kind. */
   #absences = 0;
@@ -74,6 +78,11 @@ export class Watch<T extends KubeObject = KubeObject> {
     return this.#stale;
   }
 
+  /** True until the list that it needs has been delivered. */
+  get listing(): boolean {
+    return this.#version === undefined && this.served;
+  }
+
   /** False while the server lacks this optional kind. */
   get served(): boolean {
     return this.#absences === 0;
@@ -89,6 +98,7 @@ export class Watch<T extends KubeObject = KubeObject> {
     const { signal } = this.#stop;
     while (!signal.aborted) {
       try {
+        if (this.#failures > 0 && this.#version !== undefined) await this.#checkHistory();
         if (this.#version === undefined) {
           await this.#list();
           signal.throwIfAborted();
@@ -112,17 +122,40 @@ export class Watch<T extends KubeObject = KubeObject> {
     }
   }
 
+  /**
+   * After a restore of etcd, a watch from a version of the lost history is silent, or skips changes. So it
+   * resumes only if the server is neither behind that version, nor was down and may since have passed it.
+   */
+  async #checkHistory(): Promise<void> {
+    const path = selectionPath(this.#kind, { namespace: this.#options.namespace }, { limit: 1 });
+    try {
+      const text = await this.#client.request({ method: 'GET', path, signal: this.#stop.signal });
+      if (Number(JSON.parse(text).metadata.resourceVersion) < this.#reached) this.#version = undefined;
+    } catch (error) {
+      if (!isApiError(error, 429)) this.#version = undefined;
+      throw error;
+    }
+  }
+
   async #list(): Promise<void> {
-    const { namespace, labelSelector, fieldSelector } = this.#options;
+    const { namespace, labelSelector, fieldSelector, log } = this.#options;
     const selection = { namespace, labelSelector, fieldSelector, signal: this.#stop.signal };
-    const missing = new Set(this.#uids.keys());
+    const missing = new Set(this.#known.keys());
     let version: string | undefined;
     for await (const page of this.#client.pages(this.#kind, selection)) {
       version = page.metadata.resourceVersion;
-      for (const object of page.items) missing.delete(this.#upsert(object));
+      const restored = Number(version) < this.#reached;
+      if (restored) this.#options.onRestored?.();
+      for (const object of page.items) missing.delete(this.#upsert(object, restored));
     }
     for (const key of missing) this.#remove(key);
+    if (Number(version) < this.#reached) log.warn(`the server's ${this.#kind.plural} went back in time`);
+    this.#advance(version);
+  }
+
+  #advance(version: string | undefined): void {
     this.#version = version;
+    this.#reached = Number(version);
   }
 
   async #follow(): Promise<void> {
@@ -162,26 +195,26 @@ export class Watch<T extends KubeObject = KubeObject> {
     const { object } = event;
     if (event.type === 'DELETED') this.#remove(keyOf(object.metadata), object);
     else if (event.type !== 'BOOKMARK') this.#upsert(object);
-    this.#version = object.metadata.resourceVersion;
+    this.#advance(object.metadata.resourceVersion);
     this.#healthy();
   }
 
-  /** Returns the object's key. */
-  #upsert(object: T): string {
+  /** Returns the object's key. One from a backup comes as a new object, so that handlers forget its lost future. */
+  #upsert(object: T, restored = false): string {
     const key = keyOf(object.metadata);
-    const known = this.#uids.get(key);
-    if (known !== object.metadata.uid) {
-      if (known) this.#remove(key);
-      this.#uids.set(key, object.metadata.uid);
-    }
+    const { uid } = object.metadata;
+    const version = Number(object.metadata.resourceVersion);
+    const known = this.#known.get(key);
+    if (known && (restored || known.uid !== uid || known.version > version)) this.#remove(key);
+    this.#known.set(key, { uid, version });
     this.#call(key, () => this.#handlers.upsert(object));
     return key;
   }
 
   #remove(key: string, last?: T): void {
-    const uid = this.#uids.get(key);
+    const uid = this.#known.get(key)?.uid;
     if (!uid) return;
-    this.#uids.delete(key);
+    this.#known.delete(key);
     const [first, second] = key.split('/') as [string, string?];
     const ref = second ? { namespace: first, name: second, uid } : { name: first, uid };
     this.#call(key, () => this.#handlers.remove(ref, last));
@@ -203,7 +236,7 @@ export class Watch<T extends KubeObject = KubeObject> {
     this.#version = undefined;
     this.#warned = undefined;
     this.#healthy();
-    for (const key of [...this.#uids.keys()]) this.#remove(key);
+    for (const key of [...this.#known.keys()]) this.#remove(key);
   }
 
   #failed(error: Error): void {

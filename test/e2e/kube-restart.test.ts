@@ -1,9 +1,15 @@
 import { expect, test } from 'vitest';
+import { Nodes, Pods } from '../../pkg/api/core.ts';
+import { PodGroups } from '../../pkg/api/scheduling.ts';
 import { ConnectionError } from '../../pkg/kube/client.ts';
 import { EventRecorder, Events } from '../../pkg/kube/events.ts';
 import { Store } from '../../pkg/kube/store.ts';
 import { eventually, useCluster } from '../support/e2e.ts';
+import { backUp } from '../support/etcd-backup.ts';
+import { jobStories } from '../support/job-stories.ts';
+import { job, task } from '../support/jobs.ts';
 import { ConfigMaps, configMap, connect, recordingLog } from '../support/kube.ts';
+import { node } from '../support/objects.ts';
 
 const cluster = useCluster({ sandbox: {}, simulate: false });
 
@@ -52,4 +58,47 @@ test('a frozen server is noticed by its pings, long before a request would time 
 
   await cluster.client.create(ConfigMaps, configMap('thawed'));
   await eventually(() => expect(names(store)).toEqual(['thawed']));
+});
+
+test('after a restore of etcd, the scheduler and the controller carry on from the backup', async () => {
+  const { reaches } = jobStories(cluster);
+  await cluster.create(
+    node('a', { cpu: 2, taints: [{ key: 'repair', effect: 'NoSchedule' }] }),
+    job('old', [task('w', 1, { cpu: 1 })]),
+  );
+  // An API server that has just started refuses all but an administrator, until it has read the roles.
+  const { kubeconfig } = cluster;
+  await Promise.all([cluster.startScheduler({ kubeconfig }), cluster.startController({ kubeconfig })]);
+  await reaches('old', 'Pending', { pending: 1 });
+  const restore = await backUp(cluster.sandbox);
+
+  const untaint = () => cluster.client.patch(Nodes, { name: 'a' }, { spec: { taints: null } });
+  const run = () =>
+    cluster.client.patch(
+      Pods,
+      { name: 'old-w-0' },
+      { status: { phase: 'Running' } },
+      { subresource: 'status' },
+    );
+  const placed = async () =>
+    (await cluster.list(Pods)).map(({ metadata, spec }) => [metadata.name, spec.nodeName]);
+  await untaint();
+  await cluster.create(job('lost', [task('w', 1, { cpu: 1 })]));
+  await expect.poll(placed).toEqual([
+    ['lost-w-0', 'a'],
+    ['old-w-0', 'a'],
+  ]);
+  await run();
+  await reaches('old', 'Running');
+
+  await restore();
+  await untaint();
+  await cluster.create(job('new', [task('w', 1, { cpu: 1 })]));
+  await expect.poll(placed).toEqual([
+    ['new-w-0', 'a'],
+    ['old-w-0', 'a'],
+  ]);
+  expect(await cluster.list(PodGroups)).toHaveLength(2);
+  await run();
+  expect((await reaches('old', 'Running', { running: 1 })).status.retryCount).toBeUndefined();
 });

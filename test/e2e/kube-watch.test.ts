@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { defineKind, optionalKind } from '../../pkg/api/core.ts';
 import { Store } from '../../pkg/kube/store.ts';
 import { watch } from '../../pkg/kube/watch.ts';
@@ -59,7 +59,7 @@ test('a cut watch resumes where it was, with no new list', async () => {
   await create('b');
   outage.remove();
   await expect.poll(() => changes).toEqual(['+a', '-a', '+b']);
-  expect(proxy.seen({ verb: 'list' })).toHaveLength(1);
+  expect(proxy.seen({ verb: 'list', when: ({ query }) => query.limit !== '1' })).toHaveLength(1);
 });
 
 test('after 410 it lists again, and tells a deletion and a recreation in the gap by UID', async () => {
@@ -207,4 +207,20 @@ test('a store keeps its indexes in step, and a relist tells listeners only what 
     ]);
   expect([names('red'), names('blue'), names('green')]).toEqual([[], [], ['b']]);
   expect([...store.values()]).toEqual([store.get(b.metadata)]);
+});
+
+test('a watch that is ahead of its server lists again, and delivers each object as a new one', async () => {
+  await create('a');
+  const { client, proxy } = await proxied(cluster);
+  const { request } = client;
+  // The first list comes from a future that the server then turns out to have lost.
+  vi.spyOn(client, 'request').mockImplementationOnce(async (list) => {
+    const page = JSON.parse(await request.call(client, list));
+    return JSON.stringify({ ...page, metadata: { resourceVersion: '999999999' } });
+  });
+  proxy.inject({ verb: 'watch', times: 1 }, 'cut');
+  const { changes } = await follow(client);
+  await expect.poll(() => changes).toEqual(['+a', '-a', '+a']);
+  await create('b');
+  await expect.poll(() => changes).toEqual(['+a', '-a', '+a', '+b']);
 });

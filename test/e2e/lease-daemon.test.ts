@@ -2,10 +2,12 @@ import { fileURLToPath } from 'node:url';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { Events } from '../../pkg/kube/events.ts';
 import { Leases } from '../../pkg/kube/lease.ts';
-import { useCluster } from '../support/e2e.ts';
+import { eventually, useCluster } from '../support/e2e.ts';
 import { gate } from '../support/fault-proxy.ts';
+import { job } from '../support/jobs.ts';
 import { ConfigMaps, configMap, proxied } from '../support/kube.ts';
-import { rotaProcess } from '../support/process.ts';
+import { queue } from '../support/objects.ts';
+import { parseMetrics, rotaProcess } from '../support/process.ts';
 
 const TICKER = fileURLToPath(new URL('../support/ticker-daemon.js', import.meta.url));
 /** Outlasts any test, so only a release can hand the lease over. */
@@ -104,4 +106,56 @@ test("given Volcano's flags, it serves health at their address and warns of thos
 
   expect((await fetch(`${second}/healthz`)).status).toBe(200);
   expect(ticker.logs()).toContain('--logtostderr has no effect');
+});
+
+test('a burst of Jobs that the API server throttles does not touch the leases', async () => {
+  const flowControl = (kind, spec) => ({
+    apiVersion: 'flowcontrol.apiserver.k8s.io/v1',
+    kind,
+    metadata: { name: 'tight' },
+    spec,
+  });
+  const everything = {
+    apiGroups: ['*'],
+    resources: ['*'],
+    namespaces: ['*'],
+    verbs: ['get', 'create', 'update'],
+  };
+  const quick = ['--leader-elect-retry-period=100ms'];
+  const controller = await cluster.startController({ elect: true, args: quick });
+  await cluster.create(
+    queue('q'),
+    flowControl('PriorityLevelConfiguration', {
+      type: 'Limited',
+      limited: { nominalConcurrencyShares: 0, borrowingLimitPercent: 0, limitResponse: { type: 'Reject' } },
+    }),
+    // It stands in for the built-in schema of service accounts, on a server with no room to spare.
+    flowControl('FlowSchema', {
+      matchingPrecedence: 8999,
+      priorityLevelConfiguration: { name: 'tight' },
+      rules: [
+        {
+          subjects: [{ kind: 'Group', group: { name: 'system:serviceaccounts' } }],
+          resourceRules: [everything],
+        },
+      ],
+    }),
+  );
+  const counted = async (name, flow_schema) =>
+    parseMetrics(await cluster.client.request({ method: 'GET', path: '/metrics' }))
+      .filter((sample) => sample.name === `apiserver_flowcontrol_${name}_requests_total`)
+      .filter(({ labels }) => labels.flow_schema === flow_schema)
+      .reduce((sum, { value }) => sum + value, 0);
+
+  let jobs = 0;
+  await eventually(async () => {
+    await Promise.all(
+      Array.from({ length: 30 }, () => cluster.create(job(`j-${jobs++}`, undefined, { queue: 'q' }))),
+    );
+    expect(await controller.metric('rota_api_requests_total', { code: '429' })).toBeGreaterThan(20);
+  });
+  const before = await counted('dispatched', 'rota-leader-election');
+  await expect.poll(() => counted('dispatched', 'rota-leader-election')).toBeGreaterThan(before + 4);
+  expect(await counted('rejected', 'rota-leader-election')).toBe(0);
+  expect(await controller.metric('rota_leader')).toBe(1);
 });

@@ -112,6 +112,10 @@ export function runJobController(
   const wake = (job: Job) => work.add(keyOf(job.metadata));
 
   work.follow(jobs, (job) => keyOf(job.metadata));
+  // After a restore of etcd, a Job comes back with the same UID and an older version.
+  jobs.onChange((old, current) => {
+    if (!current) memories.delete(keyOf(old!.metadata));
+  });
   work.follow(pods, podKeyOf);
   work.follow(groups, (group) => jobKeyOf(group));
   work.follow(commands, commandKeyOf);
