@@ -28,6 +28,7 @@ export type LabelSelector = Wire<k8s.V1LabelSelector>;
 export type Pod = Stored<k8s.V1Pod> & { spec: PodSpec };
 export type Node = Stored<k8s.V1Node>;
 export type Namespace = Stored<k8s.V1Namespace>;
+export type ConfigMap = Stored<k8s.V1ConfigMap>;
 export type PriorityClass = Stored<k8s.V1PriorityClass>;
 export type ResourceQuota = Stored<k8s.V1ResourceQuota>;
 export type PodDisruptionBudget = Stored<k8s.V1PodDisruptionBudget>;
@@ -69,6 +70,7 @@ export const optionalKind = <T extends KubeObject>(kind: Kind<T>): Kind<T> => ({
 export const Pods = defineKind<Pod>('v1', 'Pod', 'pods', 'Namespaced');
 export const Nodes = defineKind<Node>('v1', 'Node', 'nodes', 'Cluster');
 export const Namespaces = defineKind<Namespace>('v1', 'Namespace', 'namespaces', 'Cluster');
+export const ConfigMaps = defineKind<ConfigMap>('v1', 'ConfigMap', 'configmaps', 'Namespaced');
 export const ResourceQuotas = defineKind<ResourceQuota>(
   'v1',
   'ResourceQuota',

@@ -23,6 +23,8 @@ export const TDM_KEYS = [
 /** A pod's need for slots, a node's limit, and the name of the resource in queues. */
 export const SLOTS = 'rota.sh/slots';
 export const GPU = 'nvidia.com/gpu';
+/** Node label, set by NVIDIA's feature discovery. */
+export const GPU_MODEL_LABEL = 'nvidia.com/gpu.product';
 /** PodGroup annotation: how long the job is expected to run, as a duration. */
 export const RUNNING_ESTIMATE = 'rota.sh/running-estimate';
 /** PodGroup annotation that asks for one requeue. Any new value asks again. */

@@ -38,7 +38,8 @@ export const disruptionOf = (pod: Pod) => conditionOf(pod, 'DisruptionTarget', '
 /** NaN for a time that is missing, so that no comparison with it holds. */
 const timeOf = (text: string | undefined): number => Date.parse(text ?? '');
 
-function finishedAt({ status }: Pod): number {
+/** NaN unless all its containers have ended. */
+export function finishedAt({ status }: Pod): number {
   const times = (status?.containerStatuses ?? []).map(({ state }) => timeOf(state?.terminated?.finishedAt));
   return times.length > 0 ? Math.max(...times) : NaN;
 }

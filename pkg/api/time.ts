@@ -1,11 +1,23 @@
 /** Durations and timestamps as Kubernetes writes them. In the program both are milliseconds. */
 
-const UNITS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 3.6e6 };
-const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy;
+export const HOUR = 3_600_000;
+export const DAY = 24 * HOUR;
+
+const UNITS: Record<string, number> = {
+  ns: 1e-6,
+  us: 1e-3,
+  µs: 1e-3,
+  ms: 1,
+  s: 1e3,
+  m: 6e4,
+  h: HOUR,
+  d: DAY,
+};
+const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h|d)/gy;
 /** The longest duration that Go can hold, about 292 years. */
 const MAX_DURATION = 2 ** 63 / 1e6;
 
-/** Reads a Go duration such as `90s` or `1h30m`, in any letter case. Undefined if it is not one. */
+/** Reads a Go duration such as `90s` or `1h30m`, or days as in `7d`, in any letter case. Undefined if it is not one. */
 export function parseDuration(text: string): number | undefined {
   const compact = text.replaceAll(' ', '').toLowerCase();
   if (compact === '0') return 0;

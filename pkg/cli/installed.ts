@@ -1,16 +1,11 @@
 /** The ConfigMap in which the chart keeps the scheduler's config, and where `explain` and `get` look for it. */
 import { readFileSync, unwatchFile, watchFile } from 'node:fs';
-import { defineKind, type KubeObject } from '../api/core.ts';
+import { ConfigMaps } from '../api/core.ts';
 import { DEFAULT_CONFIG } from '../framework/config.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { warn } from './output.ts';
 
-export const ConfigMaps = defineKind<KubeObject & { data?: Record<string, string> }>(
-  'v1',
-  'ConfigMap',
-  'configmaps',
-  'Namespaced',
-);
+export { ConfigMaps };
 export const INSTALLED = { namespace: 'volcano-system', name: 'rota-scheduler', key: 'scheduler.yaml' };
 
 /** Keeps the ConfigMap equal to the file, or to the default config. Resolves to a function that stops it. */

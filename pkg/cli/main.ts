@@ -4,6 +4,7 @@ import { Command } from 'commander';
 const commands: Record<string, () => Promise<Command>> = {
   explain: async () => (await import('./explain.ts')).command,
   get: async () => (await import('./get.ts')).command,
+  usage: async () => (await import('./usage.ts')).command,
   job: async () => (await import('./verbs.ts')).job,
   queue: async () => (await import('./verbs.ts')).queue,
   node: async () => (await import('./verbs.ts')).node,

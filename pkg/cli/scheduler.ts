@@ -30,7 +30,11 @@ async function run(options: Options): Promise<void> {
   const daemon = { name: 'rota-scheduler', lease: schedulerLease(schedulerNames), readOnly: dryRun };
   await runDaemon(options, daemon, async (connection) => {
     for (const warning of config!.warnings) connection.log.warn(warning);
-    service = startScheduler(connection, config!, { schedulerNames, dryRun });
+    service = startScheduler(connection, config!, {
+      schedulerNames,
+      dryRun,
+      usageNamespace: options.leaderElectResourceNamespace,
+    });
     if (broken) service.reload(broken);
     await service.synced;
     return service;

@@ -11,6 +11,7 @@ import { Job, type JobFacts } from './job.ts';
 import { KEPT_KINDS } from './kinds.ts';
 import type { NodeFacts, NodeInfo, ReservedRoom } from './node.ts';
 import { Nodes } from './nodes.ts';
+import { PastUse } from './past-use.ts';
 import type { QueueFacts, QueueInfo } from './queue.ts';
 import { Queues } from './queues.ts';
 import { FOR_VICTIMS, isStarving } from './reservation.ts';
@@ -39,6 +40,8 @@ export class Cluster {
   readonly accounts = new Accounts(this.jobs);
   readonly queues = new Queues(this.accounts);
   supply = new Supply();
+  /** @internal */
+  readonly past = new PastUse();
   /** @internal The jobs that have a reservation. */
   readonly reserving = new Set<Job>();
   readonly reserved = new Set<ReservedRoom>();
@@ -108,6 +111,7 @@ export class Cluster {
     for (const room of this.reserved) if (room.ofPlugin) this.countReserved(room, -1);
     for (const job of this.reserving) if (isStarving(job)) this.release(job);
     this.accounts.forgetGroupings();
+    this.past.forgetDecayed();
     this.wakeups.wakeAll();
   }
 

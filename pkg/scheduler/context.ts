@@ -9,6 +9,7 @@ import type { Involved } from '../kube/events.ts';
 import type { Cluster } from '../model/cluster.ts';
 import { Job } from '../model/job.ts';
 import { NodeInfo } from '../model/node.ts';
+import type { Span } from '../model/past-use.ts';
 import { QueueInfo } from '../model/queue.ts';
 import type { Task } from '../model/task.ts';
 import type { Logger } from '../telemetry/log.ts';
@@ -22,6 +23,7 @@ export interface Host {
   bound?(task: Task): void;
   bindRefused?(task: Task): void;
   evicted?(eviction: Eviction): void;
+  used?(span: Span): void;
 }
 
 export interface Context {

@@ -1,7 +1,7 @@
 /** Runs a Scheduler in real time: its cycles when they are due, and its requests over a client. */
 import type { KubeClient } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';
-import { LANES, type Request } from './outbox.ts';
+import { type Flow, LANES, type Request } from './outbox.ts';
 import type { Scheduler } from './scheduler.ts';
 
 /** More do not make the API server any faster. */
@@ -12,11 +12,13 @@ const TRICKLE = 1;
 const MAX_REST = 100;
 const LONGEST_TIMER = 2 ** 31 - 1;
 
-function send(client: KubeClient, request: Request): Promise<unknown> {
+export function send(client: KubeClient, request: Request): Promise<unknown> {
   const { kind, ref } = request;
   switch (request.verb) {
     case 'get':
       return client.get(kind, ref);
+    case 'list':
+      return client.list(kind, { namespace: ref.namespace, labelSelector: request.labelSelector });
     case 'create':
       return client.create(kind, request.body as { metadata: object });
     case 'patch':
@@ -64,6 +66,18 @@ export class Loop {
     this.poke();
     return new Promise((resolve) => {
       this.#drained = resolve;
+    });
+  }
+
+  /** Resolves once the flow has run to its end. */
+  run(flow: Flow): Promise<void> {
+    return new Promise((resolve) => {
+      function* andResolve(): Flow {
+        yield* flow;
+        resolve();
+      }
+      this.#scheduler.outbox.start('decisions', andResolve());
+      this.poke();
     });
   }
 

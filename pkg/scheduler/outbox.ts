@@ -8,6 +8,7 @@ import type { Ref } from '../kube/client.ts';
 
 export type Request = { kind: Kind; ref: Ref } & (
   | { verb: 'get' }
+  | { verb: 'list'; labelSelector: string }
   | { verb: 'create'; body: object }
   | { verb: 'patch'; body: object; type?: 'strategic'; subresource?: 'status' }
   | { verb: 'post'; body: object; subresource: 'binding' | 'eviction' }

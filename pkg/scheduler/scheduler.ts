@@ -18,6 +18,7 @@ import { isApiError } from '../kube/errors.ts';
 import { Cluster } from '../model/cluster.ts';
 import { KEPT_KINDS } from '../model/kinds.ts';
 import { UNREGISTERED } from '../model/node.ts';
+import type { Span } from '../model/past-use.ts';
 import { MISSING_QUEUE } from '../model/queue.ts';
 import { bindTasks } from './bind.ts';
 import { type Context, type Host, involved } from './context.ts';
@@ -28,6 +29,8 @@ import { PodObserver } from './observe-pods.ts';
 import { upsertNode, upsertQueue } from './observe-supply.ts';
 import { type Flow, Outbox, retryPause, send } from './outbox.ts';
 import { StatusWriter } from './status.ts';
+import { UsageLog } from './usage-log.ts';
+import { UsageMeter } from './usage-meter.ts';
 
 export const WATCHED_KINDS: readonly Kind[] = [...KEPT_KINDS.keys(), Nodes, Queues, PodGroups, Pods];
 
@@ -38,15 +41,19 @@ export interface SchedulerOptions {
   schedulerNames?: readonly string[];
   /** Decides and logs, and starts no write. */
   dryRun?: boolean;
+  /** Where usage is recorded. Without it, past use is kept only for as long as the process lives. */
+  usageNamespace?: string;
 }
 
 export class Scheduler implements Context {
   readonly cluster = new Cluster();
   readonly outbox: Outbox;
+  readonly usageLog: UsageLog | undefined;
   engine: Engine;
   readonly #dryRun: boolean;
   readonly #pods: PodObserver;
   readonly #status = new StatusWriter(this);
+  readonly #meter = new UsageMeter();
   readonly #told = new WeakMap<Subject, string[]>();
   readonly #creating = new Set<string>();
   /** Warnings from before the first cycle, when nothing may be written. */
@@ -57,7 +64,7 @@ export class Scheduler implements Context {
   constructor(
     config: Config,
     readonly host: Host,
-    { schedulerNames = DEFAULT_SCHEDULER_NAMES, dryRun = false }: SchedulerOptions = {},
+    { schedulerNames = DEFAULT_SCHEDULER_NAMES, dryRun = false, usageNamespace }: SchedulerOptions = {},
   ) {
     this.engine = new Engine(this.cluster, config);
     this.outbox = new Outbox(
@@ -66,6 +73,8 @@ export class Scheduler implements Context {
     );
     this.#pods = new PodObserver(this, schedulerNames);
     this.#dryRun = dryRun;
+    this.usageLog = usageNamespace ? new UsageLog(this, usageNamespace) : undefined;
+    this.cluster.past.store = this.usageLog;
   }
 
   configure(config: Config): void {
@@ -85,7 +94,7 @@ export class Scheduler implements Context {
 
   /** The object is the scheduler's from then on. */
   upsert(kind: Kind, object: KubeObject): void {
-    if (kind === Pods) this.#pods.upsert(object as Pod);
+    if (kind === Pods) this.#upsertPod(object as Pod);
     else if (kind === PodGroups) upsertGroup(this, object as PodGroup, this.#dryRun);
     else if (kind === Nodes || kind === Queues) {
       const changed = kind === Nodes ? upsertNode(this, object as Node) : upsertQueue(this, object as Queue);
@@ -113,9 +122,11 @@ export class Scheduler implements Context {
     this.#catchUp();
     const outcome = this.engine.run(host.now(), timer);
     this.#wakeAt = outcome.wakeAt;
+    const isUseChanged = this.#meter.measure(this.engine.view(host.now()), outcome.changed);
     this.#log(outcome);
     for (const { about, reason, message } of outcome.notices) this.report(about, reason, message);
     if (this.#dryRun) return outcome;
+    if (isUseChanged) this.usageLog?.plan(true);
     for (const tasks of outcome.binds) bindTasks(this, tasks);
     for (const eviction of outcome.evictions) outbox.start('decisions', evict(this, eviction));
     for (const job of outcome.changed) this.#status.review(job);
@@ -142,6 +153,30 @@ export class Scheduler implements Context {
     this.event(about, 'Warning', reason, message);
   }
 
+  /** In place of a first cycle: the use that the pods on nodes, and those that have ended, tell of. */
+  earlierUse(): Span[] {
+    return this.#meter.catchUp(this.engine.view(this.host.now()));
+  }
+
+  /** Records all use up to now, as the process stops. */
+  *finishUsage(): Flow {
+    this.#meter.measure(this.engine.view(this.host.now()), this.cluster.changed);
+    if (this.usageLog && !this.#dryRun) yield* this.usageLog.finish();
+  }
+
+  #upsertPod(pod: Pod): void {
+    this.#pods.upsert(pod);
+    const task = this.synced ? undefined : this.cluster.tasks.get(pod.metadata.uid);
+    if (task?.job) this.#meter.remember(task, pod);
+  }
+
+  #beginUsage(): void {
+    const session = this.engine.view(this.host.now());
+    const earlier = this.#meter.catchUp(session);
+    this.#meter.measure(session, this.cluster.jobs.values());
+    this.usageLog?.begin(earlier, session.now, !this.#dryRun);
+  }
+
   #keep(kind: Kind, ref: Ref, object: KubeObject | undefined): void {
     this.cluster.setObject(kind, keyOf(ref), object);
     if (kind !== PriorityClasses) return;
@@ -150,6 +185,7 @@ export class Scheduler implements Context {
   }
 
   #catchUp(): void {
+    if (!this.synced) this.#beginUsage();
     const early = this.#early ?? [];
     this.#early = undefined;
     for (const notice of early) this.report(...notice);

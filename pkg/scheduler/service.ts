@@ -1,13 +1,14 @@
 /** A Scheduler on a real API server: watches in, requests out, with metrics. */
 import type { Registry } from 'prom-client';
-import { Nodes } from '../api/core.ts';
+import { type ConfigMap, Nodes } from '../api/core.ts';
 import type { Config } from '../framework/config.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import { watch } from '../kube/watch.ts';
 import type { Logger } from '../telemetry/log.ts';
+import { usageCounter } from '../usage/counters.ts';
 import type { Host } from './context.ts';
-import { Loop } from './loop.ts';
+import { Loop, send } from './loop.ts';
 import { createCounters, exposeSamples, sampleCluster } from './metrics.ts';
 import { Scheduler, type SchedulerOptions, WATCHED_KINDS } from './scheduler.ts';
 
@@ -42,6 +43,7 @@ export function startScheduler(
     },
     bindRefused: () => counters.binds.inc({ result: 'refused' }),
     evicted: ({ reason }) => counters.evictions.inc({ reason }),
+    used: usageCounter(registry, () => scheduler.cluster.past.close(Date.now())),
   };
   const scheduler = new Scheduler(config, host, options);
   for (const result of ['bound', 'refused']) counters.binds.inc({ result }, 0);
@@ -82,8 +84,17 @@ export function startScheduler(
     return watch(client, kind, { upsert, remove }, { log, onStale });
   });
 
+  const { usageLog } = scheduler;
+  // If the record cannot be read now, the first write reads it, and reports what is wrong.
+  const usageRead =
+    usageLog &&
+    send(client, usageLog.listing).then(
+      (maps) => usageLog.load(maps as ConfigMap[]),
+      (err) => log.debug({ err }, 'cannot read the record of usage'),
+    );
+
   return {
-    synced: Promise.all(watches.map((each) => each.synced)).then(() => loop.start()),
+    synced: Promise.all([usageRead, ...watches.map((each) => each.synced)]).then(() => loop.start()),
     reload(next) {
       const failed = next instanceof Error;
       counters.reloads.inc({ result: failed ? 'failed' : 'ok' });
@@ -95,7 +106,7 @@ export function startScheduler(
       loop.poke();
     },
     async stop() {
-      await loop.stop();
+      await Promise.all([loop.stop(), scheduler.synced && loop.run(scheduler.finishUsage())]);
       for (const each of watches) each.stop();
     },
   };

@@ -93,6 +93,10 @@ export class MemoryApi {
   serve(request: Request): unknown {
     const { kind, ref } = request;
     if (request.verb === 'get') return this.get(kind, ref);
+    if (request.verb === 'list')
+      return this.list(kind).filter(
+        ({ metadata }) => metadata.namespace === ref.namespace && metadata.labels?.[request.labelSelector],
+      );
     if (request.verb === 'create') return this.create(kind, request.body as Draft);
     if (request.verb === 'patch') return this.patch(kind, ref, request.body, request.type === 'strategic');
     if (request.subresource === 'binding') return this.#bind(ref, request.body as Draft & { target: Ref });

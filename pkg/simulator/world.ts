@@ -1,7 +1,7 @@
 /** The production scheduler on an API server in memory, with simulated kubelets and a virtual clock. */
 import { pino } from 'pino';
 import TinyQueue from 'tinyqueue';
-import { type Kind, type KubeObject, type Pod, Pods } from '../api/core.ts';
+import { type ConfigMap, type Kind, type KubeObject, type Pod, Pods } from '../api/core.ts';
 import type { Config } from '../framework/config.ts';
 import type { Outcome } from '../framework/outcome.ts';
 import { nextPhase, type Tracked } from '../sandbox/pod-script.ts';
@@ -55,6 +55,8 @@ export class World {
     this.scheduler = new Scheduler(config, host, this.#options);
     for (const kind of WATCHED_KINDS)
       for (const object of this.api.list(kind)) this.scheduler.upsert(kind, object);
+    const { usageLog } = this.scheduler;
+    usageLog?.load(this.api.serve(usageLog.listing) as ConfigMap[]);
   }
 
   /** Things that are due at the same time run in the order of these calls, and before the scheduler. */

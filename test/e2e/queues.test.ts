@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { PodDisruptionBudgets, Pods } from '../../pkg/api/core.ts';
 import { PodGroups } from '../../pkg/api/scheduling.ts';
+import { rota } from '../support/cli.ts';
 import { useCluster } from '../support/e2e.ts';
 import { budget, high, low } from '../support/eviction.ts';
 import { jobStories } from '../support/job-stories.ts';
@@ -72,4 +73,28 @@ test('a gang is evicted only when its budget allows all of it, and its room is p
   for (const i of [0, 1, 2])
     await cluster.client.patch(Pods, { name: `db-${i}` }, { metadata: { annotations } });
   await until(PodGroups, 'urgent', { status: { phase: 'Running' } });
+});
+
+test('usage survives a stop and the deletion of the job, and the next leader adds to it', async () => {
+  const usage = async () => {
+    const { stdout } = await rota('usage --by namespace --since 1h -o json', {
+      kubeconfig: cluster.kubeconfig,
+    });
+    return JSON.parse(stdout).items.find(({ namespace }) => namespace === cluster.namespace).hours.cpu * 3600;
+  };
+  let recorded = 0;
+  for (const name of ['first', 'second']) {
+    const scheduler = await cluster.startScheduler();
+    const began = Date.now();
+    await cluster.create(gang(name, 1, { cpu: 4 }));
+    const counted = () => scheduler.metric('rota_usage_seconds_total', { resource: 'cpu' });
+    await expect.poll(counted).toBeGreaterThan(2);
+    await cluster.client.delete(Pods, { name: `${name}-0` }, { gracePeriodSeconds: 0 });
+    await expect.poll(() => scheduler.metric('volcano_queue_allocated_milli_cpu')).toBe(0);
+    const seconds = await counted();
+    expect(seconds).toBeLessThan((4 * (Date.now() - began)) / 1000);
+    await scheduler.stop();
+    recorded += seconds;
+    expect(await usage()).toBeCloseTo(recorded, 6);
+  }
 });

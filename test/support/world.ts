@@ -50,7 +50,7 @@ class TestWorld extends World {
 
   serve = (request) => {
     const { verb, kind, ref, subresource, body } = request;
-    if (verb !== 'get')
+    if (verb !== 'get' && verb !== 'list')
       this.writes.push({ verb, kind: kind.kind, name: ref.name, subresource, body, at: this.now });
     const error = this.intercept(request);
     const answer = !error || error.applied ? this.api.serve(request) : undefined;

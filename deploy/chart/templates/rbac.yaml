@@ -140,6 +140,16 @@ rules:
     resources: [leases]
     resourceNames: [{{ $lease | quote }}]
     verbs: [get, update]
+  {{- if eq $role "scheduler" }}
+  # The record of usage, one ConfigMap for each day. By name, so that it cannot change its own config.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ range until 91 }}{{ if . }}, {{ end }}rota-usage-{{ . }}{{ end }}]
+    verbs: [patch]
+  {{- end }}
 {{- range $kind := list "Role" "ClusterRole" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

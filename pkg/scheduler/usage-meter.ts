@@ -1,0 +1,90 @@
+/** Jobs → the rates at which their users use the cluster. */
+import type { Pod } from '../api/core.ts';
+import { GPU_MODEL_LABEL, SLOTS } from '../api/names.ts';
+import { finishedAt } from '../api/pod-end.ts';
+import { parseTime } from '../api/time.ts';
+import type { Session } from '../framework/session.ts';
+import { type Amounts, Total } from '../model/amounts.ts';
+import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
+import { type Consumer, NOBODY, type Rate, type Span, spanOf } from '../model/past-use.ts';
+import type { Task } from '../model/task.ts';
+
+const isDevice = ({ resource }: { resource: string }): boolean =>
+  resource.includes('/') && resource !== SLOTS;
+
+/** A pod that takes none of a node's devices has no model. */
+const modelOf = ({ shape, hasResourceClaims }: Task, node: NodeInfo | undefined): string =>
+  ((hasResourceClaims || shape.others.some(isDevice)) && node?.labels[GPU_MODEL_LABEL]) || '';
+
+const billed = (charge: Amounts): Amounts => new Map([...charge].filter(([resource]) => resource !== 'pods'));
+
+export class UsageMeter {
+  /** A job's pods can outlive its PodGroup, and their use stays with the same queue and user. */
+  readonly #consumers = new WeakMap<Job, Consumer>();
+  /** The pods that were on nodes before this process began to count. */
+  readonly #earlier = new Map<Task, { node: string; from: number; to: number }>();
+
+  /** For each pod of Rota's that is seen before the first cycle. */
+  remember(task: Task, pod: Pod): void {
+    const { nodeName: node } = pod.spec;
+    if (!node) return;
+    const scheduled = pod.status?.conditions?.find(({ type }) => type === 'PodScheduled');
+    const from = parseTime(scheduled?.lastTransitionTime ?? pod.status?.startTime) ?? task.createdAt;
+    this.#earlier.set(task, { node, from, to: task.node ? Infinity : finishedAt(pod) });
+  }
+
+  /** The use of those pods until now, as far as they tell it. It is given once. */
+  catchUp(session: Session): Span[] {
+    const { cluster, now } = session;
+    const spans = [...this.#earlier].flatMap(([task, { node, from, to }]) => {
+      const consumer = {
+        ...this.#consumerOf(session, task.job!),
+        model: modelOf(task, cluster.nodes.get(node)),
+      };
+      const amounts = billed(task.assignment?.charge ?? task.shape.charge);
+      const end = Math.min(to, now);
+      return end > from && amounts.size > 0 ? [spanOf({ consumer, amounts }, from, end)] : [];
+    });
+    this.#earlier.clear();
+    return spans;
+  }
+
+  /** Notes what these jobs use from now on. Returns whether any of it has changed. */
+  measure(session: Session, jobs: Iterable<Job>): boolean {
+    const { cluster, now } = session;
+    let changed = false;
+    for (const job of jobs) changed = cluster.past.set(job, this.#ratesOf(session, job), now) || changed;
+    return changed;
+  }
+
+  #ratesOf(session: Session, job: Job): Rate[] {
+    if (job.allocated.size === 0) return [];
+    const byModel = new Map<string, Total>();
+    if (![...job.allocated.keys()].some((resource) => isDevice({ resource }))) byModel.set('', job.allocated);
+    else {
+      for (const task of job.tasks) {
+        if (!task.assignment) continue;
+        const model = modelOf(task, task.node);
+        byModel.set(model, (byModel.get(model) ?? new Total()).add(task.assignment.charge));
+      }
+    }
+    const consumer = this.#consumerOf(session, job);
+    return [...byModel]
+      .map(([model, charge]) => ({ consumer: { ...consumer, model }, amounts: billed(charge) }))
+      .filter(({ amounts }) => amounts.size > 0);
+  }
+
+  /** A user is whatever the config splits a queue by, else a namespace. */
+  #consumerOf(session: Session, job: Job): Consumer {
+    const { queue, namespace } = job;
+    const known = this.#consumers.get(job);
+    if (known && !queue) return known;
+    const [laneOf] = queue ? session.tiers.all('jobLane') : [];
+    const lane =
+      laneOf && session.guard(() => String(laneOf(job, session)).slice(0, 253).replaceAll('\n', ' '));
+    const consumer = { ...NOBODY, queue: queue?.name ?? '', namespace, user: lane || namespace };
+    this.#consumers.set(job, consumer);
+    return consumer;
+  }
+}
