@@ -3,3 +3,7 @@
 app.kubernetes.io/name: rota
 app.kubernetes.io/component: {{ . }}
 {{- end }}
+
+{{- define "rota.image" -}}
+{{ print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion) (empty .Values.image.digest | ternary "" (print "@" .Values.image.digest)) | quote }}
+{{- end }}

@@ -41,6 +41,10 @@ spec:
   template:
     metadata:
       labels: {{- include "rota.labels" "release-pods" | nindent 8 }}
+        {{- with .Values.controller.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- with .Values.controller.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: rota-release-pods
       restartPolicy: Never
@@ -59,9 +63,12 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: release-pods
-          image: {{ print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "rota.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [release-pods]
+          {{- with .Values.controller.extraEnv }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
           resources: {{- toYaml .Values.controller.resources | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

@@ -52,7 +52,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: {{ $role }}
-          image: {{ print $.Values.image.repository ":" ($.Values.image.tag | default $.Chart.AppVersion) (empty $.Values.image.digest | ternary "" (print "@" $.Values.image.digest)) | quote }}
+          image: {{ include "rota.image" $ }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args:
             - {{ $role }}

@@ -81,6 +81,26 @@ test('pods take labels, variables, a digest and a spread of their own', async ()
   );
 });
 
+test('the uninstall hook can run wherever the controller can', async () => {
+  const image = { digest: `sha256:${'a'.repeat(64)}`, pullSecrets: ['login'] };
+  const controller = {
+    podLabels: { egress: 'api' },
+    podAnnotations: { mesh: 'off' },
+    extraEnv: [{ name: 'NO_PROXY', value: '*' }],
+    nodeSelector: { pool: 'system' },
+    tolerations: [{ operator: 'Exists' }],
+  };
+  const find = await render(`--set-json=${JSON.stringify({ image, controller })}`);
+  const needs = ({ metadata, spec: { containers, nodeSelector, tolerations, imagePullSecrets } }) => [
+    [metadata.labels.egress, metadata.annotations],
+    [containers[0].image, containers[0].env, nodeSelector, tolerations, imagePullSecrets],
+  ];
+
+  expect(needs(find('Job', 'rota-release-pods').spec.template)).toEqual(
+    needs(find('Deployment', 'rota-controller').spec.template),
+  );
+});
+
 test('the scheduler may renew the lease that its names give it', async () => {
   const lease = (find) => find('Role', 'rota-scheduler').rules.at(-1).resourceNames;
 
