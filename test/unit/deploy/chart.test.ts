@@ -102,7 +102,9 @@ test('the uninstall hook can run wherever the controller can', async () => {
 });
 
 test('the scheduler may renew the lease that its names give it', async () => {
-  const lease = (find) => find('Role', 'rota-scheduler').rules.at(-1).resourceNames;
+  const lease = (find) =>
+    find('Role', 'rota-scheduler').rules.findLast(({ resources }) => resources.includes('leases'))
+      .resourceNames;
 
   expect(lease(await render())).toEqual(['volcano']);
   expect(lease(await render('--set=schedulerNames={rota}'))).toEqual(['rota']);
