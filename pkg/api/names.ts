@@ -14,6 +14,21 @@ export const TASK_PRIORITY = 'volcano.sh/task-priority';
 export const PREEMPTABLE = 'volcano.sh/preemptable';
 /** Pod label, else annotation: how long after its placement the `cdp` plugin spares the pod. */
 export const COOLDOWN_TIME = 'volcano.sh/cooldown-time';
+/** Pod annotations that replace the resources of the plugin `resource-strategy-fit`. */
+export const STRATEGY_TYPE = 'volcano.sh/resource-strategy-scoring-type';
+export const STRATEGY_WEIGHTS = 'volcano.sh/resource-strategy-weight';
+/** PodGroup annotations for the plugin `task-topology`. */
+export const ROLE_AFFINITY = 'volcano.sh/task-topology-affinity';
+export const ROLE_ANTI_AFFINITY = 'volcano.sh/task-topology-anti-affinity';
+export const ROLE_ORDER = 'volcano.sh/task-topology-task-order';
+/** Queue annotations for the plugin `drf` with `enableHierarchy`. */
+export const HIERARCHY = 'volcano.sh/hierarchy';
+export const HIERARCHY_WEIGHTS = 'volcano.sh/hierarchy-weights';
+/** A node's label and a Queue's annotation, for the plugin `nodegroup`. */
+export const NODE_GROUP = 'volcano.sh/nodegroup-name';
+export const NODE_GROUP_LIMITS = 'volcano.sh/nodegroup-resource-limits';
+/** A scheduling gate that the scheduler lifts once the queue has room, and the pod annotation that asks for that. */
+export const QUEUE_GATE = 'scheduling.volcano.sh/queue-allocation-gate';
 /** Annotations that only Volcano's `tdm` plugin reads. */
 export const TDM_KEYS = [
   'volcano.sh/revocable-zone',

@@ -12,6 +12,7 @@ import { createLogger, LOG_LEVELS, type Logger, type LogLevel } from '../telemet
 import { createMetrics } from '../telemetry/metrics.ts';
 import { type ListenAddress, parseListenAddress, serveTelemetry } from '../telemetry/server.ts';
 import { addConnectionOptions, type ConnectionOptions } from './connection.ts';
+import { type FeatureGates, featureGatesOption, featureGateWarnings } from './feature-gates.ts';
 import { addVolcanoFlags, volcanoFlagWarnings } from './volcano-flags.ts';
 
 export interface DaemonOptions extends ConnectionOptions {
@@ -19,6 +20,7 @@ export interface DaemonOptions extends ConnectionOptions {
   listenAddress: ListenAddress;
   healthzAddress?: ListenAddress;
   logLevel: LogLevel;
+  featureGates?: FeatureGates;
   leaderElect: boolean;
   leaderElectResourceNamespace: string;
   leaderElectResourceName?: string;
@@ -94,6 +96,7 @@ export function addDaemonOptions(command: Command): Command {
         .default({ port: 8080 }, ':8080'),
     )
     .option('--healthz-address <address>', 'a second address that serves the same', address)
+    .addOption(featureGatesOption())
     .option('--log-level <level>', LOG_LEVELS.join(', '), level, 'info')
     .option('--leader-elect [true|false]', 'act only while holding a Lease', boolean, true)
     .option('--leader-elect-resource-namespace <name>', "the Lease's namespace", 'volcano-system')
@@ -113,7 +116,8 @@ export async function runDaemon(
   start: (context: DaemonContext) => Promise<Service>,
 ): Promise<never> {
   const log = createLogger(name, options.logLevel);
-  for (const warning of volcanoFlagWarnings(options)) log.warn(warning);
+  for (const warning of [...volcanoFlagWarnings(options), ...featureGateWarnings(options.featureGates)])
+    log.warn(warning);
   const metrics = createMetrics(() => client.fence());
   const { kubeconfig, context, master } = options;
   const connect = () =>

@@ -28,7 +28,10 @@ function describeArgument(schema: z.ZodType): Omit<Entry['arguments'][number], '
   const inner = innerType ?? (out instanceof z.ZodTransform ? (def as z.ZodPipe<z.ZodType>['def']).in : out);
   if (!inner)
     return {
-      type: schema instanceof z.ZodEnum ? schema.options.join(' or ') : def.type.replace('unknown', 'any'),
+      type:
+        schema instanceof z.ZodEnum
+          ? schema.options.join(' or ')
+          : def.type.replace('unknown', 'any').replace(/record|object/, 'map'),
       description,
     };
   const within = describeArgument(inner);
@@ -58,4 +61,6 @@ export function entriesOf({ actions, plugins }: Catalog): Entry[] {
 }
 
 export const defaultOf = (argument: Entry['arguments'][number]): string =>
-  `${argument.default ?? ''}` || 'unset';
+  argument.default instanceof Object && !Array.isArray(argument.default)
+    ? 'by key'
+    : `${argument.default ?? ''}` || 'unset';

@@ -4,6 +4,7 @@ import { catalogWith } from '../scheduler/catalog.ts';
 import { followConfig, readConfig } from '../scheduler/config-file.ts';
 import { type SchedulerService, startScheduler } from '../scheduler/service.ts';
 import { addDaemonOptions, type DaemonOptions, runDaemon, schedulerLease } from './daemon.ts';
+import { liftsQueueGates } from './feature-gates.ts';
 
 interface Options extends DaemonOptions {
   schedulerConf?: string;
@@ -34,6 +35,7 @@ async function run(options: Options): Promise<void> {
       schedulerNames,
       dryRun,
       usageNamespace: options.leaderElectResourceNamespace,
+      queueGates: liftsQueueGates(options.featureGates),
     });
     if (broken) service.reload(broken);
     await service.synced;

@@ -1,6 +1,7 @@
 /** Walks a YAML file, and collects its problems with their places. */
 import { type Document, isMap, isNode, isScalar, LineCounter, parseAllDocuments } from 'yaml';
 import type { z } from 'zod';
+import { hasBareCr } from '../api/yaml.ts';
 import { unknownWord } from './suggest.ts';
 
 export type Path = readonly (string | number)[];
@@ -34,6 +35,10 @@ export class ConfigReader {
     this.#file = file;
     if (text.length > MAX_BYTES) throw new ConfigError(`${file}: larger than the limit of 1 MiB`);
     if (text.includes('\0')) throw new ConfigError(`${file}: not UTF-8 text; save it as UTF-8`);
+    if (hasBareCr(text))
+      throw new ConfigError(
+        `${file}: its lines end in a bare CR, as on classic Mac OS; save it with LF or CRLF line ends`,
+      );
     const all = parseAllDocuments(text, { lineCounter: this.#lines, merge: true, prettyErrors: false });
     const error = all.flatMap((document) => document.errors)[0];
     if (error)

@@ -1,8 +1,10 @@
 /** Turns the scheduler's config file, in Volcano's format, into actions and tiers of plugins. */
 import { z } from 'zod';
+import type { LoadSource } from '../api/load.ts';
 import { ConfigReader, canonical, type Path } from './config-reader.ts';
 import { FLAG_HOOKS, type Flags } from './flags.ts';
 import { HOOK_NAMES, type HookName, type Hooks } from './hooks.ts';
+import { readLoadSource } from './load-source.ts';
 import { type Action, boolean, names, type Plugin } from './plugin.ts';
 import type { Session } from './session.ts';
 import { nearest, unknownWord } from './suggest.ts';
@@ -32,6 +34,8 @@ export interface Catalog {
 export interface Config {
   readonly actions: readonly { name: string; run(session: Session): void }[];
   readonly tiers: Tiers;
+  /** Set if a plugin reads the measured load of nodes. */
+  readonly loadSource?: LoadSource;
   /** What the file says to no effect. */
   readonly warnings: readonly string[];
 }
@@ -51,7 +55,6 @@ export function loadConfig(text: string, file: string, catalog: Catalog): Config
     reader.finish();
   }
   const root = reader.map(reader.root, [], 'key', ['actions', 'tiers', 'configurations', 'metrics']);
-  if (root.metrics) reader.warn(['metrics'], 'has no effect: no plugin of Rota reads measured load');
   const actions = readActions(reader, root, catalog);
   const tiers = readTiers(
     reader,
@@ -59,9 +62,12 @@ export function loadConfig(text: string, file: string, catalog: Catalog): Config
     catalog,
     actions.map(({ name }) => name),
   );
+  const measures = tiers.flat().some(({ name }) => name === 'usage');
+  const loadSource = measures ? readLoadSource(reader, root.metrics) : undefined;
+  if (root.metrics && !measures) reader.warn(['metrics'], 'has no effect without the plugin usage');
   reader.finish();
   warnOfCombinations(reader, actions, tiers.flat());
-  return { actions, tiers: new Tiers(tiers), warnings: reader.warnings };
+  return { actions, tiers: new Tiers(tiers), loadSource, warnings: reader.warnings };
 }
 
 function warnOfCombinations(
@@ -74,6 +80,12 @@ function warnOfCombinations(
     if (HOOK_NAMES.filter((hook) => hooks[hook]).join() === 'jobRequeueable')
       reader.warn(['actions'], `plugin ${name} has no effect without the action requeue`);
   }
+  const sharing = plugins.filter(({ hooks }) => hooks.queueDeserved).map(({ name }) => name);
+  if (sharing.includes('drf') && sharing.length > 1)
+    reader.warn(
+      ['tiers'],
+      `drf with enableHierarchy and ${sharing.find((name) => name !== 'drf')} both share out the cluster, and the first one's shares count. Keep one`,
+    );
   if (['proportion', 'capacity'].every((each) => plugins.some(({ name }) => name === each))) {
     const message = 'proportion and capacity both share out the cluster: the limits of both hold';
     reader.warn(['tiers'], `${message}, and the first one's shares count. Keep one`);

@@ -14,6 +14,14 @@ import { type EngineState, Session } from './session.ts';
 /** Lets the caller time each action. */
 export type Timer = (action: string, run: () => void) => void;
 
+/** Lets the caller time the opening of a session, and each plugin's part in its opening and closing. */
+export interface Stopwatch {
+  open(run: () => void): void;
+  plugin(name: string, hook: 'sessionOpen' | 'sessionClose', run: () => void): void;
+}
+
+const UNTIMED: Stopwatch = { open: (run) => run(), plugin: (_name, _hook, run) => run() };
+
 /** At start-up every job is new. So many are taken in at a time, with a pause for I/O between. */
 const INTAKE = 2500;
 
@@ -62,20 +70,20 @@ export class Engine {
     return new Session(this.#state, now, new Set());
   }
 
-  run(now: number, timer: Timer = (_, run) => run()): Outcome {
+  run(now: number, timer: Timer = (_, run) => run(), stopwatch = UNTIMED): Outcome {
     this.#intake ??= [...this.cluster.changed];
     if (this.#intake.length > INTAKE) return this.#takeIn(this.#intake.splice(-INTAKE), now);
     this.#intake.length = 0;
     const { cluster, config } = this;
     const session = new Session(this.#state, now, cluster.wakeups.awake);
-    this.#open(session);
+    stopwatch.open(() => this.#open(session, stopwatch));
     for (const { name, run } of config.actions) {
       session.action = name;
       timer(name, () => session.guard(() => run(session)));
     }
     session.action = '';
     this.#endPipeline(session);
-    for (const hook of config.tiers.all('sessionClose')) session.guard(() => hook(session));
+    tellPlugins(session, 'sessionClose', stopwatch);
     return this.#close(session);
   }
 
@@ -88,7 +96,7 @@ export class Engine {
     return Object.assign(new Outcome(), { changed, wakeAt: now });
   }
 
-  #open(session: Session): void {
+  #open(session: Session, stopwatch: Stopwatch): void {
     const { cluster, now, jobs } = session;
     const { wakeups } = cluster;
     for (const job of cluster.reserving) if (now >= job.reservation!.until) cluster.changed.add(job);
@@ -102,7 +110,7 @@ export class Engine {
       job.tried === 0 && (isNew || job.infeasible || job.withVolumes > 0);
     for (const job of new Set([...cluster.changed, ...[...jobs].filter(mayDiffer)]))
       this.#assess(assessor, job);
-    for (const hook of this.config.tiers.all('sessionOpen')) session.guard(() => hook(session));
+    tellPlugins(session, 'sessionOpen', stopwatch);
     cluster.announceUsage();
     this.#state.passes.checkPremises(session);
     wakeups.take(now);
@@ -144,6 +152,12 @@ export class Engine {
     outcome.wakeAt = wakeups.due ? now : Math.min(outcome.wakeAt, wakeups.nextTimer);
     return outcome;
   }
+}
+
+function tellPlugins(session: Session, name: 'sessionOpen' | 'sessionClose', stopwatch: Stopwatch): void {
+  const owners = session.tiers.owners(name);
+  for (const [index, hook] of session.tiers.all(name).entries())
+    stopwatch.plugin(owners[index]!, name, () => session.guard(() => hook(session)));
 }
 
 const stageOf = (job: Job): number => Number(job.admitted) + 2 * Number(job.ready);

@@ -38,6 +38,8 @@ export class Outcome {
   /** Each list is bound together: a gang, or one elastic member. */
   readonly binds: Task[][] = [];
   readonly evictions: Eviction[] = [];
+  /** @internal The name of the action, for each time that one looked for victims. */
+  readonly evictionAttempts: string[] = [];
   readonly requeues: Requeue[] = [];
   readonly notices: Notice[] = [];
   readonly faults: Fault[] = [];

@@ -27,6 +27,7 @@ export class Tiers {
   readonly #names = new Set<string>();
   readonly #byTier = new Map<string, AnyHook[][]>();
   readonly #flat = new Map<string, AnyHook[]>();
+  readonly #owners = new Map<string, string[]>();
 
   constructor(tiers: readonly (readonly ConfiguredPlugin[])[]) {
     for (const [tier, plugins] of tiers.entries()) {
@@ -41,6 +42,7 @@ export class Tiers {
           const byTier = this.#byTier.get(hookName) ?? tiers.map(() => []);
           byTier[tier]!.push(attributed(name, hookName, hook.bind(hooks)));
           this.#byTier.set(hookName, byTier);
+          this.#owners.set(hookName, [...this.owners(hookName), name]);
         }
       }
     }
@@ -53,6 +55,11 @@ export class Tiers {
 
   all<Name extends HookName>(name: Name): readonly Hook<Name>[] {
     return (this.#flat.get(name) ?? NONE) as readonly Hook<Name>[];
+  }
+
+  /** @internal The plugins that `all` comes from, in its order. */
+  owners(name: HookName): readonly string[] {
+    return this.#owners.get(name) ?? NONE;
   }
 
   byTier<Name extends HookName>(name: Name): readonly (readonly Hook<Name>[])[] {

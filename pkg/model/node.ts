@@ -1,5 +1,6 @@
 /** A node and what occupies it. */
 import type { Node, StringMap } from '../api/core.ts';
+import type { Load } from '../api/load.ts';
 import { type Amounts, NOTHING } from './amounts.ts';
 import type { Devices } from './devices.ts';
 import type { Job } from './job.ts';
@@ -48,6 +49,11 @@ export const UNREGISTERED: NodeFacts = {
 export const NOMINAL_CPU = 100;
 export const NOMINAL_MEMORY = 200 * 2 ** 20;
 
+export interface MeasuredLoad extends Load {
+  /** Pods that started after this time are too new to show in it. */
+  readonly coversUntil: number;
+}
+
 export class Meter {
   offered = 0;
   used = 0;
@@ -71,6 +77,8 @@ export class NodeInfo implements Readonly<NodeFacts> {
   readonly allocatable = NOTHING;
   /** Names of the images that it has pulled, to their size in bytes. */
   images: ReadonlyMap<string, number> = NOTHING;
+  /** @internal Undefined without a recent measurement. */
+  load: MeasuredLoad | undefined;
 
   /** Its place in `Cluster.nodes.list`. */
   index = -1;

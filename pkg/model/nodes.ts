@@ -1,5 +1,5 @@
 /** All nodes, in a fixed order, with a journal of those that changed: what cached placement rests on. */
-import { NodeInfo } from './node.ts';
+import { type MeasuredLoad, NodeInfo } from './node.ts';
 import { compareText } from './task.ts';
 
 const MIN_JOURNAL = 1024;
@@ -9,6 +9,8 @@ export class Nodes {
   layout = 0;
   /** The node watch is not keeping up, so the nodes here may be out of date. */
   stale = false;
+  /** @internal The last measurement, by name. It may come before the nodes do. */
+  loads: ReadonlyMap<string, MeasuredLoad> = new Map();
   readonly #byName = new Map<string, NodeInfo>();
   #list: NodeInfo[] | undefined;
   #journal: NodeInfo[] = [];
@@ -23,6 +25,7 @@ export class Nodes {
     let node = this.#byName.get(name);
     if (!node) {
       node = new NodeInfo(name);
+      node.load = this.loads.get(name);
       this.#byName.set(name, node);
     }
     return node;
@@ -37,6 +40,15 @@ export class Nodes {
       for (const [index, node] of this.#list.entries()) node.index = index;
     }
     return this.#list;
+  }
+
+  /** @internal */
+  setLoads(loads: ReadonlyMap<string, MeasuredLoad>): void {
+    this.loads = loads;
+    for (const node of this.#byName.values()) {
+      node.load = loads.get(node.name);
+      this.touch(node);
+    }
   }
 
   changeLayout(): void {

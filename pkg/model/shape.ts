@@ -1,6 +1,7 @@
 /** What pods that are alike for placement have in common. */
 import type { Pod, PodSpec, StringMap } from '../api/core.ts';
-import { SLOTS } from '../api/names.ts';
+import { SLOTS, STRATEGY_TYPE, STRATEGY_WEIGHTS } from '../api/names.ts';
+import { parseQuantity } from '../api/quantity.ts';
 import { podRequests } from '../api/requests.ts';
 import type { Amounts } from './amounts.ts';
 
@@ -33,6 +34,10 @@ export interface Shape {
   readonly hostPorts: readonly HostPort[];
   /** One for each container. */
   readonly images: readonly string[];
+  /** @internal The sums of its containers' limits. A container without one adds its request. */
+  readonly limits: { readonly cpu: number; readonly memory: number };
+  /** @internal The pod's annotations that scores depend on. */
+  readonly annotations: StringMap;
   /** Why the requests cannot be read. */
   readonly problem: string | undefined;
 }
@@ -40,11 +45,16 @@ export interface Shape {
 /** Beyond this many, the table starts again. That costs speed for a moment, never correctness. */
 const MAX_SHAPES = 20_000;
 
+const SCORED_ANNOTATIONS = [STRATEGY_TYPE, STRATEGY_WEIGHTS];
+
 /** Gives pods that are alike the same Shape object. */
 export class Shapes {
   readonly #known = new Map<string, Shape>();
 
-  of({ spec, status }: Pod, slots: number): Shape {
+  of({ metadata, spec, status }: Pod, slots: number): Shape {
+    const annotations = SCORED_ANNOTATIONS.filter((name) => metadata.annotations?.[name] !== undefined).map(
+      (name) => [name, metadata.annotations![name]!],
+    );
     const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
     const key = JSON.stringify([
       spec.containers.map((c) => [c.image, c.resources, c.ports]),
@@ -52,12 +62,13 @@ export class Shapes {
       statuses.map((s) => [s.resources, s.allocatedResources]),
       status?.conditions?.find((c) => c.type === 'PodResizePending')?.reason,
       [spec.resources, spec.overhead, slots],
+      annotations,
       [spec.nodeSelector, spec.affinity?.nodeAffinity, spec.tolerations],
     ]);
     let shape = this.#known.get(key);
     if (!shape) {
       if (this.#known.size >= MAX_SHAPES) this.#known.clear();
-      shape = buildShape(key, spec, status, slots);
+      shape = buildShape(key, spec, status, slots, Object.fromEntries(annotations));
       this.#known.set(key, shape);
     }
     return shape;
@@ -69,11 +80,22 @@ export function shapeOfRequests(requests: Amounts): Shape {
   return { ...buildShape('', { containers: [] }, undefined, 0), requests, charge: requests };
 }
 
-function buildShape(key: string, spec: PodSpec, status: Pod['status'], slots: number): Shape {
+function buildShape(
+  key: string,
+  spec: PodSpec,
+  status: Pod['status'],
+  slots: number,
+  annotations: StringMap = {},
+): Shape {
   let requests = new Map<string, number>();
+  const limits = { cpu: 0, memory: 0 };
   let problem: string | undefined;
   try {
     requests = new Map([...podRequests(spec, status)].filter(([, amount]) => amount > 0));
+    for (const { resources } of spec.resources?.limits ? [spec] : spec.containers) {
+      for (const name of ['cpu', 'memory'] as const)
+        limits[name] += parseQuantity(name, resources?.limits?.[name] ?? resources?.requests?.[name] ?? 0);
+    }
   } catch (error) {
     problem = (error as Error).message;
   }
@@ -109,6 +131,8 @@ function buildShape(key: string, spec: PodSpec, status: Pod['status'], slots: nu
         protocol: port.protocol ?? 'TCP',
       })),
     images: all.map((container) => container.image ?? ''),
+    limits,
+    annotations,
     problem,
   };
 }

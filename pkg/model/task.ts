@@ -60,6 +60,10 @@ export interface Task extends Readonly<TaskFacts> {
 
   /** `activeDeadlineSeconds`, in milliseconds. */
   deadline: number | undefined;
+  /** @internal When it was bound. */
+  scheduledAt: number | undefined;
+  /** @internal It has a scheduling gate that the scheduler lifts itself, so it counts as pending. */
+  queueGated: boolean;
   startedAt: number | undefined;
   /** When the grace period of its deletion ends. */
   goneBy: number | undefined;

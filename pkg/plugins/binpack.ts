@@ -28,7 +28,8 @@ const args = z.looseObject(known).superRefine((given, context) => {
   }
 });
 
-function fullness(resource: string, amount: number, max: number): Scorer {
+/** `max` for a node that the pod would fill. */
+export function fullness(resource: string, amount: number, max: number): Scorer {
   return {
     score: (node) => (max * (node.meter(resource).used + amount)) / node.meter(resource).offered,
     addScores(columns, scores) {

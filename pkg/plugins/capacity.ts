@@ -8,7 +8,7 @@ import type { Job } from '../model/job.ts';
 import { QueueInfo } from '../model/queue.ts';
 import { divide, guaranteeLimits, limitOf } from '../quota/shares.ts';
 import { type Branch, Tree } from '../quota/tree.ts';
-import { deservedSamples, queueHooks, usedFor } from './limits.ts';
+import { deservedSamples, limitSamples, queueHooks, usedFor } from './limits.ts';
 
 const LASTING = { hopeless: true, retryOn: [] };
 
@@ -93,7 +93,10 @@ export const capacity = definePlugin({
         return [limit === 'nothing' ? own : `${own}; it may borrow up to ${limit}`];
       },
       metrics: (session) =>
-        [...treeOf(session).branches].flatMap(([queue, { deserved }]) => deservedSamples(queue, deserved)),
+        [...treeOf(session).branches].flatMap(([queue, branch]) => [
+          ...deservedSamples(queue, branch.deserved),
+          ...limitSamples(session, queue, limitOf(session, branch)),
+        ]),
     };
   },
 });

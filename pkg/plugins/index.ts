@@ -1,6 +1,7 @@
 import type { Plugin } from '../framework/plugin.ts';
 import { binpack } from './binpack.ts';
 import { capacity } from './capacity.ts';
+import { cdp } from './cdp.ts';
 import { conformance } from './conformance.ts';
 import { drf } from './drf.ts';
 import { fairshare } from './fairshare/index.ts';
@@ -15,11 +16,14 @@ import { predicates } from './predicates.ts';
 import { priority } from './priority.ts';
 import { proportion } from './proportion.ts';
 import { reservation } from './reservation/index.ts';
+import { resourceStrategyFit } from './resource-strategy-fit.ts';
 import { resourceQuota } from './resourcequota.ts';
 import { sla } from './sla.ts';
 import { slots } from './slots.ts';
 import { spreadFirst } from './spreadfirst/index.ts';
+import { taskTopology } from './task-topology.ts';
 import { unplaceable } from './unplaceable.ts';
+import { usage } from './usage.ts';
 
 export const plugins: readonly Plugin[] = [
   priority,
@@ -34,6 +38,10 @@ export const plugins: readonly Plugin[] = [
   sla,
   resourceQuota,
   nodeGroup,
+  resourceStrategyFit,
+  taskTopology,
+  usage,
+  cdp,
   fairshare,
   slots,
   spreadFirst,

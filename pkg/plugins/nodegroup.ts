@@ -1,12 +1,10 @@
 /** Ties queues to groups of nodes. */
 import { z } from 'zod';
+import { NODE_GROUP } from '../api/names.ts';
 import { boolean, definePlugin } from '../framework/plugin.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { QueueInfo } from '../model/queue.ts';
-
-const NODE_GROUP = 'volcano.sh/nodegroup-name';
-
-const groupOf = (node: NodeInfo): string => node.labels[NODE_GROUP] ?? '';
+import { groupOf, limitHooks } from './nodegroup-limits.ts';
 
 /** Undefined if the queue names no group. */
 function listsOf({ object }: QueueInfo) {
@@ -35,6 +33,7 @@ export const nodeGroup = definePlugin({
     const groupsOf = (queue: QueueInfo) =>
       (flags.enableHierarchy ? queue.path : [queue]).map(listsOf).find(Boolean);
     return {
+      ...limitHooks,
       queueFilters(queue) {
         const lists = groupsOf(queue);
         if (!lists) {

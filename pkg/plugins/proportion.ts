@@ -6,7 +6,7 @@ import type { QueueInfo } from '../model/queue.ts';
 import type { Limit } from '../quota/ledger.ts';
 import { capLimit, capOf, cappedPath, usable } from '../quota/scope.ts';
 import { confine, waterFill, withinPools } from '../quota/water-fill.ts';
-import { deservedSamples, judge, objection, queueHooks, usedFor } from './limits.ts';
+import { deservedSamples, judge, limitSamples, objection, queueHooks, usedFor } from './limits.ts';
 
 /** For each queue that takes jobs, its own limit and then its ancestors' caps. */
 function computeLimits(session: Session): Map<QueueInfo, Limit[]> {
@@ -80,6 +80,9 @@ export const proportion = definePlugin({
     queueShare: shareOf,
     queueDeserved: shareOf,
     metrics: (session) =>
-      [...session.memo(computeShares)].flatMap(([queue, share]) => deservedSamples(queue, share)),
+      [...session.memo(computeShares)].flatMap(([queue, share]) => [
+        ...deservedSamples(queue, share),
+        ...limitSamples(session, queue, session.memo(computeLimits).get(queue)![0]!),
+      ]),
   }),
 });

@@ -6,6 +6,7 @@ import type { Task } from '../model/task.ts';
 import { bindVolumes, type Need, needsOf } from './bind-volumes.ts';
 import { type Context, isKnown } from './context.ts';
 import { type Flow, type Request, retryPause, send } from './outbox.ts';
+import { liftQueueGate } from './queue-gate.ts';
 
 const ATTEMPTS = 3;
 /** Statuses that say nothing about the bind itself. */
@@ -65,7 +66,7 @@ function* bind(context: Context, task: Task): Flow {
   for (let attempt = 1; open(); attempt++) {
     // The API server would bind a pod to a node that is gone.
     if (!inDoubt && task.node!.uid === undefined) return release(context, task);
-    const { error } = yield* send(request);
+    const error = (task.queueGated && (yield* liftQueueGate(context, task))) || (yield* send(request)).error;
     if (!error) return confirm(context, task, node);
     if (!open()) break;
     if (error instanceof WriteRefused) {

@@ -14,17 +14,13 @@ export const CATALOG: Catalog = {
   lacking: {
     gangpreempt: 'use "preempt", which evicts whole gangs',
     gangreclaim: 'use "reclaim", which evicts whole gangs',
-    shuffle: REMOVE,
-    cdp: `${REMOVE}; the annotation volcano.sh/preemptable: "false" protects a pod`,
+    shuffle: `${REMOVE}; it only evicts for "rescheduling" and "tdm", which Rota lacks too`,
     deviceshare: `${REMOVE}; "slots" can share a node between small pods`,
     extender: 'write a plugin, and load it with --plugin',
     'network-topology-aware': `${REMOVE}; pod affinity keeps a gang within one domain`,
-    'numa-aware': REMOVE,
-    rescheduling: REMOVE,
-    'resource-strategy-fit': 'use "binpack" or the weights of "nodeorder"',
-    'task-topology': `${REMOVE}; pod affinity and anti-affinity do the same`,
-    tdm: REMOVE,
-    usage: REMOVE,
+    'numa-aware': `${REMOVE}; the kubelet's topology manager aligns CPUs, and a node selector can choose its policy`,
+    rescheduling: `${REMOVE}; "usage" keeps new pods off busy nodes, and the Kubernetes descheduler moves running ones`,
+    tdm: `${REMOVE}; taint the nodes with NoExecute while they are not on loan, from a CronJob for example`,
   },
 };
 

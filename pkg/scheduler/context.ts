@@ -26,6 +26,9 @@ export interface Host {
   used?(span: Span): void;
 }
 
+/** Something in the model, or an object that the model keeps as it is. */
+export type Reported = Subject | Involved;
+
 export interface Context {
   readonly cluster: Cluster;
   readonly engine: Engine;
@@ -37,11 +40,12 @@ export interface Context {
   remove(kind: Kind, ref: Ref & { uid: string }): void;
   event(about: Subject, type: 'Normal' | 'Warning', reason: string, message: string): void;
   /** A warning event, unless the object has had the same one. */
-  report(about: Subject, reason: string, message: string): void;
+  report(about: Reported, reason: string, message: string): void;
 }
 
 /** Undefined if the subject has no object. */
-export function involved(about: Subject): Involved | undefined {
+export function involved(about: Reported): Involved | undefined {
+  if ('apiVersion' in about) return about;
   const [{ apiVersion, kind }, ref] =
     about instanceof Job
       ? [PodGroups, about.group?.metadata]

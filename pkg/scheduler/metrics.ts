@@ -1,36 +1,19 @@
-/** The scheduler's metrics. Those that mean the same as Volcano's keep its names. No label names a job or a pod. */
-import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+/** The scheduler's metrics. Those that mean the same as Volcano's keep its names. */
+import { Counter, Gauge, type Registry } from 'prom-client';
+import { deservedBy } from '../actions/eviction/borrowing.ts';
 import type { Sample } from '../framework/hooks.ts';
-import type { Amounts } from '../model/amounts.ts';
+import { type Amounts, dominantShare } from '../model/amounts.ts';
+import type { QueueInfo } from '../model/queue.ts';
+import { queueSamples } from '../plugins/limits.ts';
 import type { Scheduler } from './scheduler.ts';
 
-const MILLISECONDS = [1, 2.5, 5, 10, 25, 50, 100, 250, 500, 1000, 5000];
-const WAITS = [10, 100, 1000, 10_000, 60_000, 300_000, 1_800_000, 3_600_000, 21_600_000, 86_400_000];
 const PHASES = ['Pending', 'Inqueue', 'Running', 'Unknown', 'Completed'];
 
 export function createCounters(registry: Registry) {
   const registers = [registry];
   const counter = (name: string, help: string, ...labelNames: string[]) =>
     new Counter({ name, help, labelNames, registers });
-  const histogram = (name: string, help: string, buckets: number[], ...labelNames: string[]) =>
-    new Histogram({ name, help, buckets, labelNames, registers });
   return {
-    cycle: histogram(
-      'volcano_e2e_scheduling_latency_milliseconds',
-      'The time that a cycle takes.',
-      MILLISECONDS,
-    ),
-    action: histogram(
-      'volcano_action_scheduling_latency_milliseconds',
-      'The time that an action takes.',
-      MILLISECONDS,
-      'action',
-    ),
-    podWait: histogram(
-      'volcano_task_scheduling_latency_milliseconds',
-      "From a pod's creation to its bind.",
-      WAITS,
-    ),
     binds: counter('rota_binds_total', 'Binds, by result: bound or refused.', 'result'),
     requeues: counter('rota_requeues_total', 'Jobs returned to Pending.', 'queue', 'reason'),
     evictions: counter('rota_evictions_total', 'Pods evicted.', 'reason'),
@@ -53,23 +36,8 @@ export function sampleCluster({ cluster, engine, host, outbox }: Scheduler): Sam
   const samples: Sample[] = [];
   const add = (name: string, help: string, value: number, labels?: Record<string, string>): void =>
     void samples.push({ name, help, value, labels });
-  const addAmounts = (
-    what: string,
-    help: string,
-    queue_name: string,
-    amounts: Amounts,
-    always = true,
-  ): void => {
-    const name = `volcano_queue_${what}`;
-    if (always || amounts.has('cpu')) add(`${name}_milli_cpu`, help, amounts.get('cpu') ?? 0, { queue_name });
-    if (always || amounts.has('memory'))
-      add(`${name}_memory_bytes`, help, amounts.get('memory') ?? 0, { queue_name });
-    for (const [resource, amount] of amounts) {
-      // A pod can ask for any name, so only those that nodes offer become labels.
-      if (resource !== 'cpu' && resource !== 'memory' && cluster.capacity.has(resource))
-        add(`${name}_scalar_resources`, help, amount, { queue_name, resource });
-    }
-  };
+  const addAmounts = (what: string, help: string, queue: QueueInfo, amounts: Amounts, always = true): void =>
+    void samples.push(...queueSamples(cluster, what, help, queue, amounts, always));
 
   const session = engine.view(host.now());
   const counts = new Map(cluster.queues.list.map((queue) => [queue, new Map<string, number>()]));
@@ -77,15 +45,24 @@ export function sampleCluster({ cluster, engine, host, outbox }: Scheduler): Sam
   for (const { queue, phase } of cluster.jobs.values()) if (queue) tally(counts.get(queue), phase);
   for (const [queue, phases] of counts) {
     const { name, account } = queue;
-    addAmounts('allocated', "What the queue's pods on nodes are charged.", name, account.allocated);
-    addAmounts('inqueue', "What the queue's admitted jobs hold and do not use.", name, account.held);
-    addAmounts('request', "What the queue's jobs would use if all could start.", name, account.demand);
+    addAmounts('allocated', "What the queue's pods on nodes are charged.", queue, account.allocated);
+    addAmounts('inqueue', "What the queue's admitted jobs hold and do not use.", queue, account.held);
+    addAmounts('request', "What the queue's jobs would use if all could start.", queue, account.demand);
     addAmounts(
       'capacity',
       "The queue's cap.",
-      name,
+      queue,
       session.guard(() => session.capability(queue)) ?? queue.capability,
       false,
+    );
+    const deserved = session.guard(() => deservedBy(session, queue));
+    if (deserved) addAmounts('deserved', "The queue's share.", queue, deserved);
+    const judged = [...account.allocated].filter(([resource]) => deserved?.has(resource));
+    add(
+      'volcano_queue_share',
+      'The largest part of its deserved amounts that the queue uses. Without any, 1 while it uses something.',
+      deserved?.size ? dominantShare(new Map(judged), deserved) : Number(account.allocated.size > 0),
+      { queue_name: name },
     );
     add('volcano_queue_weight', "The queue's weight.", queue.weight, { queue_name: name });
     for (const phase of PHASES)

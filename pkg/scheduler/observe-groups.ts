@@ -10,6 +10,7 @@ import type { Job, JobFacts } from '../model/job.ts';
 import { NEW_RECORD, readRecord } from '../model/record.ts';
 import type { Wait } from '../model/wait.ts';
 import type { Context } from './context.ts';
+import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
 import { restore } from './stored-members.ts';
 
@@ -43,6 +44,7 @@ export function upsertGroup(context: Context, group: PodGroup, follow: boolean):
     cluster.update(job, { record: readRecord(group, report), wait: undefined });
   }
   readPriority(context, job);
+  if (job.phase !== 'Completed') reportIdleKeys(context, 'PodGroup', job, keysOf(metadata));
 }
 
 export function removeGroup({ cluster }: Context, namespace: string, name: string, uid: string): void {

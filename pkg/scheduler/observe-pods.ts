@@ -11,14 +11,16 @@ import { roomFor } from '../model/reservation.ts';
 import { Shapes } from '../model/shape.ts';
 import { isActive, type StoredPod, type Task, type TaskFacts, type TaskState } from '../model/task.ts';
 import type { Context } from './context.ts';
+import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
+import { hasOnlyQueueGate, queueGateProblem } from './queue-gate.ts';
 
 /** How long the room of a lost member is kept for its replacement. A batch/v1 Job replaces a pod after 10 s. */
 const VACANCY_TIMEOUT = 15_000;
 const NO_STRINGS: StringMap = {};
 const NOT_ON_NODES = ['configMap', 'secret', 'emptyDir', 'projected', 'downwardAPI', 'hostPath', 'image'];
 
-function stateOf(pod: Pod, known: Task | undefined): TaskState {
+function stateOf(pod: Pod, known: Task | undefined, queueGated: boolean): TaskState {
   const { metadata, spec, status } = pod;
   const deleted = metadata.deletionTimestamp !== undefined;
   if (hasEnded(pod)) {
@@ -34,7 +36,7 @@ function stateOf(pod: Pod, known: Task | undefined): TaskState {
   if (deleted) return 'gone';
   // The event is older than our bind.
   if (known?.node) return known.state;
-  return spec.schedulingGates?.length ? 'gated' : 'pending';
+  return spec.schedulingGates?.length && !queueGated ? 'gated' : 'pending';
 }
 
 export function storedOf({ metadata, status }: Pod): StoredPod {
@@ -47,12 +49,21 @@ export function storedOf({ metadata, status }: Pod): StoredPod {
   };
 }
 
+function scheduledAt({ status }: Pod): number | undefined {
+  const condition = status?.conditions?.find(
+    (each) => each.type === 'PodScheduled' && each.status === 'True',
+  );
+  return parseTime(condition?.lastTransitionTime);
+}
+
 export class PodObserver {
   readonly #context: Context;
   readonly #schedulerNames: readonly string[];
+  readonly #queueGates: boolean;
   readonly #shapes = new Shapes();
 
-  constructor(context: Context, schedulerNames: readonly string[]) {
+  constructor(context: Context, schedulerNames: readonly string[], queueGates: boolean) {
+    this.#queueGates = queueGates;
     this.#context = context;
     this.#schedulerNames = schedulerNames;
   }
@@ -61,7 +72,8 @@ export class PodObserver {
     const { cluster } = this.#context;
     const { metadata, spec, status } = lean(pod);
     const known = cluster.tasks.get(metadata.uid);
-    const state = stateOf(pod, known);
+    const queueGated = this.#queueGates && hasOnlyQueueGate(pod);
+    const state = stateOf(pod, known, queueGated);
     const occupies = isActive({ state }) || state === 'leaving';
     const own = this.#schedulerNames.includes(spec.schedulerName ?? '');
     if (!own && !occupies) {
@@ -87,15 +99,24 @@ export class PodObserver {
     };
     const task = known ?? newTask(pod, facts);
     task.deadline = spec.activeDeadlineSeconds && spec.activeDeadlineSeconds * 1000;
+    task.queueGated = queueGated;
+    if (spec.nodeName) task.scheduledAt ??= scheduledAt(pod);
     task.startedAt ??= parseTime(status?.startTime);
     task.goneBy = parseTime(metadata.deletionTimestamp);
     // The answer to our own write may be ahead of the watch.
     if (spec.nodeName) task.stored = undefined;
     else if (!(Number(task.stored?.version) > Number(metadata.resourceVersion))) task.stored = storedOf(pod);
 
+    // Pods that already run at start-up have been told.
+    const isRemarked = known
+      ? known.labels !== facts.labels || known.annotations !== facts.annotations
+      : !spec.nodeName;
     if (known) this.#change(task, facts);
     else this.#add(task);
     if (!own) return;
+    if (isRemarked) reportIdleKeys(this.#context, 'Pod', task, keysOf(metadata));
+    const stuck = queueGateProblem(pod, this.#queueGates);
+    if (stuck) this.#context.report(task, 'GateNotLifted', stuck);
     if (problem) this.#context.report(task, 'InvalidAnnotation', problem);
     const priority = annotations[TASK_PRIORITY];
     if (priority !== undefined && readInteger(priority) === undefined) {
@@ -186,6 +207,8 @@ function newTask({ metadata, spec }: Pod, facts: TaskFacts): Task {
     labels: facts.labels,
     annotations: facts.annotations,
     deadline: undefined,
+    scheduledAt: undefined,
+    queueGated: false,
     startedAt: undefined,
     goneBy: undefined,
     evicting: false,

@@ -1,6 +1,6 @@
 /** Nodes and Queues → the model. Both change often in ways that no decision reads, and those wake nobody. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Node } from '../api/core.ts';
+import type { Node, StringMap } from '../api/core.ts';
 import { SLOTS } from '../api/names.ts';
 import { parseAmounts } from '../api/requests.ts';
 import type { Queue } from '../api/scheduling.ts';
@@ -10,7 +10,23 @@ import { NOTHING } from '../model/amounts.ts';
 import type { NodeFacts } from '../model/node.ts';
 import { MISSING_QUEUE, type QueueFacts } from '../model/queue.ts';
 import type { Context } from './context.ts';
+import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
+
+const OVERSUBSCRIBED = Object.entries({ cpu: 'millicores', memory: 'bytes' });
+
+/** Adds what a node's annotations offer beyond its allocatable. Returns what is wrong with them. */
+function oversubscribe(allocatable: Map<string, number>, annotations: StringMap = {}): string[] {
+  return OVERSUBSCRIBED.flatMap(([resource, unit]) => {
+    const key = `volcano.sh/oversubscription-${resource}`;
+    const text = annotations[key]?.trim();
+    if (!text) return [];
+    if (!/^\d{1,15}(\.\d*)?$/.test(text))
+      return [`${key}: "${text.slice(0, 64)}" is not a number of ${unit}, and is ignored`];
+    allocatable.set(resource, (allocatable.get(resource) ?? 0) + Math.floor(Number(text)));
+    return [];
+  });
+}
 
 /** Returns whether anything changed that a decision reads. */
 export function upsertNode(context: Context, object: Node): boolean {
@@ -20,6 +36,7 @@ export function upsertNode(context: Context, object: Node): boolean {
   const allocatable = parseAmounts(status?.allocatable);
   const { slots, problem } = nodeSlots(metadata);
   if (slots > 0) allocatable.set(SLOTS, slots);
+  const unreadable = oversubscribe(allocatable, metadata.annotations);
   const facts: NodeFacts = {
     uid: metadata.uid,
     labels: metadata.labels ?? {},
@@ -42,7 +59,8 @@ export function upsertNode(context: Context, object: Node): boolean {
     node.images = images.size > 0 ? images : NOTHING;
     cluster.nodes.touch(node);
   }
-  if (problem) context.report(node, 'InvalidAnnotation', problem);
+  for (const each of [problem, ...unreadable]) if (each) context.report(node, 'InvalidAnnotation', each);
+  if (changed) reportIdleKeys(context, 'Node', node, keysOf(metadata));
   return changed;
 }
 
@@ -73,5 +91,7 @@ export function upsertQueue(context: Context, object: Queue): boolean {
   }
   cluster.setQueue(queue, facts);
   if (facts.problem) context.report(queue, 'InvalidQueue', facts.problem);
+  const fields = spec.extendClusters?.length ? ['spec.extendClusters'] : [];
+  reportIdleKeys(context, 'Queue', queue, [...keysOf(metadata), ...fields]);
   return true;
 }

@@ -2,17 +2,21 @@
 import {
   type Kind,
   type KubeObject,
+  Namespaces,
   type Node,
   Nodes,
   type Pod,
   Pods,
   PriorityClasses,
+  type ResourceQuota,
+  ResourceQuotas,
 } from '../api/core.ts';
+import type { Loads } from '../api/load.ts';
 import { DEFAULT_QUEUE, DEFAULT_SCHEDULER_NAMES, ROOT_QUEUE } from '../api/names.ts';
 import { type PodGroup, PodGroups, type Queue, Queues } from '../api/scheduling.ts';
 import type { Config } from '../framework/config.ts';
-import { Engine, type Timer } from '../framework/engine.ts';
-import type { Outcome, Subject } from '../framework/outcome.ts';
+import { Engine, type Stopwatch, type Timer } from '../framework/engine.ts';
+import type { Outcome } from '../framework/outcome.ts';
 import { keyOf, type Ref } from '../kube/client.ts';
 import { isApiError } from '../kube/errors.ts';
 import { Cluster } from '../model/cluster.ts';
@@ -21,8 +25,9 @@ import { UNREGISTERED } from '../model/node.ts';
 import type { Span } from '../model/past-use.ts';
 import { MISSING_QUEUE } from '../model/queue.ts';
 import { bindTasks } from './bind.ts';
-import { type Context, type Host, involved } from './context.ts';
+import { type Context, type Host, involved, type Reported } from './context.ts';
 import { evict } from './evict.ts';
+import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
 import { readPriority, removeGroup, upsertGroup } from './observe-groups.ts';
 import { PodObserver } from './observe-pods.ts';
@@ -43,6 +48,8 @@ export interface SchedulerOptions {
   dryRun?: boolean;
   /** Where usage is recorded. Without it, past use is kept only for as long as the process lives. */
   usageNamespace?: string;
+  /** Lifts the queue-allocation gate of pods. */
+  queueGates?: boolean;
 }
 
 export class Scheduler implements Context {
@@ -54,24 +61,29 @@ export class Scheduler implements Context {
   readonly #pods: PodObserver;
   readonly #status = new StatusWriter(this);
   readonly #meter = new UsageMeter();
-  readonly #told = new WeakMap<Subject, string[]>();
+  readonly #told = new WeakMap<Reported, string[]>();
   readonly #creating = new Set<string>();
   /** Warnings from before the first cycle, when nothing may be written. */
-  #early: [Subject, string, string][] | undefined = [];
+  #early: [Reported, string, string][] | undefined = [];
   #wakeAt = -Infinity;
   #prioritiesChanged = true;
 
   constructor(
     config: Config,
     readonly host: Host,
-    { schedulerNames = DEFAULT_SCHEDULER_NAMES, dryRun = false, usageNamespace }: SchedulerOptions = {},
+    {
+      schedulerNames = DEFAULT_SCHEDULER_NAMES,
+      dryRun = false,
+      usageNamespace,
+      queueGates = false,
+    }: SchedulerOptions = {},
   ) {
     this.engine = new Engine(this.cluster, config);
     this.outbox = new Outbox(
       () => host.now(),
       (err) => host.log.error({ err }, 'a write failed unexpectedly'),
     );
-    this.#pods = new PodObserver(this, schedulerNames);
+    this.#pods = new PodObserver(this, schedulerNames, queueGates);
     this.#dryRun = dryRun;
     this.usageLog = usageNamespace ? new UsageLog(this, usageNamespace) : undefined;
     this.cluster.past.store = this.usageLog;
@@ -116,11 +128,18 @@ export class Scheduler implements Context {
     this.cluster.setNodesStale(stale);
   }
 
+  /** Replaces the measured load of all nodes. */
+  setLoads(loads: Loads): void {
+    const coversUntil = this.host.now() - (this.engine.config.loadSource?.interval ?? 0);
+    this.cluster.nodes.setLoads(new Map([...loads].map(([name, load]) => [name, { ...load, coversUntil }])));
+    this.#wakeAt = -Infinity;
+  }
+
   /** Runs one session, and starts its writes. Call it only once every kind has been listed. */
-  cycle(timer?: Timer): Outcome {
+  cycle(timer?: Timer, stopwatch?: Stopwatch): Outcome {
     const { cluster, host, outbox } = this;
     this.#catchUp();
-    const outcome = this.engine.run(host.now(), timer);
+    const outcome = this.engine.run(host.now(), timer, stopwatch);
     this.#wakeAt = outcome.wakeAt;
     const isUseChanged = this.#meter.measure(this.engine.view(host.now()), outcome.changed);
     this.#log(outcome);
@@ -138,12 +157,12 @@ export class Scheduler implements Context {
     return outcome;
   }
 
-  event(about: Subject, type: 'Normal' | 'Warning', reason: string, message: string): void {
+  event(about: Reported, type: 'Normal' | 'Warning', reason: string, message: string): void {
     const object = involved(about);
     if (object && !this.#dryRun) this.host.event(object, type, reason, message);
   }
 
-  report(about: Subject, reason: string, message: string): void {
+  report(about: Reported, reason: string, message: string): void {
     if (this.#early) return void this.#early.push([about, reason, message]);
     const told = this.#told.get(about) ?? [];
     const key = `${involved(about)?.uid} ${message}`;
@@ -178,10 +197,21 @@ export class Scheduler implements Context {
   }
 
   #keep(kind: Kind, ref: Ref, object: KubeObject | undefined): void {
+    if (object && (kind === Namespaces || kind === ResourceQuotas)) this.#reportNewKeys(kind, object);
     this.cluster.setObject(kind, keyOf(ref), object);
     if (kind !== PriorityClasses) return;
     this.#prioritiesChanged = true;
     this.#wakeAt = -Infinity;
+  }
+
+  #reportNewKeys(kind: Kind, object: KubeObject): void {
+    const keysIn = (each: KubeObject | undefined): string[] =>
+      each ? [...keysOf(each.metadata), ...Object.keys((each as ResourceQuota).spec?.hard ?? {})] : [];
+    const known = keysIn(this.cluster.objects(kind).get(keyOf(object.metadata)));
+    const { namespace, name, uid } = object.metadata;
+    const about = { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid };
+    const added = keysIn(object).filter((key) => !known.includes(key));
+    reportIdleKeys(this, kind === Namespaces ? 'Namespace' : 'ResourceQuota', about, added);
   }
 
   #catchUp(): void {

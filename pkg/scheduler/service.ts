@@ -8,9 +8,11 @@ import { watch } from '../kube/watch.ts';
 import type { Logger } from '../telemetry/log.ts';
 import { usageCounter } from '../usage/counters.ts';
 import type { Host } from './context.ts';
+import { followLoad } from './follow-load.ts';
 import { Loop, send } from './loop.ts';
 import { createCounters, exposeSamples, sampleCluster } from './metrics.ts';
 import { Scheduler, type SchedulerOptions, WATCHED_KINDS } from './scheduler.ts';
+import { createTimings } from './timings.ts';
 
 interface Connection {
   client: KubeClient;
@@ -33,13 +35,14 @@ export function startScheduler(
   options: SchedulerOptions,
 ): SchedulerService {
   const counters = createCounters(registry);
+  const timings = createTimings(registry, Date.now);
   const host: Host = {
     now: Date.now,
     log,
     event: (...event) => events.record(...event),
     bound(task) {
       counters.binds.inc({ result: 'bound' });
-      counters.podWait.observe(Date.now() - task.createdAt);
+      timings.bound(task);
     },
     bindRefused: () => counters.binds.inc({ result: 'refused' }),
     evicted: ({ reason }) => counters.evictions.inc({ reason }),
@@ -54,19 +57,14 @@ export function startScheduler(
     (err) => log.error({ err }, "cannot expose a plugin's metric"),
   );
 
-  const timed = (run: () => void): number => {
-    const start = performance.now();
-    run();
-    return performance.now() - start;
-  };
   const cycle = (): void => {
-    const { requeues, faults } = scheduler.cycle((action, run) =>
-      counters.action.observe({ action }, timed(run)),
-    );
+    const { requeues, faults } = timings.cycle((...timers) => scheduler.cycle(...timers));
     for (const { job, reason } of requeues) counters.requeues.inc({ queue: job.queue?.name ?? '', reason });
     for (const { plugin } of faults) counters.faults.inc({ plugin });
   };
-  const loop = new Loop(scheduler, client, events, () => counters.cycle.observe(timed(cycle)));
+  const loop = new Loop(scheduler, client, events, cycle);
+  const measureFrom = followLoad(scheduler, client, loop.poke);
+  measureFrom(config.loadSource);
 
   const watches = WATCHED_KINDS.map((kind) => {
     const onStale = (stale: boolean): void => {
@@ -101,11 +99,13 @@ export function startScheduler(
       counters.configValid.set(Number(!failed));
       if (failed) return log.error(`the config has an error, so the last good one stays: ${next.message}`);
       scheduler.configure(next);
+      measureFrom(next.loadSource);
       log.info('reloaded the config');
       for (const warning of next.warnings) log.warn(warning);
       loop.poke();
     },
     async stop() {
+      measureFrom(undefined);
       await Promise.all([loop.stop(), scheduler.synced && loop.run(scheduler.finishUsage())]);
       for (const each of watches) each.stop();
     },

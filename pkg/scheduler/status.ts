@@ -13,6 +13,7 @@ import { explain, groupPatch } from './group-status.ts';
 import { NodeDemand } from './node-demand.ts';
 import { storedOf } from './observe-pods.ts';
 import { type Flow, retryPause, send } from './outbox.ts';
+import { liftQueueGate } from './queue-gate.ts';
 
 /** Changes within this time share a write, and a wait that ends within it gets none. */
 const GATHER = 500;
@@ -152,8 +153,11 @@ export class StatusWriter {
     const wait = (own?.wantsNodes && this.#demand.refusalOf(task)) || own;
     // An autoscaler adds nodes for this one reason.
     const reason = wait?.wantsNodes ? UNSCHEDULABLE : wait?.reason;
+    // Behind the queue gate a pod goes on saying `SchedulingGated`, until it has to ask for nodes.
     const waitChanged =
-      wait && (reason !== stored.reason || headline(wait.message) !== headline(stored.message));
+      wait &&
+      (wait.wantsNodes || !task.queueGated) &&
+      (reason !== stored.reason || headline(wait.message) !== headline(stored.message));
     // A restart reads it as room that victims are leaving.
     const nominated = isNominated(job) ? nomination?.node.name : undefined;
     if (!waitChanged && nominated === stored.nominatedNode) return undefined;
@@ -168,6 +172,13 @@ export class StatusWriter {
     let failures = 0;
     for (let changes = this.#podChanges(task); changes; changes = this.#podChanges(task)) {
       const { wait, reason, nominatedNodeName } = changes;
+      if (wait && task.queueGated) {
+        const error = yield* liftQueueGate(context, task);
+        if (!error) continue;
+        this.#failed(error, { pod: `${task.namespace}/${task.name}` });
+        yield retryPause(++failures, 200, 300_000);
+        continue;
+      }
       const message = wait && explain(task.job!, wait);
       const lastTransitionTime = task.stored!.reason ? undefined : formatTime(context.host.now());
       const conditions = wait && [

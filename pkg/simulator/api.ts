@@ -111,7 +111,18 @@ export class MemoryApi {
   #bind(ref: Ref, { metadata: { uid, annotations }, target }: Draft & { target: Ref }): void {
     const { spec } = this.#existing(Pods, ref);
     if (spec.nodeName) throw conflict(`pod ${ref.name} is already assigned to node "${spec.nodeName}"`);
-    const status = { conditions: [{ type: 'PodScheduled', status: 'True', reason: null, message: null }] };
+    if (spec.schedulingGates?.length) throw conflict(`pod ${ref.name} has non-empty .spec.schedulingGates`);
+    const status = {
+      conditions: [
+        {
+          type: 'PodScheduled',
+          status: 'True',
+          reason: null,
+          message: null,
+          lastTransitionTime: formatTime(this.now()),
+        },
+      ],
+    };
     this.patch(Pods, ref, { metadata: { uid, annotations }, spec: { nodeName: target.name }, status }, true);
   }
 

@@ -24,9 +24,9 @@ export function simulate(input: Input, name: string, config: Config, settings: S
   const end = start + duration;
   // Waits and evictions are results. Any other warning tells of a fault in the input.
   const event: Host['event'] = (_, type, reason, message) => {
-    if (type === 'Warning' && /^Invalid|NotFound$/.test(reason)) warn(message);
+    if (type === 'Warning' && /^Invalid|NotFound$|^NoEffect$|^GateNotLifted$/.test(reason)) warn(message);
   };
-  const world = new World(config, { now: start, schedulerNames, host: { event } });
+  const world = new World(config, { now: start, schedulerNames, queueGates: true, host: { event } });
   const recorder = new Recorder(world, duration, settings.userLabel);
   world.onCycle = (outcome) => {
     recorder.cycle(outcome);

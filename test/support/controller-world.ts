@@ -7,14 +7,10 @@ import { EVICTION_REASON } from '../../pkg/api/names.ts';
 import { PodGroups } from '../../pkg/api/scheduling.ts';
 import { formatTime } from '../../pkg/api/time.ts';
 import { startControllers } from '../../pkg/controllers/start.ts';
+import * as watching from '../../pkg/kube/watch.ts';
 import { finishedStatus, killedStatus, runningStatus } from '../../pkg/sandbox/pod-status.ts';
 import { MemoryApi } from './memory-api.ts';
 import { queue } from './objects.ts';
-
-// So a test file must not import what loads the watch, such as a controller, ahead of this one.
-vi.mock('../../pkg/kube/watch.ts', () => ({
-  watch: (client, kind, handlers) => client.watch(kind, handlers),
-}));
 
 const namespace = 'team';
 export const START = Date.parse('2030-03-01T12:00:00Z');
@@ -202,6 +198,8 @@ export function useWorld(receive) {
         'setImmediate',
       ],
     });
+    // A spy, since `vi.mock` would miss the controllers that were loaded before this file.
+    vi.spyOn(watching, 'watch').mockImplementation((client, kind, handlers) => client.watch(kind, handlers));
     // The jitter of backoffs.
     let draws = 0;
     vi.spyOn(Math, 'random').mockImplementation(() => (++draws * 0.618) % 1);

@@ -130,6 +130,18 @@ class TestWorld extends World {
       .map(({ metadata }) => metadata.name);
   }
 
+  /** `{ a: [cpu, memory] }`, each from 0 to 1. A scheduler that restarts is told again. */
+  measure(loads) {
+    this.loads = new Map(Object.entries(loads).map(([name, [cpu, memory]]) => [name, { cpu, memory }]));
+    this.scheduler.setLoads(this.loads);
+    return this;
+  }
+
+  restart(config) {
+    super.restart(config);
+    if (this.loads) this.scheduler.setLoads(this.loads);
+  }
+
   /** The scheduler's model of a job. */
   job(name) {
     return this.scheduler.cluster.jobs.get(name.includes('/') ? name : `default/${name}`);

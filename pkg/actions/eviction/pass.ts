@@ -15,6 +15,7 @@ export function evictFor(session: Session, policy: Policy): void {
   const wanted = (job: Job): boolean =>
     isNominated(job) || (isBlocked(job) && policy.hasVictims(session, job));
   const turn = (job: Job): boolean => {
+    if (!isNominated(job)) session.outcome.evictionAttempts.push(policy.action);
     // A plan that has failed is made again at once, by whichever right, before others take its room.
     if (!isNominated(job)) planner.evictFor(job, [policy]);
     else if (!planner.review(job)) planner.evictFor(job, policiesOf(session));

@@ -1,4 +1,5 @@
 /** The writes that carry out a Job's plan. Each can be repeated, or cut short at any point. */
+import { exponentialBuckets, Histogram } from 'prom-client';
 import { type Job, Jobs } from '../../api/batch.ts';
 import {
   type Kind,
@@ -11,7 +12,7 @@ import {
 import { ApiError, isTransient } from '../../kube/client.ts';
 import type { Cache } from '../cache.ts';
 import { type Context, tolerate } from '../context.ts';
-import { controllerOf, isDeleting, isKind, ownedBy, sameJson, warning } from '../objects.ts';
+import { controllerOf, createdAt, isDeleting, isKind, ownedBy, sameJson, warning } from '../objects.ts';
 import type { Blueprint } from './blueprint.ts';
 import { claimsOf } from './claims.ts';
 import { JOB_NAME, TRACKING } from './names.ts';
@@ -52,11 +53,18 @@ export class Writer {
   readonly #context: Context;
   readonly #claims: Cache<PersistentVolumeClaim>;
   readonly #schedulerName: string;
+  readonly #podLatency: Histogram;
 
   constructor(context: Context, claims: Cache<PersistentVolumeClaim>, schedulerName: string) {
     this.#schedulerName = schedulerName;
     this.#context = context;
     this.#claims = claims;
+    this.#podLatency = new Histogram({
+      name: 'volcano_controller_job_to_pod_creation_latency_milliseconds',
+      help: "From a Job's creation to that of each of its pods.",
+      buckets: exponentialBuckets(100, 3, 12),
+      registers: [context.registry],
+    });
   }
 
   /** Claims and the objects of plugins. These are not watched, which would take the right to list all Secrets. */
@@ -96,7 +104,9 @@ export class Writer {
       const namesake = this.#context.pods.get(ref);
       if (namesake && controllerOf(namesake)?.uid === job.metadata.uid) return;
       if (namesake) return this.#displace(job, Pods, namesake, 'FailedCreate');
-      return this.#createPod(job, blueprint, member, untried(member));
+      const pod = await this.#createPod(job, blueprint, member, untried(member));
+      if (pod) this.#podLatency.observe(Math.max(0, Date.now() - createdAt(job)));
+      return pod;
     };
     await this.#context.pods.writeEach(members.slice(0, 1), create);
     await this.#context.pods.writeEach(members.slice(1), create);

@@ -22,5 +22,6 @@ test('defaults appear as a config would give them', () => {
 test.each(entries)('$name and each of its arguments are described', ({ description, arguments: args }) => {
   for (const each of [description, ...args.map((argument) => argument.description)])
     expect(each).toMatch(/\w.*\.$/);
-  for (const { type } of args) expect(type).toMatch(/^(duration|boolean|number|list|string|any|.+ or .+)$/);
+  for (const { type } of args)
+    expect(type).toMatch(/^(duration|boolean|number|list|map|string|any|.+ or .+)$/);
 });

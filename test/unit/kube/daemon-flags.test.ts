@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import { addDaemonOptions, schedulerLease } from '../../../pkg/cli/daemon.ts';
+import { featureGateWarnings, liftsQueueGates } from '../../../pkg/cli/feature-gates.ts';
 import { volcanoFlagWarnings } from '../../../pkg/cli/volcano-flags.ts';
 import { Election } from '../../../pkg/kube/lease.ts';
 
@@ -71,3 +72,16 @@ test.each(['--default-queue=batch', '--priority-class=false', '--node-selector=p
     expect(() => parse(flag)).toThrow(new RegExp(`${flag.split('=')[0]}.*does not support`));
   },
 );
+
+test('of the feature gates, one has an effect, and the last value counts', () => {
+  const on = '--feature-gates=PodDisruptionBudgetsSupport=true, schedulingGatesQueueAdmission=True';
+  expect(liftsQueueGates(parse().featureGates)).toBe(false);
+  expect(liftsQueueGates(parse(on).featureGates)).toBe(true);
+  expect(liftsQueueGates(parse(on, '--feature-gates=SchedulingGatesQueueAdmission=false').featureGates)).toBe(
+    false,
+  );
+  expect(featureGateWarnings(parse(on).featureGates)).toEqual([
+    expect.stringContaining('PodDisruptionBudgetsSupport has no effect'),
+  ]);
+  expect(() => parse('--feature-gates=SchedulingGatesQueueAdmission')).toThrow('Expected pairs');
+});

@@ -1,6 +1,6 @@
-import { expect, test } from 'vitest';
-import { Queues } from '../../../pkg/api/scheduling.ts';
-import { gang, node, queue } from '../../support/objects.ts';
+import { describe, expect, test } from 'vitest';
+import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
+import { gang, node, priorityClass, queue } from '../../support/objects.ts';
 import { required } from '../../support/peers.ts';
 import { configWith, world } from '../../support/world.ts';
 
@@ -56,4 +56,75 @@ test("with enableHierarchy a queue inherits its parent's groups, and follows a c
   const w = start({}, { enableHierarchy: true }, queues);
   expect(filled(w)).toEqual(['b']);
   expect(filled(w.patch(Queues, 'top', { spec: { affinity: affinity('d') } }).advance())).toEqual(['b', 'd']);
+});
+
+describe('nodegroup-resource-limits', () => {
+  const KEY = 'volcano.sh/nodegroup-resource-limits';
+  const affinity = { nodeGroupAffinity: required('a') };
+  const limited = (text = '{"a": {"cpu": "4"}, "b": {"cpu": 0}}') =>
+    world({ config: configWith({ nodegroup: {} }, 'enqueue, allocate, preempt') }).apply(
+      ['a1', 'a2'].map((name) => node(name, { labels: { 'volcano.sh/nodegroup-name': 'a' } })),
+      queue('q', { affinity, annotations: { [KEY]: text } }),
+      queue('free', { affinity }),
+      priorityClass('high', 1),
+    );
+  const job = (name, size, options) => gang(name, size, { cpu: 2, queue: 'q', ...options });
+
+  test("they cap one queue's pods over all nodes of a group, gangs whole", () => {
+    const w = limited()
+      .apply(job('j', 1), job('k', 2), job('other', 3, { queue: 'free' }))
+      .advance();
+    expect(w.bound()).toEqual(['j-0', 'other-0', 'other-1', 'other-2']);
+    expect(w.waitOf('k').message).toContain(
+      '2 nodes in the node group a, where its queue is limited to cpu 4',
+    );
+    w.restart();
+    expect(w.advance().bound('k')).toEqual([]);
+    expect(w.finish('j-0').advance().bound('k')).toHaveLength(2);
+  });
+
+  test('a job that moves to another queue takes its usage along', () => {
+    const w = limited().apply(job('j', 2), job('k', 1)).advance();
+    expect(w.bound('k')).toEqual([]);
+    expect(
+      w
+        .patch(PodGroups, 'j', { spec: { queue: 'free' } })
+        .advance()
+        .bound('k'),
+    ).toEqual(['k-0']);
+  });
+
+  test('a preemptor gets what its victims free under the limit', () => {
+    const w = limited()
+      .apply(job('j', 1, { stopTime: '1s' }), job('k', 1, { stopTime: '20s' }))
+      .advance();
+    w.apply(job('top', 2, { priorityClassName: 'high' })).advance('1s');
+    expect(w.apply(job('later', 1)).advance('1m').bound()).toEqual(['top-0', 'top-1']);
+  });
+
+  test('a pod beyond the limit can never run', () => {
+    expect(
+      limited()
+        .apply(job('j', 1, { cpu: 5 }))
+        .advance()
+        .waitOf('j').reason,
+    ).toBe('NoNodeFits');
+  });
+
+  test.each(['{a: 1}', '{"a": 4}', '{"a": {"cpu": "four"}}'])(
+    '%s closes every node until it is mended',
+    (text) => {
+      const w = limited(text).apply(job('j', 1)).advance();
+      expect(w.waitOf('j').message).toContain('cannot be read');
+      expect(w.events.filter(({ kind }) => kind === 'Queue')).toMatchObject([
+        { reason: 'InvalidAnnotation' },
+      ]);
+      expect(
+        w
+          .patch(Queues, 'q', { metadata: { annotations: { [KEY]: null } } })
+          .advance()
+          .bound(),
+      ).toEqual(['j-0']);
+    },
+  );
 });

@@ -35,6 +35,8 @@ describe('a config with a mistake is refused with the place, the word and a sugg
       'actions: requeue\nconfigurations:\n- name: requeue\n  arguments: {backoff-base: 1h}',
       /backoff-max: must not be less/,
     ],
+    ['actions: allocate\rtiers: []\r', /^f.yaml: its lines end in a bare CR/],
+    ['# ours\ractions: allocate\r', /bare CR/],
     ['', /no action is given/],
     ['actions: allocate\n\ttiers: []', /^f.yaml:2:/],
     ['actions: allocate\nactions: enqueue', /^f.yaml:2:1: .*unique/],

@@ -1,0 +1,120 @@
+/** Caps on what a queue's pods may request within each group of nodes. */
+import { NODE_GROUP, NODE_GROUP_LIMITS } from '../api/names.ts';
+import { parseAmounts } from '../api/requests.ts';
+import type { Hooks } from '../framework/hooks.ts';
+import { type Amounts, describeAmounts, NOTHING, Total } from '../model/amounts.ts';
+import type { Tally } from '../model/cluster.ts';
+import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
+import type { QueueInfo } from '../model/queue.ts';
+import type { Task } from '../model/task.ts';
+import type { Filter } from '../placement/rules.ts';
+import { jsonEntries } from './annotations.ts';
+
+export const groupOf = (node: NodeInfo): string => node.labels[NODE_GROUP] ?? '';
+
+type ByGroup = Map<string, Total>;
+
+function add(totals: ByGroup, group: string, amounts: Amounts, sign: number): void {
+  const total = (totals.get(group) ?? new Total()).add(amounts, sign);
+  if (total.size > 0) totals.set(group, total);
+  else totals.delete(group);
+}
+
+class GroupUsage implements Tally {
+  readonly ofJob = new WeakMap<Job, { queue: QueueInfo | undefined; totals: ByGroup }>();
+  readonly ofQueue = new WeakMap<QueueInfo, ByGroup>();
+
+  count({ job, shape }: Task, node: NodeInfo, sign: 1 | -1): void {
+    const group = groupOf(node);
+    if (!job || !group) return;
+    const own = this.ofJob.get(job) ?? this.ofJob.set(job, { queue: job.queue, totals: new Map() }).get(job)!;
+    add(own.totals, group, shape.requests, sign);
+    this.#post(own.queue, group, shape.requests, sign);
+  }
+
+  /** A job can get its queue after its pods, or change it. */
+  follow(job: Job): void {
+    const own = this.ofJob.get(job);
+    if (!own || own.queue === job.queue) return;
+    for (const [group, total] of own.totals) {
+      this.#post(own.queue, group, total, -1);
+      this.#post(job.queue, group, total, 1);
+    }
+    own.queue = job.queue;
+  }
+
+  #post(queue: QueueInfo | undefined, group: string, amounts: Amounts, sign: number): void {
+    if (queue)
+      add(this.ofQueue.get(queue) ?? this.ofQueue.set(queue, new Map()).get(queue)!, group, amounts, sign);
+  }
+}
+
+/** The limits by group, or why they cannot be read. */
+function readLimits(text: string): Map<string, Amounts> | string {
+  const groups = jsonEntries(text);
+  if (!groups?.every(([, list]) => list instanceof Object && !Array.isArray(list)))
+    return 'it is not JSON such as {"group": {"cpu": "8"}}';
+  try {
+    return new Map(groups.map(([group, list]) => [group, parseAmounts(list as Record<string, string>)]));
+  } catch (error) {
+    return (error as Error).message;
+  }
+}
+
+const parsed = new WeakMap<object, ReturnType<typeof readLimits>>();
+
+function limitsOf({ annotations }: QueueInfo): ReturnType<typeof readLimits> | undefined {
+  const text = annotations[NODE_GROUP_LIMITS];
+  if (!text?.trim()) return undefined;
+  return parsed.get(annotations) ?? parsed.set(annotations, readLimits(text)).get(annotations);
+}
+
+const exceeds = (limit: Amounts, asked: Amounts, used: Amounts): boolean =>
+  [...limit].some(
+    ([resource, most]) => asked.has(resource) && asked.get(resource)! + (used.get(resource) ?? 0) > most,
+  );
+
+export const limitHooks: Hooks = {
+  sessionOpen(session) {
+    const { cluster } = session;
+    const usage = cluster.tally(GroupUsage);
+    for (const job of cluster.changed) usage.follow(job);
+    for (const queue of cluster.queues.list) {
+      const limits = limitsOf(queue);
+      if (typeof limits === 'string')
+        session.report(
+          queue,
+          'InvalidAnnotation',
+          `${NODE_GROUP_LIMITS}: ${limits}; the queue's pods wait until that is mended`,
+        );
+    }
+  },
+  taskFilters(task, { cluster, stage, now }) {
+    const [job, queue, { requests }] = [task.job!, task.job!.queue!, task.shape];
+    const limits = limitsOf(queue);
+    if (typeof limits === 'string')
+      return [
+        {
+          reason: `closed while the queue's ${NODE_GROUP_LIMITS} cannot be read`,
+          allows: () => false,
+          mask: 'none',
+        },
+      ];
+    if (!limits) return undefined;
+    const usage = cluster.tally(GroupUsage);
+    // Once running jobs have ended, only the job's own pods are left.
+    const totals = stage === 'drained' ? usage.ofJob.get(job)?.totals : usage.ofQueue.get(queue);
+    const reserved = [...cluster.reserved].filter(
+      (room) => room.job.queue === queue && room.job !== job && !room.yieldsTo(task, now),
+    );
+    return [...limits].flatMap(([group, limit]): Filter[] => {
+      const used = new Total().add(totals?.get(group) ?? NOTHING);
+      for (const room of reserved) if (groupOf(room.node) === group) used.add(room.shape.requests);
+      if (!exceeds(limit, requests, used)) return [];
+      const reason = `in the node group ${group}, where its queue is limited to ${describeAmounts(limit)}`;
+      const mask = exceeds(limit, requests, NOTHING) ? `not in node group ${group}` : undefined;
+      return [{ reason, mask, allows: (node) => groupOf(node) !== group, retryOn: ['quota'] }];
+    });
+  },
+};
