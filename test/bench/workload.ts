@@ -8,6 +8,8 @@ import { gang, nodes, queue } from '../support/objects.ts';
 
 const LOAD = 0.85;
 const GPUS = 128;
+export const CAP = GPUS / 2;
+export const NODES = Array.from({ length: 16 }, (_, index) => ({ gpu: 8, fast: index >= 12 }));
 /** Run times are log-normal. */
 const MEDIAN_SECONDS = 1200;
 const SIGMA = 0.8;
@@ -20,7 +22,7 @@ const SIZES = [
   { part: 0.02, pods: 4, gpu: 8 },
 ];
 
-export function workload({ seed = 1, pinned = 0.25, seconds = 86_400 } = {}) {
+export function jobsOf({ seed = 1, pinned = 0.25, seconds = 86_400 } = {}) {
   // Park and Miller's generator. Small seeds start alike, so the first draws are dropped.
   const random = () => {
     seed = (seed * 48_271) % 2_147_483_647;
@@ -33,30 +35,37 @@ export function workload({ seed = 1, pinned = 0.25, seconds = 86_400 } = {}) {
   const meanGpus = SIZES.reduce((sum, { part, pods, gpu }) => sum + part * pods * gpu, 0);
   const meanGap = (meanGpus * MEDIAN_SECONDS * Math.exp(SIGMA ** 2 / 2)) / (LOAD * GPUS);
 
-  const size = { cpu: 64, memory: '512Gi', gpu: 8 };
-  const objects = [
-    nodes(12, { ...size, prefix: 'plain' }),
-    nodes(4, { ...size, prefix: 'fast', labels: { pool: 'fast' } }),
-    ['a', 'b'].map((name) => queue(name, { capability: { gpu: GPUS / 2 } })),
-  ];
-  for (let time = 0, index = 0; time < seconds; time += meanGap * Math.log(1 / random())) {
+  const jobs = [];
+  for (let time = 0; time < seconds; time += meanGap * Math.log(1 / random())) {
     const { pods, gpu } = pick(random());
     const user = Math.floor(6 * random());
-    const runTime = `${Math.ceil(MEDIAN_SECONDS * Math.exp(SIGMA * normal()))}s`;
-    const isPinned = random() < pinned;
-    objects.push(
-      gang(`${isPinned ? 'pinned' : 'free'}-${index++}`, pods, {
+    const runTime = Math.ceil(MEDIAN_SECONDS * Math.exp(SIGMA * normal()));
+    const [submittedAt, queue] = [Math.floor(time), user < 3 ? 'a' : 'b'];
+    jobs.push({ pods, gpu, user, queue, runTime, submittedAt, pinned: random() < pinned });
+  }
+  return jobs;
+}
+
+/** With `declared`, pods state their run time in `activeDeadlineSeconds`. */
+export function workload({ declared = false, ...options } = {}) {
+  const size = { cpu: 64, memory: '512Gi', gpu: 8 };
+  return [
+    nodes(12, { ...size, prefix: 'plain' }),
+    nodes(4, { ...size, prefix: 'fast', labels: { pool: 'fast' } }),
+    ['a', 'b'].map((name) => queue(name, { capability: { gpu: CAP } })),
+    ...jobsOf(options).map(({ pods, gpu, user, queue, runTime, submittedAt, pinned }, index) =>
+      gang(`${pinned ? 'pinned' : 'free'}-${index}`, pods, {
         namespace: `user-${user}`,
-        queue: user < 3 ? 'a' : 'b',
+        queue,
         gpu,
         cpu: 6 * gpu,
-        runTime,
-        nodeSelector: isPinned ? { pool: 'fast' } : undefined,
-        group: { annotations: { 'rota.sh/submit-at': `${Math.floor(time)}s` } },
+        runTime: `${runTime}s`,
+        activeDeadlineSeconds: declared ? runTime : undefined,
+        nodeSelector: pinned ? { pool: 'fast' } : undefined,
+        group: { annotations: { 'rota.sh/submit-at': `${submittedAt}s` } },
       }),
-    );
-  }
-  return objects.flat();
+    ),
+  ].flat();
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
