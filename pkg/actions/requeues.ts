@@ -1,5 +1,5 @@
 /** The vote on a requeue, and what a requeue changes. */
-import { backToPending } from '../framework/phases.ts';
+import { BACK_TO_PENDING } from '../framework/phases.ts';
 import type { Session } from '../framework/session.ts';
 import type { Transaction } from '../framework/transaction.ts';
 import type { Permit, Vote } from '../framework/votes.ts';
@@ -31,7 +31,7 @@ export const requeuedRecord = (
   { reason, message }: Permit,
   backoff: Backoff,
 ) => ({
-  ...backToPending(job, now),
+  ...BACK_TO_PENDING,
   requeues: job.record.requeues + 1,
   nextAttempt: now + backoff(job),
   requeued: { reason, message: message || `voted out: ${reason}` },

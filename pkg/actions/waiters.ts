@@ -15,8 +15,7 @@ import { type Backoff, mayRequeue, Requeues, requeuedRecord, verdict } from './r
 /** Asking about one holder, in units of work. */
 const VOTE_COST = 20;
 
-const isWaiter = (job: Job): boolean =>
-  job.phase === 'Pending' && !!job.wait?.shortages && job.feasible && !job.awaitsPods;
+const isWaiter = (job: Job): boolean => job.phase === 'Pending' && !!job.wait?.shortages && job.contends;
 
 export function serveWaiters(session: Session, backoff: Backoff): void {
   const waiters = new Waiters(session, backoff);

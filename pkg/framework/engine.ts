@@ -1,10 +1,14 @@
 /** Runs sessions. Cluster, config and the time go in; decisions and the next wake-up time come out. */
+import { NOTHING, sameAmounts } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
+import type { Shape } from '../model/shape.ts';
 import { Placer } from '../placement/placer.ts';
 import type { PlacementStats } from '../placement/ranking.ts';
+import { Reach } from '../placement/reach.ts';
 import type { Config } from './config.ts';
-import { isFeasible } from './feasibility.ts';
+import { assess } from './feasibility.ts';
+import { podsDueAt } from './gates.ts';
 import { Outcome } from './outcome.ts';
 import { Passes } from './passes.ts';
 import { reviewPhase } from './phases.ts';
@@ -40,9 +44,10 @@ export class Engine {
     readonly config: Config,
   ) {
     const { tiers } = config;
+    const filtersOf = (shape: Shape) => tiers.all('shapeFilters').flatMap((hook) => hook(shape));
     const placer = new Placer(cluster, {
       forShape: (shape) => ({
-        filters: tiers.all('shapeFilters').flatMap((hook) => hook(shape)),
+        filters: filtersOf(shape),
         scorers: tiers.all('shapeScorers').flatMap((hook) => hook(shape)),
       }),
       forQueue: (queue) => ({
@@ -54,6 +59,7 @@ export class Engine {
       cluster,
       tiers,
       placer,
+      reach: new Reach(cluster, filtersOf),
       actions: config.actions.map(({ name }) => name),
       passes: new Passes(cluster.wakeups),
     };
@@ -102,7 +108,9 @@ export class Engine {
     for (const job of cluster.reserving) if (now >= job.reservation!.until) cluster.changed.add(job);
     for (const job of cluster.changed) reviewPhase(cluster, job, now);
     for (const job of this.#pipelined) wakeups.wake(job);
+    if (session.guard(() => this.#state.reach.update())) wakeups.raise('quota', 'victims');
     wakeups.take(now);
+    for (const job of jobs) if (now >= podsDueAt(job)) reviewPhase(cluster, job, now);
     const assessor = this.view(now);
     const isNew = this.#epoch !== wakeups.epoch;
     this.#epoch = wakeups.epoch;
@@ -119,8 +127,9 @@ export class Engine {
   #assess(session: Session, job: Job): void {
     const { cluster } = this;
     this.#assessed.set(job, stageOf(job));
-    const infeasible =
-      cluster.waiting.has(job) && session.guard(() => isFeasible(session, job), job) === false;
+    const outlook = cluster.waiting.has(job) ? session.guard(() => assess(session, job), job) : undefined;
+    const { infeasible = false, surplus = NOTHING } = outlook ?? {};
+    if (!sameAmounts(surplus, job.surplus)) cluster.update(job, { surplus });
     if (infeasible === job.infeasible) return;
     cluster.update(job, { infeasible, wait: job.wait?.hopeless && !infeasible ? undefined : job.wait });
   }

@@ -1,8 +1,8 @@
 /** Whether a job could ever start: a fact about its pods, the nodes and the queues, whatever runs. */
-import type { Amounts } from '../model/amounts.ts';
-import type { Job } from '../model/job.ts';
-import { chargeOf } from '../model/task.ts';
-import { FREE_IF_EMPTY, type Kind, kindsOf, selections } from '../placement/counting.ts';
+import { type Amounts, NOTHING } from '../model/amounts.ts';
+import type { Job, JobFacts } from '../model/job.ts';
+import { chargeOf, isActive, type Task } from '../model/task.ts';
+import { FREE_IF_EMPTY, type Kind, kindsOf, placesFor, selections } from '../placement/counting.ts';
 import { domainsOf, tieOf } from '../placement/domains.ts';
 import { barred, unplaceable } from './gates.ts';
 import type { Session } from './session.ts';
@@ -10,8 +10,32 @@ import type { Session } from './session.ts';
 /** A gang with more ways than this to choose its minimum counts as feasible. */
 const MAX_SELECTIONS = 64;
 
+export function assess(session: Session, job: Job): Pick<JobFacts, 'infeasible' | 'surplus'> {
+  const infeasible = !isFeasible(session, job);
+  const isElastic = !infeasible && job.count.pending > Math.max(1, job.lacks('placed'));
+  return { infeasible, surplus: isElastic ? surplusOf(session, job) : NOTHING };
+}
+
+/** The charge of the pending pods for which the nodes would have no place beside the job's own. */
+function surplusOf(session: Session, job: Job): Amounts {
+  const placed = new Map<string, number>();
+  const keyOf = ({ shape, role }: Task): string => `${role} ${[...shape.requests]}`;
+  for (const [task, ...rest] of kindsOf([...job.tasks].filter(isActive)))
+    placed.set(keyOf(task!), (placed.get(keyOf(task!)) ?? 0) + 1 + rest.length);
+  const beyond = kindsOf(job.pendingTasks()).flatMap((kind) => {
+    const task = kind[0]!;
+    if (unplaceable(session, task)?.hopeless) return kind;
+    if (kind.length === 1) return [];
+    const own = placed.get(keyOf(task)) ?? 0;
+    const placesOn = (count: number): number =>
+      placesFor(kind, session.search(task).eligible(count), FREE_IF_EMPTY, session.cluster) - own;
+    return placesOn(kind.length + own) >= kind.length ? [] : kind.slice(Math.max(0, placesOn(Infinity)));
+  });
+  return chargeOf(beyond);
+}
+
 /** For a job whose gang is placed, the question is about its further members. */
-export function isFeasible(session: Session, job: Job): boolean {
+function isFeasible(session: Session, job: Job): boolean {
   const { cluster, ledger } = session;
   if (job.ready && job.count.pending === 0) return true;
   if (barred(job)) return false;
@@ -30,13 +54,12 @@ export function isFeasible(session: Session, job: Job): boolean {
     const pods = chosen.flat();
     if (ledger.exceeds(limits, job, chargeOf(pods), 'placement')) return false;
     const tie = job.active === 0 ? tieOf(pods, cluster, true) : undefined;
-    // A node for each pod is enough for any packing, unless zones matter.
-    const most = tie || pods.some((task) => task.peers?.antiAffinity) ? Infinity : pods.length;
+    // A node for each pod is nearly always enough.
     const within = (count: number): boolean => {
       const whole = new Map(chosen.map((kind) => [kind, session.search(kind[0]!).eligible(count)]));
       return domainsOf(whole, tie, FREE_IF_EMPTY, cluster).length > 0;
     };
-    return (most > pods.length && within(pods.length)) || within(most);
+    return within(pods.length) || within(Infinity);
   };
   if (job.ready) return kinds.some(([task]) => fits([[task!]]));
   let tried = 0;

@@ -6,7 +6,11 @@ import type { Wait } from '../model/wait.ts';
 import type { Session } from './session.ts';
 
 /** How long an admitted job may take to make its pods before others stop waiting for it. */
-export const POD_GRACE = 60_000;
+const POD_GRACE = 60_000;
+
+/** When an admitted job will have let its chance to make its pods pass. */
+export const podsDueAt = (job: Job): number =>
+  job.idle && job.lacks('present') > 0 ? (job.record.admittedAt ?? Infinity) + POD_GRACE : Infinity;
 
 /** Why the job can be neither admitted nor placed. */
 export function barred(job: Job): Wait | undefined {
@@ -52,6 +56,7 @@ export function incomplete(job: Job): Wait | undefined {
   return {
     reason: 'NotEnoughTasks',
     message: `the gang has too few pods: ${details.join(', ')}`,
+    retryAt: job.awaitsPods ? undefined : podsDueAt(job),
     transient: true,
   };
 }

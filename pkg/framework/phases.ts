@@ -2,16 +2,10 @@
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import { type JobRecord, PODS_MISSING } from '../model/record.ts';
-import { POD_GRACE } from './gates.ts';
+import { podsDueAt } from './gates.ts';
 
 /** What changes when a job hands back its admission. */
-export function backToPending(job: Job, now: number): Partial<JobRecord> {
-  const { admittedAt = now, notes } = job.record;
-  // A Volcano Job makes its pods only while it is admitted, so it must get further chances.
-  const missed = job.idle && !job.ownedByJob && job.lacks('present') > 0 && now >= admittedAt + POD_GRACE;
-  const pending = { phase: 'Pending', admittedAt: undefined, brokenSince: undefined } as const;
-  return missed ? { ...pending, notes: { ...notes, [PODS_MISSING]: 'true' } } : pending;
-}
+export const BACK_TO_PENDING = { phase: 'Pending', admittedAt: undefined, brokenSince: undefined } as const;
 
 function phaseOf(job: Job): JobRecord['phase'] {
   const { phase, count } = job;
@@ -48,21 +42,26 @@ function recordOf(job: Job, now: number): JobRecord {
   };
 }
 
-/** Its successes are left over from a run that ended unseen: all that exists is a whole new gang, or nothing. */
+/** Its successes are left over from a run that ended unseen: all that is not deleted is a whole new gang, or nothing. */
 function isBetweenRuns({ succeeded, count, tasks, minMember, ownedByJob }: Job): boolean {
-  const isNew = count.pending + count.gated === tasks.size;
-  return !!succeeded?.size && isNew && (tasks.size === 0 || tasks.size >= minMember) && !ownedByJob;
+  const left = tasks.size - count.leaving - count.gone;
+  const isNew = count.pending + count.gated === left;
+  return !!succeeded?.size && isNew && (left === 0 || left >= minMember) && !ownedByJob;
 }
 
 /** Brings a job's record and reservation into line with its pods. */
 export function reviewPhase(cluster: Cluster, job: Job, now: number): void {
   if (isBetweenRuns(job) && job.group && phaseOf(job) !== 'Completed') cluster.endRun(job);
-  let record = job.group ? recordOf(job, now) : job.record;
-  if (PODS_MISSING in record.notes && job.lacks('present') === 0) {
-    const { [PODS_MISSING]: _, ...notes } = record.notes;
-    record = { ...record, notes };
-  }
+  const record = job.group ? recordOf(job, now) : job.record;
   if (record !== job.record) cluster.update(job, { record });
+  const { [PODS_MISSING]: noted, ...notes } = record.notes;
+  // A Volcano Job makes its pods only while it is admitted, so it must get further chances.
+  const stays = !!noted && job.lacks('present') > 0 && (job.admitted || !job.ownedByJob);
+  const isMissing = stays || now >= podsDueAt(job);
+  if (isMissing !== !!noted)
+    cluster.update(job, {
+      record: { ...record, notes: isMissing ? { ...notes, [PODS_MISSING]: 'true' } : notes },
+    });
   const { cause, until = Infinity } = job.reservation ?? {};
   const isMended = cause === 'loss' && (job.ready || job.active === 0 || now >= until);
   if (isMended || (cause === 'victims' && !job.reservedCharge?.size)) cluster.release(job);

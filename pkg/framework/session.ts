@@ -13,6 +13,7 @@ import type { Topic, Wait } from '../model/wait.ts';
 import { assign } from '../placement/assign.ts';
 import { chooseDevices, fewestToGo, wantsDevices } from '../placement/devices.ts';
 import type { Placer } from '../placement/placer.ts';
+import type { Reach } from '../placement/reach.ts';
 import { lackOn, nominatedPodsFilter, reservedRoomFilter } from '../placement/reserved.ts';
 import type { Filter, Scorer } from '../placement/rules.ts';
 import type { Search } from '../placement/search.ts';
@@ -37,6 +38,7 @@ export interface EngineState {
   readonly cluster: Cluster;
   readonly tiers: Tiers;
   readonly placer: Placer;
+  readonly reach: Reach;
   readonly actions: readonly string[];
   readonly passes: Passes;
 }
@@ -80,6 +82,11 @@ export class Session {
   /** The names of the configured actions. */
   get actions(): readonly string[] {
     return this.#state.actions;
+  }
+
+  /** @internal */
+  get outOfReach(): Amounts {
+    return this.memo(this.#state.reach.idle);
   }
 
   /** Asks for a session at that time, even if nothing changes. */

@@ -183,7 +183,7 @@ function usageOf(job: Job, accounts: readonly Account[]): Usage {
   const allocated = keep('allocated', job.allocated);
   const unmet = job.phase === 'Completed' ? NOTHING : job.unmet;
   const held = job.admitted ? keep('held', unmet) : NOTHING;
-  const wants = job.feasible && unmet.size + job.requested.size > 0;
+  const wants = job.contends && unmet.size + job.requested.size > 0;
   const beyond = minResources.size > 0 ? excess(allocated, minResources) : NOTHING;
   return {
     accounts,
@@ -196,7 +196,13 @@ function usageOf(job: Job, accounts: readonly Account[]): Usage {
         ? keep('elastic', new Map([...beyond].filter(([each]) => minResources.has(each))))
         : NOTHING,
     demand: wants
-      ? keep('demand', new Total().add(allocated).add(unmet).add(excess(job.requested, unmet)))
+      ? keep(
+          'demand',
+          new Total()
+            .add(allocated)
+            .add(unmet)
+            .add(excess(excess(job.requested, job.surplus), unmet)),
+        )
       : allocated,
   };
 }

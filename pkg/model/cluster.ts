@@ -15,6 +15,7 @@ import { PastUse } from './past-use.ts';
 import type { QueueFacts, QueueInfo } from './queue.ts';
 import { Queues } from './queues.ts';
 import { FOR_VICTIMS, isStarving } from './reservation.ts';
+import { ShapeCounts } from './shape.ts';
 import { Supply, type Withheld } from './supply.ts';
 import { isActive, type Task, type TaskFacts } from './task.ts';
 import { Wakeups } from './wakeups.ts';
@@ -42,6 +43,8 @@ export class Cluster {
   supply = new Supply();
   /** @internal */
   readonly past = new PastUse();
+  /** @internal Of Rota's pods, in any state. */
+  readonly shapes = new ShapeCounts();
   /** @internal The jobs that have a reservation. */
   readonly reserving = new Set<Job>();
   readonly reserved = new Set<ReservedRoom>();
@@ -125,7 +128,9 @@ export class Cluster {
     this.tasks.set(task.uid, task);
     task.job?.tasks.add(task);
     this.#count(task, 1);
+    if (task.job) this.shapes.count(task.shape, 1);
     if (task.job) this.wakeups.wake(task.job);
+    if (task.ofNode) this.wakeups.wakeAll();
     if (task.node) this.wakeups.raise('pods', 'victims');
   }
 
@@ -133,6 +138,8 @@ export class Cluster {
     this.change(task, { state: 'gone', node: undefined, nomination: undefined });
     this.#count(task, -1);
     this.tasks.delete(task.uid);
+    if (task.job) this.shapes.count(task.shape, -1);
+    if (task.ofNode) this.wakeups.wakeAll();
     task.job?.tasks.delete(task);
     this.#tidy(task);
   }
@@ -151,6 +158,10 @@ export class Cluster {
     const before = { job, state, node, assignment, nomination, shape, role, labels, annotations };
     this.#count(task, -1);
     Object.assign(task, facts);
+    if (job && shape !== task.shape) {
+      this.shapes.count(task.shape, 1);
+      this.shapes.count(shape, -1);
+    }
     if (job !== task.job) {
       job?.tasks.delete(task);
       task.job?.tasks.add(task);
@@ -176,7 +187,7 @@ export class Cluster {
     if (leaves) wakeups.raise('room');
     // What other schedulers' pods take is not shared out, and what runs on an offline node is capacity.
     if (leaves && !job) wakeups.raise('quota');
-    if (leaves && job && !before.node!.schedulable) wakeups.wakeAll();
+    if (leaves && (job ? !before.node!.schedulable : task.ofNode)) wakeups.wakeAll();
     const given = before.nomination?.node;
     if (given && given !== (nomination?.node ?? node)) wakeups.raise('room', 'quota');
     if (node && (before.node || given || job?.canSpare(task))) wakeups.raise('victims');

@@ -37,6 +37,8 @@ export interface JobFacts {
   wait: Wait | undefined;
   /** @internal It could not start even on empty nodes, so it is no demand and holds up nobody. */
   infeasible: boolean;
+  /** @internal The charge of further members that could never be placed. It is no demand either. */
+  surplus: Amounts;
   /** @internal Its gang exists, and `allocate` could not start it. */
   stuck: boolean;
   /** @internal */
@@ -58,6 +60,8 @@ export class Job implements Readonly<JobFacts> {
   readonly wait: Wait | undefined;
   /** @internal */
   readonly infeasible: boolean = false;
+  /** @internal */
+  readonly surplus: Amounts = NOTHING;
   /** @internal */
   readonly stuck: boolean = false;
   /** @internal */
@@ -136,7 +140,7 @@ export class Job implements Readonly<JobFacts> {
     return this.count.bound + this.count.running > 0;
   }
 
-  /** @internal What it waits for is its own pods, so nothing is requeued or reserved for it. */
+  /** @internal What it waits for is its own pods, so it is no demand and holds up nobody. */
   get awaitsPods(): boolean {
     return (this.count.gated > 0 || PODS_MISSING in this.record.notes) && this.lacks('present') > 0;
   }
@@ -157,7 +161,12 @@ export class Job implements Readonly<JobFacts> {
     return stated.length > 0 && excess(new Map(stated), this.unmet).size === 0;
   }
 
-  /** @internal It counts in shares. A plugin's vote can declare it infeasible too. */
+  /** @internal Only other jobs can be in its way. It counts in shares, and room may be made for it. */
+  get contends(): boolean {
+    return this.feasible && !this.awaitsPods;
+  }
+
+  /** @internal A plugin's vote can declare it infeasible too. */
   get feasible(): boolean {
     return !this.infeasible && !this.wait?.hopeless;
   }

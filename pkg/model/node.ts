@@ -59,6 +59,8 @@ export class Meter {
   used = 0;
   /** The number of pods that request none of it. Kept for CPU and memory. */
   unsized = 0;
+  /** @internal The part of `used` that stays as long as the node does. */
+  fixed = 0;
 
   get free(): number {
     return this.offered - this.used;
@@ -133,6 +135,7 @@ export class NodeInfo implements Readonly<NodeFacts> {
     if (task.shape.memory === 0) this.memory.unsized += sign;
     for (const [resource, amount] of task.shape.requests) {
       const meter = this.#ownMeter(resource);
+      if (task.ofNode) meter.fixed += sign * amount;
       if (meter.used <= Number.MAX_SAFE_INTEGER) meter.used += sign * amount;
       // A sum that has left the range of exact doubles cannot be subtracted from.
       else meter.used = [...this.tasks].reduce((sum, t) => sum + (t.shape.requests.get(resource) ?? 0), 0);

@@ -75,6 +75,19 @@ export class Shapes {
   }
 }
 
+/** How many pods have each shape. */
+export class ShapeCounts extends Map<Shape, number> {
+  /** Rises when a shape comes or goes. */
+  version = 0;
+
+  count(shape: Shape, sign: 1 | -1): void {
+    const count = (this.get(shape) ?? 0) + sign;
+    if (count === 0 || !this.has(shape)) this.version++;
+    if (count === 0) this.delete(shape);
+    else this.set(shape, count);
+  }
+}
+
 /** For room that is kept for a pod that does not exist. */
 export function shapeOfRequests(requests: Amounts): Shape {
   return { ...buildShape('', { containers: [] }, undefined, 0), requests, charge: requests };

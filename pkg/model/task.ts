@@ -58,6 +58,9 @@ export interface Task extends Readonly<TaskFacts> {
   /** @internal The UID of the pod that owns it, as a Spark driver owns its executors. */
   readonly owner: string | undefined;
 
+  /** @internal A static pod, or one that another scheduler placed for a DaemonSet: it never makes room. */
+  readonly ofNode?: boolean;
+
   /** `activeDeadlineSeconds`, in milliseconds. */
   deadline: number | undefined;
   /** @internal When it was bound. */

@@ -1,5 +1,5 @@
 /** Bounds on where a gang can go, found by counting. They rule out; only placement rules in. */
-import { type Amounts, Total } from '../model/amounts.ts';
+import { type Amounts, excess, Total } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
@@ -12,7 +12,8 @@ import { HOSTNAME } from './regions.ts';
 export type Free = (node: NodeInfo, resource: string) => number;
 
 export const FREE_NOW: Free = (node, resource) => node.meter(resource).free;
-export const FREE_IF_EMPTY: Free = (node, resource) => node.meter(resource).offered;
+export const FREE_IF_EMPTY: Free = (node, resource) =>
+  node.meter(resource).offered - node.meter(resource).fixed;
 
 /** Pods of one job that can stand in for each other. */
 export type Kind = readonly Task[];
@@ -118,7 +119,11 @@ export function mayPack(
   const all = [...new Set([...nodesOf.values()].flat())];
   for (const [resource, amount] of wanted)
     if (all.reduce((sum, node) => sum + Math.max(0, free(node, resource)), 0) < amount) return false;
-  if (pods.length > MAX_PACKED) return true;
+  // A place for one pod is needed by each pod that is at least as large.
+  const outnumber = ([task]: Kind): boolean =>
+    pods.filter((pod) => excess(task!.shape.requests, pod.task.shape.requests).size === 0).length >
+    placesFor([task!], all, free, cluster);
+  if (pods.length > MAX_PACKED) return nodesOf.size > MAX_PACKED || ![...nodesOf.keys()].some(outnumber);
 
   const apart = pods.map(({ task }, i) =>
     pods.slice(0, i).map((other) => apartBy(task, other.task, cluster)),

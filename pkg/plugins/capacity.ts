@@ -6,8 +6,8 @@ import { reject, type Vote } from '../framework/votes.ts';
 import { describeAmounts, dominantShare, excess } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import { QueueInfo } from '../model/queue.ts';
-import { divide, guaranteeLimits, limitOf } from '../quota/shares.ts';
-import { type Branch, Tree } from '../quota/tree.ts';
+import { divide, limitOf, treeLimits } from '../quota/shares.ts';
+import { type Branch, type Tree, treeOf } from '../quota/tree.ts';
 import { deservedSamples, limitSamples, queueHooks, usedFor } from './limits.ts';
 
 const LASTING = { hopeless: true, retryOn: [] };
@@ -32,15 +32,7 @@ export const capacity = definePlugin({
   create(_, { flags, warn }) {
     if (flags.enableHierarchy === false)
       warn("enableHierarchy: false has no effect: a queue's parent always counts");
-    let known: Tree | undefined;
     let reported: Tree | undefined;
-    let cluster: Session['cluster'];
-    const treeOf = (session: Session): Tree => {
-      const { queues } = session.cluster;
-      if (cluster !== session.cluster || known?.version !== queues.version) known = new Tree(queues);
-      cluster = session.cluster;
-      return known!;
-    };
     const shares = (session: Session) => divide(session, treeOf(session).root);
 
     const unlessLeaf = ({ queue }: Job, session: Session): Vote | undefined => {
@@ -54,10 +46,8 @@ export const capacity = definePlugin({
         LASTING,
       );
     };
-    const limits = (job: Job, session: Session) => {
-      const leaf = treeOf(session).branches.get(job.queue!)!;
-      return [...leaf.path.map((branch) => limitOf(session, branch)), ...guaranteeLimits(session, leaf, job)];
-    };
+    const limits = (job: Job, session: Session) =>
+      treeLimits(session, treeOf(session).branches.get(job.queue!)!, job);
 
     return {
       ...queueHooks(limits, unlessLeaf),

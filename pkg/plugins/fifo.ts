@@ -1,6 +1,5 @@
 /** `dequeueStrategy: fifo`: a queue's jobs are admitted, and then placed, strictly by priority and age. */
 import TinyQueue from 'tinyqueue';
-import { POD_GRACE } from '../framework/gates.ts';
 import type { Session } from '../framework/session.ts';
 import { reject, type Vote } from '../framework/votes.ts';
 import { bySeniority, type Job } from '../model/job.ts';
@@ -8,12 +7,12 @@ import { isNominated } from '../model/reservation.ts';
 import { nameFor } from '../model/wait.ts';
 import type { Stage } from '../quota/ledger.ts';
 
-/** Until when the job holds up those behind it. One that is infeasible, requeued or gated holds up nobody. */
-function blocksUntil(job: Job, admission: boolean, now: number): number {
-  const isNext = admission ? job.phase === 'Pending' : job.admitted && !job.ready;
-  if (!job.group || !isNext || !job.feasible || job.awaitsPods || (job.record.nextAttempt ?? 0) > now)
-    return -Infinity;
-  return !admission && job.lacks('present') > 0 ? job.record.admittedAt! + POD_GRACE : Infinity;
+/** It holds up those behind it. One that is infeasible, requeued or without its pods holds up nobody. */
+function isInLine(job: Job, admission: boolean, now: number): boolean {
+  const isNext = admission
+    ? job.phase === 'Pending'
+    : job.idle || (job.admitted && job.lacks('present') === 0);
+  return !!job.group && isNext && !job.ready && job.contends && (job.record.nextAttempt ?? 0) <= now;
 }
 
 const lines = (): Map<string, TinyQueue<Job>> => new Map();
@@ -21,7 +20,7 @@ const lines = (): Map<string, TinyQueue<Job>> => new Map();
 /** A line is formed once for each action. A job that joins it later is tried in the next session. */
 function headOf(session: Session, { queue }: Job, admission: boolean): Job | undefined {
   const { cluster, action, now } = session;
-  const blocks = (job: Job): boolean => job.queue === queue && blocksUntil(job, admission, now) > now;
+  const blocks = (job: Job): boolean => job.queue === queue && isInLine(job, admission, now);
   const key = `${action} ${admission} ${queue!.name}`;
   const line =
     session.memo(lines).get(key) ?? new TinyQueue([...cluster.waiting].filter(blocks), bySeniority);
@@ -41,12 +40,7 @@ export function inTurn(job: Job, stage: Stage, session: Session, vote: Vote): Vo
   const admission = stage === 'admission';
   const head = headOf(session, job, admission);
   if (!head || bySeniority(head, job) >= 0) return vote;
-  const until = blocksUntil(head, admission, session.now);
-  session.retryUnless(
-    job,
-    `behind ${head.uid} ${admission} ${until}`,
-    ({ now }) => blocksUntil(head, admission, now) === until,
-  );
+  session.retryUnless(job, `behind ${head.uid} ${admission}`, ({ now }) => isInLine(head, admission, now));
   const message = `queue "${queue.name}" is first in, first out: ${nameFor(job, head)} is ahead`;
-  return reject('BehindInQueue', message, { retryOn: ['quota'], retryAt: until, unplaceable: !admission });
+  return reject('BehindInQueue', message, { retryOn: ['quota'], unplaceable: !admission });
 }

@@ -8,6 +8,7 @@ import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Limit, Stage } from '../quota/ledger.ts';
 import { refusalFor } from '../quota/refusal.ts';
+import { supplyLimit } from '../quota/scope.ts';
 import { inTurn } from './fifo.ts';
 
 export function judge(
@@ -28,7 +29,12 @@ export function queueHooks(
 ): Hooks {
   const vote = (job: Job, charge: Amounts, session: Session, stage: Stage): Vote =>
     barred(job, session) ??
-    inTurn(job, stage, session, judge(session, limits(job, session), job, charge, stage));
+    inTurn(
+      job,
+      stage,
+      session,
+      judge(session, [...limits(job, session), supplyLimit(session, job.queue!)], job, charge, stage),
+    );
   return {
     limits: (job, session) => (barred(job, session) ? undefined : limits(job, session)),
     jobEnqueueable: (job, session) => vote(job, job.unmet, session, 'admission'),

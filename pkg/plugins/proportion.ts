@@ -1,32 +1,38 @@
 /** Shares the cluster between queues by weight, within their caps and above their guarantees. */
 import { definePlugin } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
-import { dominantShare, Total } from '../model/amounts.ts';
+import { dominantShare } from '../model/amounts.ts';
+import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Limit } from '../quota/ledger.ts';
-import { capLimit, capOf, cappedPath, usable } from '../quota/scope.ts';
+import { capLimit, capOf, cappedPath, divisible } from '../quota/scope.ts';
+import { limitOf, treeLimits } from '../quota/shares.ts';
+import { treeOf } from '../quota/tree.ts';
 import { confine, waterFill, withinPools } from '../quota/water-fill.ts';
 import { deservedSamples, judge, limitSamples, objection, queueHooks, usedFor } from './limits.ts';
 
-/** For each queue that takes jobs, its own limit and then its ancestors' caps. */
-function computeLimits(session: Session): Map<QueueInfo, Limit[]> {
-  const { queues, capacity } = session.cluster;
-  const parents = new Set(queues.list.flatMap((queue) => queue.path.slice(1)));
-  const leaves = queues.list.filter((queue) => !parents.has(queue) || queue.jobs > 0);
-  const guaranteed = leaves.reduce((sum, queue) => sum.add(queue.guarantee), new Total());
-  const limitsOf = (queue: QueueInfo): Limit[] => {
-    const left = (resource: string): number =>
-      Math.max(0, capacity.of(resource) - guaranteed.of(resource)) +
-      Math.min(queue.guarantee.get(resource) ?? 0, capacity.of(resource));
-    return cappedPath(queue).map((each) => capLimit(session, each, each === queue ? left : undefined));
-  };
-  return new Map(leaves.map((queue) => [queue, limitsOf(queue)]));
+/** `root`, and a queue that is cut off from it, have no place in the tree, and take jobs all the same. */
+function looseLimits(session: Session, queue: QueueInfo): Limit[] {
+  const left = (resource: string): number =>
+    Math.max(0, session.cluster.capacity.of(resource) - treeOf(session).root.granted.of(resource));
+  return cappedPath(queue).map((each) => capLimit(session, each, each === queue ? left : undefined));
+}
+
+function ownLimit(session: Session, queue: QueueInfo): Limit {
+  const branch = treeOf(session).branches.get(queue);
+  return branch ? limitOf(session, branch, true) : looseLimits(session, queue)[0]!;
+}
+
+function limitsOf(job: Job, session: Session): Limit[] {
+  const branch = treeOf(session).branches.get(job.queue!);
+  return branch ? treeLimits(session, branch, job) : looseLimits(session, job.queue!);
 }
 
 function computeShares(session: Session): Map<QueueInfo, Map<string, number>> {
-  const { supply, accounts } = session.cluster;
-  const limits = session.memo(computeLimits);
-  const leaves = [...limits.keys()];
+  const { queues, accounts } = session.cluster;
+  const inner = new Set(queues.list.flatMap((queue) => queue.path.slice(1)));
+  const leaves = queues.list.filter((queue) => !inner.has(queue) || queue.jobs > 0);
+  const limits = leaves.map((queue) => ownLimit(session, queue));
   const pools = leaves.map((queue) => session.pool(queue));
   const under = new Map<QueueInfo, number[]>();
   for (const [index, queue] of leaves.entries()) {
@@ -37,14 +43,14 @@ function computeShares(session: Session): Map<QueueInfo, Map<string, number>> {
   const shares = new Map(leaves.map((queue) => [queue, new Map<string, number>()]));
   const guaranteed = leaves.flatMap((queue) => [...queue.guarantee.keys()]);
   for (const resource of new Set([...accounts.all.demand.keys(), ...guaranteed])) {
-    const wants = leaves.map((queue) => ({
+    const wants = leaves.map((queue, index) => ({
       weight: queue.weight,
       floor: queue.guarantee.get(resource) ?? 0,
-      ceiling: Math.min(queue.account.demand.of(resource), limits.get(queue)![0]!.of(resource)),
+      ceiling: Math.min(queue.account.demand.of(resource), limits[index]!.of(resource)),
     }));
     const takers = withinPools(wants, pools, resource);
     for (const parent of parents) confine(takers, under.get(parent)!, capOf(session, parent, resource));
-    for (const [index, amount] of waterFill(usable(supply, resource), takers).entries())
+    for (const [index, amount] of waterFill(divisible(session, resource), takers).entries())
       shares.get(leaves[index]!)!.set(resource, Math.round(amount));
   }
   return shares;
@@ -60,7 +66,7 @@ export const proportion = definePlugin({
   description:
     'Shares the cluster between queues by weight, within their capability and above their guarantee.',
   create: () => ({
-    ...queueHooks((job, session) => session.memo(computeLimits).get(job.queue!)!),
+    ...queueHooks(limitsOf),
     queueOrder: (a, b, session) => b.priority - a.priority || load(a, session) - load(b, session),
     // A queue below its share may pass it by one gang, or two queues could each be too small for their only job.
     overused(job, charge, session) {
@@ -82,7 +88,7 @@ export const proportion = definePlugin({
     metrics: (session) =>
       [...session.memo(computeShares)].flatMap(([queue, share]) => [
         ...deservedSamples(queue, share),
-        ...limitSamples(session, queue, session.memo(computeLimits).get(queue)![0]!),
+        ...limitSamples(session, queue, ownLimit(session, queue)),
       ]),
   }),
 });

@@ -24,8 +24,9 @@ export interface Limit {
    * - `overcommit` holds at admission.
    * - `guarantee` keeps what is guaranteed to other queues free at placement.
    * - `share` is a cap at placement that one gang may pass.
+   * - `supply` keeps free at placement what started jobs still need, in whichever queue they are.
    */
-  readonly kind: 'cap' | 'overcommit' | 'guarantee' | 'share';
+  readonly kind: 'cap' | 'overcommit' | 'guarantee' | 'share' | 'supply';
   readonly account: Account;
   /** What messages call it. */
   readonly name: string;
@@ -37,6 +38,8 @@ export interface Limit {
   /** In place of the account's own totals. */
   used?(resource: string): number;
   held?(resource: string, wanted: number): number;
+  /** Only the holds of these jobs count. */
+  covers?(holder: Job): boolean;
 }
 
 /** The limit is met if `used - revocable + held + reserved + wanted` stays within it. */
@@ -53,6 +56,18 @@ export interface Lack extends Shortage, Balance {
   readonly limit: Limit;
 }
 
+/** Is there this much of one resource, under one limit? */
+interface Question {
+  readonly limit: Limit;
+  readonly job: Job;
+  readonly charge: Amounts;
+  readonly stage: Stage;
+  readonly resource: string;
+  readonly most: number;
+}
+
+const EMPTY: Balance = { used: 0, revocable: 0, held: 0, reserved: 0, wanted: 0 };
+
 /** Quota that a plugin keeps for a job that waits. */
 export interface Hold {
   /** How much of an account's resource `other` must leave alone. */
@@ -65,11 +80,20 @@ const sumOf = ({ used, revocable, held, reserved, wanted }: Balance): number =>
 const postsTo = (job: Job, account: Account): boolean => !!job.usage?.accounts.includes(account);
 const heldBy = (job: Job, resource: string): number => job.usage?.held.get(resource) ?? 0;
 
-function applies({ kind }: Limit, job: Job, stage: Stage): boolean {
+/** A gang starts only with all of its minimum, unless that could never be had. */
+function wantedBy({ job, charge, resource, most }: Question): number {
+  const [asked, unmet] = [charge.get(resource) ?? 0, job.unmet.get(resource) ?? 0];
+  return job.ready || unmet > most ? asked : Math.max(asked, unmet);
+}
+
+/** Shares may move after pods were evicted for a job, or after it has started. It gets its minimum all the same. */
+const isPromised = (job: Job, charge: Amounts): boolean =>
+  isNominated(job) || (job.ready && job.isWithinMinimum(charge));
+
+function applies({ kind }: Limit, job: Job, charge: Amounts, stage: Stage): boolean {
   if (kind === 'cap') return true;
   if (kind === 'overcommit') return stage === 'admission';
-  // Pods were evicted for a nominated job, so it starts even if the shares have moved since.
-  if (kind === 'share' && (isNominated(job) || !job.feasible)) return false;
+  if (kind === 'share' && (isPromised(job, charge) || !job.feasible)) return false;
   return stage === 'placement' || stage === 'eviction';
 }
 
@@ -89,9 +113,9 @@ export class Ledger {
     const lacks: Lack[] = [];
     const isWhole = stage === 'admission' || (!job.ready && job.minResources.size > 0);
     for (const limit of limits) {
-      if (!applies(limit, job, stage)) continue;
+      if (!applies(limit, job, charge, stage)) continue;
       const { account } = limit;
-      // A gang starts only with all of its minimum. Evicted pods that have yet to go count against it too.
+      // Evicted pods that have yet to go count against a gang's minimum too.
       const resources =
         isWhole && (limit.kind === 'cap' || stage === 'admission')
           ? atLeast(charge, job.minResources)
@@ -99,7 +123,7 @@ export class Ledger {
       for (const resource of resources.keys()) {
         const most = limit.of(resource);
         if (most === Infinity) continue;
-        const measure = () => this.#balance(limit, most, job, charge, stage, resource);
+        const measure = () => this.#balance({ limit, most, job, charge, stage, resource });
         const balance = measure();
         if (sumOf(balance) > most)
           lacks.push({ ...balance, limit, account, resource, missing: () => sumOf(measure()) - most });
@@ -111,7 +135,7 @@ export class Ledger {
   /** Whether no amount of waiting would give the job this charge. */
   exceeds(limits: readonly Limit[], job: Job, charge: Amounts, stage: Stage): boolean {
     const lasting = limits.filter(
-      (each) => (each.kind === 'cap' || stage === 'admission') && applies(each, job, stage),
+      (each) => (each.kind === 'cap' || stage === 'admission') && applies(each, job, charge, stage),
     );
     return lasting.some((limit) => [...charge].some(([resource, amount]) => amount > limit.of(resource)));
   }
@@ -168,54 +192,67 @@ export class Ledger {
     return reservedQuota(holder, resource) - (reservation.returning?.get(account)?.get(resource) ?? 0);
   }
 
-  #balance(limit: Limit, most: number, job: Job, charge: Amounts, stage: Stage, resource: string): Balance {
+  #balance(question: Question): Balance {
+    const { limit, job, charge, stage, resource, most } = question;
     const { account, kind } = limit;
     const used = limit.used?.(resource) ?? account.allocated.of(resource);
-    const asked = charge.get(resource) ?? 0;
+    const wanted = charge.get(resource) ?? 0;
     if (stage === 'admission') {
-      const held = limit.held?.(resource, asked) ?? account.held.of(resource);
-      const revocable = kind === 'cap' ? account.elastic.of(resource) : 0;
-      return { used, revocable, held, reserved: 0, wanted: asked };
+      const held = limit.held?.(resource, wanted) ?? account.held.of(resource);
+      return { ...EMPTY, used, held, wanted, revocable: kind === 'cap' ? account.elastic.of(resource) : 0 };
     }
-    if (kind !== 'cap') {
-      const reserved = this.reserved(job, charge, account, resource);
-      const held = limit.held?.(resource, asked) ?? 0;
-      if (kind === 'share') return { used, revocable: 0, held, reserved, wanted: 1 };
-      return { used, revocable: 0, held, reserved, wanted: held > 0 ? asked : -Infinity };
+    if (stage === 'drained') return this.#onceDrained(question);
+    if (kind === 'cap') return this.#besideHolds(question, used);
+    // The other limits say nothing where placement itself would fail, since that names the nodes' reasons.
+    if (kind === 'supply') {
+      const balance = used + wanted <= most ? this.#besideHolds(question, used) : EMPTY;
+      return balance.held > 0 ? balance : EMPTY;
     }
+    const held = limit.held?.(resource, wanted) ?? 0;
+    if (kind === 'guarantee' && held === 0) return EMPTY;
+    const reserved = this.reserved(job, charge, account, resource);
+    // Any rest of a share is enough for one more gang.
+    return { ...EMPTY, used, held, reserved, wanted: kind === 'share' ? 1 : wanted };
+  }
 
-    const unmet = job.unmet.get(resource) ?? 0;
-    const wanted = job.ready || unmet > most ? asked : Math.max(asked, unmet);
-    if (stage === 'drained') {
-      let reserved = 0;
-      for (const holder of this.#cluster.reserving) {
-        if (
-          holder !== job &&
-          isStarving(holder) &&
-          postsTo(holder, account) &&
-          !yieldsTo(holder, job, charge, this.#now)
-        )
-          reserved += reservedQuota(holder, resource);
-      }
-      return { used: 0, revocable: 0, held: 0, reserved, wanted };
-    }
-    const revocable = Math.min(account.elastic.of(resource), wanted - asked);
-    // Jobs that run need their holds to finish. An elastic member leaves those of idle jobs too.
-    const isElastic = job.ready && asked > unmet;
-    const all = (isElastic ? account.held : account.owed).of(resource);
-    const own = isElastic || job.active > 0 ? heldBy(job, resource) : 0;
-    const evicts = stage === 'eviction' || isNominated(job);
-    const lowest = job.active > 0 && asked <= unmet ? job.priority + 1 : evicts ? job.priority : -Infinity;
+  #onceDrained(question: Question): Balance {
+    const { limit, job, charge, resource } = question;
+    const isAhead = (holder: Job): boolean =>
+      isStarving(holder) && postsTo(holder, limit.account) && !yieldsTo(holder, job, charge, this.#now);
+    let reserved = 0;
+    for (const holder of this.#cluster.reserving)
+      if (holder !== job && isAhead(holder)) reserved += reservedQuota(holder, resource);
+    return { ...EMPTY, reserved, wanted: wantedBy(question) };
+  }
+
+  /** Jobs that run need their holds to finish. An elastic member leaves its queue's idle jobs theirs too. */
+  #besideHolds(question: Question, used: number): Balance {
+    const { limit, job, charge, stage, resource, most } = question;
+    const { account, kind, covers } = limit;
+    const [asked, wanted] = [charge.get(resource) ?? 0, wantedBy(question)];
+    const isWithinHold = asked <= (job.unmet.get(resource) ?? 0);
+    const isElastic = kind === 'cap' && job.ready && !isWithinHold;
+    // The holds of priorities below this one give way.
+    let lowest = stage === 'eviction' || isNominated(job) ? job.priority : -Infinity;
+    if (job.active > 0 && isWithinHold) lowest = job.priority + 1;
     const counts = (holder: Job): boolean =>
-      holder.priority >= lowest && (holder.active > 0 || (isElastic && holder.feasible));
-    const reserved = this.reserved(job, charge, account, resource, counts);
-    let held = all - own;
+      holder.priority >= lowest &&
+      (holder.active > 0 || (isElastic && holder.feasible)) &&
+      (covers?.(holder) ?? true);
+    const own = isElastic || job.active > 0 ? heldBy(job, resource) : 0;
+    const balance = {
+      used,
+      revocable: Math.min(account.elastic.of(resource), wanted - asked),
+      held: (isElastic ? account.held : account.owed).of(resource) - own,
+      reserved: kind === 'cap' ? this.reserved(job, charge, account, resource, counts) : 0,
+      wanted,
+    };
     // Holders are told apart only if that could change the answer.
-    if (held > 0 && (isElastic || lowest > -Infinity) && used - revocable + held + reserved + wanted > most) {
-      held = 0;
-      for (const holder of account.holders)
-        if (holder !== job && counts(holder)) held += heldBy(holder, resource);
-    }
-    return { used, revocable, held, reserved, wanted };
+    const allCount = !isElastic && !covers && lowest === -Infinity;
+    if (balance.held === 0 || allCount || sumOf(balance) <= most) return balance;
+    let held = 0;
+    for (const holder of account.holders)
+      if (holder !== job && counts(holder)) held += heldBy(holder, resource);
+    return { ...balance, held };
   }
 }

@@ -10,13 +10,34 @@ import type { Ledger, Limit } from './ledger.ts';
 export interface Scope {
   readonly cluster: Cluster;
   readonly ledger: Ledger;
+  /** @internal The free room on nodes that the rules of all of Rota's pods exclude. */
+  readonly outOfReach: Amounts;
   capability(queue: QueueInfo): Amounts;
   pool(queue: QueueInfo): Pool | undefined;
 }
 
-/** What shares divide: the capacity that pods of other schedulers leave. */
+/** The capacity that pods of other schedulers leave. */
 export const usable = ({ capacity, foreign }: Pick<Pool, 'capacity' | 'foreign'>, resource: string): number =>
   Math.max(0, capacity.of(resource) - (foreign?.of(resource) ?? 0));
+
+/** What shares divide: the room that Rota's pods can use. */
+export const divisible = ({ cluster, outOfReach }: Scope, resource: string): number =>
+  Math.max(0, usable(cluster.supply, resource) - (outOfReach.get(resource) ?? 0));
+
+/** Without it, two drivers in different queues could each take the room of the other's executors. */
+export function supplyLimit(scope: Scope, queue: QueueInfo): Limit {
+  const { cluster } = scope;
+  const pool = scope.pool(queue);
+  const { capacity, used } = pool ?? cluster;
+  return {
+    kind: 'supply',
+    account: cluster.accounts.all,
+    name: pool?.name ?? cluster.accounts.all.name,
+    of: (resource) => (cluster.accounts.all.owed.has(resource) ? capacity.of(resource) : Infinity),
+    used: (resource) => used.of(resource),
+    covers: (holder) => scope.pool(holder.queue!) === pool,
+  };
+}
 
 export const capOf = (scope: Scope, queue: QueueInfo, resource: string): number =>
   scope.capability(queue).get(resource) ?? Infinity;

@@ -2,7 +2,7 @@
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
 import type { Limit } from './ledger.ts';
-import { capLimit, capOf, type Scope, usable } from './scope.ts';
+import { capLimit, capOf, divisible, type Scope } from './scope.ts';
 import type { Branch } from './tree.ts';
 import { waterFill, withinPools } from './water-fill.ts';
 
@@ -21,11 +21,11 @@ function limitIn(
 }
 
 /** The size of the cluster limits each leaf alone, so that jobs stuck in one queue do not block its siblings. */
-export function limitOf(scope: Scope, branch: Branch): Limit {
+export function limitOf(scope: Scope, branch: Branch, takesJobs = branch.children.length === 0): Limit {
   const left = (resource: string): number =>
     limitIn(scope, branch, resource, scope.cluster.capacity.of(resource));
   const cap = (resource: string): number => limitIn(scope, branch, resource, Infinity);
-  return capLimit(scope, branch.queue!, branch.children.length > 0 ? undefined : left, cap);
+  return capLimit(scope, branch.queue!, takesJobs ? left : undefined, cap);
 }
 
 /** What is guaranteed to the branch, or within it, and not taken. */
@@ -41,7 +41,7 @@ function unused(
 }
 
 /** Borrowers must together leave every guarantee free, which their separate caps do not ensure. */
-export function guaranteeLimits(scope: Scope, { path }: Branch, job: Job): Limit[] {
+function guaranteeLimits(scope: Scope, { path }: Branch, job: Job): Limit[] {
   const { cluster, ledger } = scope;
   /** What is guaranteed to the siblings of these branches and lies idle, unless the job is within a guarantee. */
   const idle = (branches: readonly Branch[], resource: string, wanted: number): number => {
@@ -69,9 +69,15 @@ export function guaranteeLimits(scope: Scope, { path }: Branch, job: Job): Limit
   });
 }
 
+/** All that binds a job in this branch, its own queue's limit first. */
+export const treeLimits = (scope: Scope, branch: Branch, job: Job): Limit[] => [
+  ...branch.path.map((each) => limitOf(scope, each, each === branch)),
+  ...guaranteeLimits(scope, branch, job),
+];
+
 /** What each queue gets once all that can be placed is: its deserved share, and an equal part of what is left. */
 export function divide(scope: Scope, root: Branch): Map<Branch, Map<string, number>> {
-  const { supply, accounts } = scope.cluster;
+  const { accounts } = scope.cluster;
   const shares = new Map<Branch, Map<string, number>>();
   const among = ({ children }: Branch, resource: string, total: number): void => {
     const wants = children.map((child) => ({
@@ -99,6 +105,6 @@ export function divide(scope: Scope, root: Branch): Map<Branch, Map<string, numb
       if (child.children.length > 0) among(child, resource, share);
     }
   };
-  for (const resource of accounts.all.demand.keys()) among(root, resource, usable(supply, resource));
+  for (const resource of accounts.all.demand.keys()) among(root, resource, divisible(scope, resource));
   return shares;
 }

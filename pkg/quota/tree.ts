@@ -77,6 +77,13 @@ export class Tree {
   }
 }
 
+const trees = new WeakMap<Queues, Tree>();
+
+export function treeOf({ cluster: { queues } }: { cluster: { queues: Queues } }): Tree {
+  if (trees.get(queues)?.version !== queues.version) trees.set(queues, new Tree(queues));
+  return trees.get(queues)!;
+}
+
 function newBranch(queue: QueueInfo | undefined, parent: Branch | undefined): Branch {
   const path: Branch[] = [];
   const branch = {

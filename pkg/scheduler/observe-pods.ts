@@ -197,6 +197,8 @@ function newTask({ metadata, spec }: Pod, facts: TaskFacts): Task {
     volumes: volumes?.length ? volumes : undefined,
     owner: metadata.ownerReferences?.find(({ kind }) => kind === 'Pod')?.uid,
     hasResourceClaims: !!spec.resourceClaims?.length,
+    ofNode:
+      !facts.job && !!metadata.ownerReferences?.some(({ kind }) => kind === 'DaemonSet' || kind === 'Node'),
     job: facts.job,
     state: facts.state,
     node: facts.node,

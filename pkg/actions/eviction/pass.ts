@@ -7,7 +7,7 @@ import { type Policy, policiesOf } from './policies.ts';
 
 /** Other jobs are in its way, for room or for quota. */
 const isBlocked = (job: Job): boolean =>
-  !!job.queue && !!job.wait && job.feasible && (job.admitted ? job.count.pending > 0 : !!job.wait.shortages);
+  !!job.queue && !!job.wait && job.contends && (job.admitted ? job.count.pending > 0 : !!job.wait.shortages);
 
 export function evictFor(session: Session, policy: Policy): void {
   if (policy.watch) for (const job of session.jobs) if (isBlocked(job)) policy.watch(session, job);

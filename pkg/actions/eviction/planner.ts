@@ -1,7 +1,7 @@
 /** Admits, plans, evicts, and reserves the freed room for the preemptor. */
 import { formatDuration } from '../../api/time.ts';
 import { barred } from '../../framework/gates.ts';
-import { backToPending } from '../../framework/phases.ts';
+import { BACK_TO_PENDING } from '../../framework/phases.ts';
 import { neededTasks } from '../../framework/place-group.ts';
 import { Budgets, Leaving, mayEvict } from '../../framework/protection.ts';
 import { planKey } from '../../framework/room.ts';
@@ -149,7 +149,7 @@ export class Planner {
       const message =
         right!.explain(victim.job) + (victim.pods.size > 1 ? '; its whole gang is evicted' : '');
       // Otherwise it would hold quota that it has just been judged to have no right to.
-      if (victim.whole) transaction.record(victim.job, backToPending(victim.job, session.now));
+      if (victim.whole) transaction.record(victim.job, BACK_TO_PENDING);
       for (const task of victim.pods.keys())
         all.evictions.push(transaction.evict(task, right!.reason, message, all));
     }

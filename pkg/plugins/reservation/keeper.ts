@@ -1,8 +1,8 @@
 /** Grants, restores and ends the reservations of starving jobs. A job's notes are the truth, and the model follows them. */
 import TinyQueue from 'tinyqueue';
 import { formatDuration, formatTime } from '../../api/time.ts';
-import { barred, POD_GRACE } from '../../framework/gates.ts';
-import { backToPending } from '../../framework/phases.ts';
+import { barred } from '../../framework/gates.ts';
+import { BACK_TO_PENDING } from '../../framework/phases.ts';
 import { neededTasks, placeGroup } from '../../framework/place-group.ts';
 import { type Placements, placementsOf, planKey, WASTE_LIMIT } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
@@ -26,11 +26,7 @@ export interface Settings {
 
 /** Other jobs have the room or the quota that it needs. One without pods can lack only quota. */
 const isCrowdedOut = (job: Job): boolean =>
-  !!job.group &&
-  !job.ready &&
-  job.feasible &&
-  !job.awaitsPods &&
-  (job.lacks('present') === 0 || !!job.wait?.shortages);
+  !!job.group && !job.ready && job.contends && (job.lacks('present') === 0 || !!job.wait?.shortages);
 
 /** Room that is kept idle for a queue that has its share would be taken from the others. */
 function hasItsShare(session: Session, job: Job): boolean {
@@ -176,9 +172,8 @@ export class Keeper {
     if (now >= this.#untilOf(job)) return this.#end(session, job, 'it did not start in time', true);
     session.wakeAt(this.#untilOf(job));
     if (isNominated(job)) return;
-    const podsDue = job.admitted && job.lacks('present') > 0 ? job.record.admittedAt! + POD_GRACE : Infinity;
-    if (now >= podsDue) return this.#end(session, job, 'it has too few pods', true);
-    session.wakeAt(podsDue);
+    const lacksPods = job.awaitsPods || (job.active > 0 && job.lacks('present') > 0);
+    if (lacksPods) return this.#end(session, job, 'it has too few pods', true);
     if (!job.feasible) return this.#end(session, job, 'it would not fit even on an empty cluster');
 
     const nominated = job.pendingTasks().filter((task) => task.nomination);
@@ -229,7 +224,7 @@ export class Keeper {
     const next = notBefore ? `; it can get another at ${formatTime(notBefore)}` : '';
     session.report(job, 'ReservationEnded', `its reservation has ended: ${failure}${next}`);
     const transaction = session.begin();
-    if (job.idle && !isNominated(job)) transaction.record(job, backToPending(job, session.now));
+    if (job.idle && !isNominated(job)) transaction.record(job, BACK_TO_PENDING);
     transaction.commit();
   }
 }

@@ -295,7 +295,7 @@ describe('why a job waits', () => {
   test('a backlog that takes several cycles to take in keeps its order, and a restart rewrites none of it', () => {
     const groups = Array.from({ length: 2600 }, (_, i) => podGroup(`g${i}`, { minResources: { cpu: 8 } }));
     const w = world().apply(nodes(1), groups);
-    w.advance('1m');
+    w.advance('2m');
     const admitted = w.list(PodGroups).filter(({ status }) => status.phase !== 'Pending');
     expect(admitted.map(({ metadata }) => metadata.name)).toEqual(['g0']);
     const before = w.writes.length;
