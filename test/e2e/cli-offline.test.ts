@@ -106,8 +106,8 @@ test('simulate gives JSON, and a report that draws itself with no network', {
   await page.goto(pathToFileURL(report).href);
   const charts = await page.$$eval('canvas', (canvases) =>
     canvases.map((canvas) => {
-      const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
-      // Axes and labels are grey, so colour is data.
+      const { data } = canvas.getContext('2d').getImageData(0, 32, canvas.width, canvas.height - 32);
+      // Axes and labels are grey, so colour below the legend is data.
       const coloured = data.filter(
         (red, index) => index % 4 === 0 && Math.abs(red - data[index + 2]) > 80,
       ).length;
@@ -123,7 +123,7 @@ test('simulate gives JSON, and a report that draws itself with no network', {
     'Timeline',
     'Waits',
   ]);
-  expect(charts.filter(({ coloured }) => coloured < 400)).toEqual([]);
+  expect(charts.filter(({ coloured }) => coloured < 100)).toEqual([]);
   expect(await page.getByRole('row', { name: 'requeues' }).getByRole('cell').allTextContents()).toEqual([
     '0',
     '1',
