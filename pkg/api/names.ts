@@ -40,6 +40,8 @@ export const SLOTS = 'rota.sh/slots';
 export const GPU = 'nvidia.com/gpu';
 /** Node label, set by NVIDIA's feature discovery. */
 export const GPU_MODEL_LABEL = 'nvidia.com/gpu.product';
+/** A part of a shared GPU's memory. No node advertises it, so it is no amount that anything could have. */
+export const VGPU_PERCENTAGE = 'volcano.sh/vgpu-memory-percentage';
 /** PodGroup annotation: how long the job is expected to run, as a duration. */
 export const RUNNING_ESTIMATE = 'rota.sh/running-estimate';
 /** PodGroup annotation that asks for one requeue. Any new value asks again. */

@@ -1,5 +1,6 @@
 /** What a pod takes from a node. One formula serves nodes, queues and a Job's `minResources`. */
 import type { Container, Pod, PodSpec, ResourceList } from './core.ts';
+import { VGPU_PERCENTAGE } from './names.ts';
 import { parseQuantity } from './quantity.ts';
 
 /** Resource names to integer amounts. */
@@ -54,6 +55,7 @@ export function podRequests(spec: PodSpec, status?: Pod['status']): Amounts {
     if (!total.has(name) || name.startsWith('hugepages-')) total.set(name, limit);
   }
   for (const [name, request] of parseAmounts(spec.resources?.requests)) total.set(name, request);
+  total.delete(VGPU_PERCENTAGE);
   return addAmounts(total, parseAmounts(spec.overhead));
 }
 

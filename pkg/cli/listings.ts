@@ -11,6 +11,7 @@ import { type Amounts, describeAmounts, dominantShare, Total } from '../model/am
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import { compareText } from '../model/task.ts';
+import { cardsOf, describeCard, sharedGpus } from './cards.ts';
 import { jobName } from './client.ts';
 import { notesOn, recorded, type Subject } from './explanation.ts';
 import { age, brief } from './output.ts';
@@ -176,25 +177,39 @@ export function listNodes({ cluster }: Session): Listing {
         .join('/');
     const offers = [...allocatable].filter(([, amount]) => amount > 0).map(([resource]) => resource);
     const others = offers.filter(
-      (resource) => !['cpu', 'memory', 'pods', SLOTS].includes(resource) && !isGpu(resource),
+      (resource) =>
+        !['cpu', 'memory', 'pods', SLOTS].includes(resource) &&
+        !isGpu(resource) &&
+        !(node.cards.length > 0 && resource.startsWith('volcano.sh/vgpu-')),
     );
     const meter = node.meter(SLOTS);
     const slots =
       meter.offered + meter.used > 0
         ? { total: meter.offered, used: meter.used, free: Math.max(0, meter.free) }
         : undefined;
+    const cards = cardsOf(node);
     const row = [
       name,
       status,
       ratio('cpu'),
       ratio('memory'),
-      offers.filter(isGpu).map(ratio).join() || '-',
+      [...offers.filter(isGpu).map(ratio), ...sharedGpus(cards)].join() || '-',
       ratio('pods'),
       slots?.used ?? '-',
       slots?.free ?? '-',
-      others.map((resource) => `${resource} ${ratio(resource)}`).join(', '),
+      [...others.map((resource) => `${resource} ${ratio(resource)}`), ...cards.map(describeCard)].join(', '),
     ];
-    return { item: { name, status, slots, used: units(used), allocatable: units(allocatable) }, rows: [row] };
+    return {
+      item: {
+        name,
+        status,
+        slots,
+        ...(cards.length > 0 && { cards }),
+        used: units(used),
+        allocatable: units(allocatable),
+      },
+      rows: [row],
+    };
   });
   return { columns: 'NAME STATUS CPU MEMORY GPU PODS SLOTS-USED SLOTS-FREE +OTHER'.split(' '), entries };
 }

@@ -4,7 +4,9 @@ import { accessSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 import { Nodes } from '../api/core.ts';
+import { MAX_CARDS } from '../api/vgpu.ts';
 import { binaryDirectory } from '../sandbox/binaries.ts';
+import { withCards } from '../sandbox/device-plugin.ts';
 import { serveLogs } from '../sandbox/logs.ts';
 import { simulatedNode } from '../sandbox/node.ts';
 import { addResearcher, RESEARCHER } from '../sandbox/researcher.ts';
@@ -20,6 +22,8 @@ interface Options {
   cpu: string;
   memory: string;
   gpus: number;
+  vgpus: number;
+  vgpuMemory: number;
   schedulerConf?: string;
   plugin?: string[];
   rota: boolean;
@@ -62,7 +66,8 @@ async function run(options: Options): Promise<void> {
       ...(options.gpus > 0 && { 'nvidia.com/gpu': options.gpus }),
     };
     for (let index = 0; index < options.nodes; index++) {
-      const node = simulatedNode(`node-${index}`, size, { 'kubernetes.io/os': 'linux' });
+      const plain = simulatedNode(`node-${index}`, size, { 'kubernetes.io/os': 'linux' });
+      const node = withCards(plain, options.vgpus, { memory: options.vgpuMemory });
       await sandbox.client.create(Nodes, { ...node, status: { ...node.status, ...logs.status } });
     }
     const hasManager = existsSync(join(binaries, 'kube-controller-manager'));
@@ -108,6 +113,13 @@ export const command = new Command('sandbox')
   .option('--cpu <quantity>', 'CPUs of each node', quantityArgument('cpu'), '8')
   .option('--memory <quantity>', 'memory of each node', quantityArgument('memory'), '32Gi')
   .option('--gpus <count>', 'nvidia.com/gpu of each node', count, 0)
+  .option(
+    '--vgpus <count>',
+    'GPUs of each node that pods can share, with deviceshare',
+    wholeNumber(0, MAX_CARDS),
+    0,
+  )
+  .option('--vgpu-memory <MiB>', 'memory of each of those', wholeNumber(1, 1_000_000), 16_000)
   .addOption(new Option('--scheduler-conf <file>', "the scheduler's configuration").conflicts('rota'))
   .addOption(
     new Option('--plugin <file>', 'load scheduler plugins from a JavaScript module; repeatable')

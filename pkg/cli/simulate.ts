@@ -21,6 +21,7 @@ interface Options {
   duration: number;
   runTime?: number;
   compress: number;
+  gpuFractions?: boolean;
   userLabel?: string;
   report?: string;
   output?: Format;
@@ -59,7 +60,7 @@ async function run(options: Options): Promise<void> {
   const configs = (options.schedulerConf ?? [undefined]).map(
     (file) => [file ?? 'default', readConfig(file, catalog)] as const,
   );
-  const input = readInput(readFiles(options.filename));
+  const input = readInput(readFiles(options.filename), options);
   const warnings = new Set<string>();
   const note = (message: string): void => {
     if (warnings.has(message) || warnings.size >= MAX_WARNINGS) return;
@@ -111,6 +112,7 @@ export const command = new Command('simulate')
     durationArgument,
   )
   .option('--compress <factor>', 'divide arrival times by this; run times stay', factor, 1)
+  .option('--gpu-fractions', "read a trace's gpu_milli as parts of GPUs; the config needs deviceshare")
   .option('--user-label <key>', "the PodGroup label that names a job's user (default: its namespace)")
   .option('--report <file>', 'also write an HTML page with charts')
   .addOption(schedulerNameOption())

@@ -96,6 +96,7 @@ export class Attempts {
           );
         if (failure) break;
       }
+      failure ??= this.#refusesPlaced(tasks);
     } finally {
       session.unsteered = false;
     }
@@ -112,7 +113,7 @@ export class Attempts {
     const end = session.work + BACKTRACK_LIMIT - this.#backtracked;
     const place = (index: number, from: number): boolean => {
       const task = tasks[index];
-      if (!task) return true;
+      if (!task) return !this.#refusesPlaced(tasks);
       const search = session.search(task, scope?.(task));
       // Pods that are alike take their nodes in one order only.
       const next = tasks[index + 1];
@@ -130,6 +131,23 @@ export class Attempts {
     const placed = place(0, 0);
     this.#backtracked = BACKTRACK_LIMIT - (end - session.work);
     return placed;
+  }
+
+  /** Placed pods can be charged more than their shapes said, as for a whole card that is larger than the smallest. */
+  #refusesPlaced(tasks: readonly Task[]): Wait | undefined {
+    if (
+      tasks.every(
+        ({ assignment, shape }) =>
+          assignment!.charge === shape.charge || assignment!.charge === shape.fullCharge,
+      )
+    )
+      return undefined;
+    const { transaction } = this;
+    const [charge, checkpoint] = [chargeOf(tasks), transaction.checkpoint()];
+    for (const task of tasks) transaction.suppose(task, { state: 'pending', node: undefined });
+    const wait = this.refuses(charge);
+    transaction.rollback(checkpoint);
+    return wait;
   }
 
   #makeRoom(

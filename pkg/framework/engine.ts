@@ -151,6 +151,13 @@ export class Engine {
       reviewPhase(cluster, job, now);
       if (this.#assessed.get(job) !== stageOf(job)) this.#assess(view, job);
     }
+    // The session's shares count on demand that was less than what these pods turned out to take.
+    if (
+      outcome.binds.some((tasks) =>
+        tasks.some(({ assignment }) => assignment?.devices?.some((use) => use.charge)),
+      )
+    )
+      wakeups.raise('quota');
     cluster.announceUsage();
     passes.checkPremises(this.view(now));
     passes.close();

@@ -59,8 +59,8 @@ export function coverOn<T>(
   { node, task, lack }: { node: NodeInfo; task: Task; lack: Amounts },
   items: readonly T[],
   podOf: (item: T) => Task,
+  blockers = session.waysToFree(node, task, items.map(podOf))[0],
 ): T[] | undefined {
-  const blockers = session.blockersOn(node, task, items.map(podOf));
   if (!blockers) return undefined;
   const frees = (item: T): Amounts => (podOf(item).node === node ? podOf(item).shape.requests : NOTHING);
   if (blockers.size === 0) return cover(lack, items, frees);

@@ -11,7 +11,7 @@ import { isStarving } from '../model/reservation.ts';
 import { compareText, type Task } from '../model/task.ts';
 import type { Topic, Wait } from '../model/wait.ts';
 import { assign } from '../placement/assign.ts';
-import { chooseDevices, fewestToGo, wantsDevices } from '../placement/devices.ts';
+import { chooseDevices, wantsDevices, waysToFree } from '../placement/devices.ts';
 import type { Placer } from '../placement/placer.ts';
 import type { Reach } from '../placement/reach.ts';
 import { lackOn, nominatedPodsFilter, reservedRoomFilter } from '../placement/reserved.ts';
@@ -282,11 +282,11 @@ export class Session {
     return lackOn(node, task, this.#bindsFor(task));
   }
 
-  /** @internal Which of these pods must go for the task to get its devices on the node. Undefined if they are too few. */
-  blockersOn(node: NodeInfo, task: Task, pods: readonly Task[]): ReadonlySet<Task> | undefined {
-    if (!wantsDevices(task, this.cluster)) return new Set();
+  /** @internal Sets of these pods whose going would give the task its devices on the node, the earliest first. */
+  waysToFree(node: NodeInfo, task: Task, pods: readonly Task[]): ReadonlySet<Task>[] {
+    if (!wantsDevices(task, this.cluster)) return [new Set()];
     const binds = this.#bindsFor(task);
-    return fewestToGo(pods, (without) => {
+    return waysToFree(pods, (without) => {
       this.spend(DEVICE_COST);
       return !!chooseDevices(task, node, this.cluster, binds, without);
     });

@@ -31,7 +31,7 @@ export interface Assignment extends Placement {
 
 /** A slot pod is spared its CPU and memory only on a node where they are not capacity. */
 export const chargeOn = (node: NodeInfo, shape: Shape, withheld: Withheld | undefined): Amounts =>
-  shape.slots > 0 && !withheld?.(node) ? shape.requests : shape.charge;
+  shape.slots > 0 && !withheld?.(node) ? shape.fullCharge : shape.charge;
 
 export function withDevices(charge: Amounts, devices: Devices): Amounts {
   if (!devices?.some((use) => use.charge)) return charge;

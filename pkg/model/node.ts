@@ -1,8 +1,10 @@
 /** A node and what occupies it. */
 import type { Node, StringMap } from '../api/core.ts';
 import type { Load } from '../api/load.ts';
+import type { CardSpec } from '../api/vgpu.ts';
 import { type Amounts, NOTHING } from './amounts.ts';
-import type { Devices } from './devices.ts';
+import { CARDS, Card, type CardUse } from './cards.ts';
+import { type Devices, usesOf } from './devices.ts';
 import type { Job } from './job.ts';
 import type { Shape } from './shape.ts';
 import type { Task } from './task.ts';
@@ -33,6 +35,8 @@ export interface NodeFacts {
   ready: boolean;
   cordoned: boolean;
   allocatable: Amounts;
+  /** @internal The GPUs that pods can share. */
+  cardSpecs?: readonly CardSpec[];
 }
 
 export const UNREGISTERED: NodeFacts = {
@@ -43,6 +47,7 @@ export const UNREGISTERED: NodeFacts = {
   ready: false,
   cordoned: false,
   allocatable: NOTHING,
+  cardSpecs: [],
 };
 
 /** What scores assume of a pod that requests no CPU or no memory, so that such pods spread too. */
@@ -77,6 +82,10 @@ export class NodeInfo implements Readonly<NodeFacts> {
   readonly ready: boolean = false;
   readonly cordoned: boolean = false;
   readonly allocatable = NOTHING;
+  /** @internal */
+  readonly cardSpecs = UNREGISTERED.cardSpecs;
+  /** @internal One for each of `cardSpecs`. */
+  cards: readonly Card[] = [];
   /** Names of the images that it has pulled, to their size in bytes. */
   images: ReadonlyMap<string, number> = NOTHING;
   /** @internal Undefined without a recent measurement. */
@@ -123,6 +132,7 @@ export class NodeInfo implements Readonly<NodeFacts> {
   /** For `Cluster` alone. */
   setFacts(facts: NodeFacts): void {
     Object.assign(this, facts);
+    this.cards = (facts.cardSpecs ?? []).map((spec) => new Card(spec));
     for (const meter of this.#meters.values()) meter.offered = 0;
     for (const [resource, amount] of facts.allocatable) this.#ownMeter(resource).offered = amount;
   }
@@ -131,6 +141,9 @@ export class NodeInfo implements Readonly<NodeFacts> {
   count(task: Task, sign: 1 | -1): void {
     if (sign > 0) this.tasks.add(task);
     else this.tasks.delete(task);
+    if (this.cards.length > 0)
+      for (const use of usesOf<CardUse>(CARDS, task.assignment?.devices))
+        this.cards.find(({ spec }) => spec.uuid === use.id)?.count(use, sign);
     if (task.shape.cpu === 0) this.cpu.unsized += sign;
     if (task.shape.memory === 0) this.memory.unsized += sign;
     for (const [resource, amount] of task.shape.requests) {

@@ -13,6 +13,7 @@ export class Nodes {
   loads: ReadonlyMap<string, MeasuredLoad> = new Map();
   readonly #byName = new Map<string, NodeInfo>();
   #list: NodeInfo[] | undefined;
+  #smallestCard: number | undefined;
   #journal: NodeInfo[] = [];
   #journalStart = 0;
 
@@ -51,9 +52,18 @@ export class Nodes {
     }
   }
 
+  /** @internal The memory of the smallest GPU that pods can share, or 0 if there is none. */
+  get smallestCard(): number {
+    this.#smallestCard ??= this.list
+      .flatMap(({ cards }) => cards)
+      .reduce((least, { spec }) => Math.min(least || Infinity, spec.memory || least), 0);
+    return this.#smallestCard;
+  }
+
   changeLayout(): void {
     this.layout++;
     this.#list = undefined;
+    this.#smallestCard = undefined;
   }
 
   dropIfUnused(node: NodeInfo): void {

@@ -3,7 +3,9 @@ import type { Pod, PodSpec, StringMap } from '../api/core.ts';
 import { SLOTS, STRATEGY_TYPE, STRATEGY_WEIGHTS } from '../api/names.ts';
 import { parseQuantity } from '../api/quantity.ts';
 import { podRequests } from '../api/requests.ts';
-import type { Amounts } from './amounts.ts';
+import { chargeForCards, VGPU_MEMORY } from '../api/vgpu.ts';
+import { type Amounts, Total } from './amounts.ts';
+import { CARD_ANNOTATIONS, type CardWish, cardWish, memoryOn } from './cards.ts';
 
 export type NodeAffinity = NonNullable<NonNullable<PodSpec['affinity']>['nodeAffinity']>;
 export type Toleration = NonNullable<PodSpec['tolerations']>[number];
@@ -21,11 +23,17 @@ export interface Shape {
   readonly requests: Amounts;
   /** What it counts as in queues and shares: a slot pod is charged slots in place of CPU and memory. */
   readonly charge: Amounts;
+  /** @internal The charge with CPU and memory, where slots do not stand in for them. */
+  readonly fullCharge: Amounts;
   readonly cpu: number;
   readonly memory: number;
   /** The requests besides cpu, memory and pods. */
   readonly others: readonly { resource: string; amount: number }[];
   readonly slots: number;
+  /** @internal What it asks of GPUs that pods share. */
+  readonly cards?: CardWish;
+  /** @internal Set by `forCardSize`. */
+  readonly sized?: { readonly base: Shape; readonly size: number };
   /** It requests nothing, so `backfill` places it. */
   readonly bestEffort: boolean;
   readonly nodeSelector: StringMap | undefined;
@@ -52,9 +60,9 @@ export class Shapes {
   readonly #known = new Map<string, Shape>();
 
   of({ metadata, spec, status }: Pod, slots: number): Shape {
-    const annotations = SCORED_ANNOTATIONS.filter((name) => metadata.annotations?.[name] !== undefined).map(
-      (name) => [name, metadata.annotations![name]!],
-    );
+    const annotations = [...SCORED_ANNOTATIONS, ...CARD_ANNOTATIONS]
+      .filter((name) => metadata.annotations?.[name] !== undefined)
+      .map((name) => [name, metadata.annotations![name]!]);
     const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
     const key = JSON.stringify([
       spec.containers.map((c) => [c.image, c.resources, c.ports]),
@@ -88,9 +96,39 @@ export class ShapeCounts extends Map<Shape, number> {
   }
 }
 
+const lastSized = new WeakMap<Shape, Shape>();
+
+/**
+ * What a whole card or a percentage of one comes to is known only once the card is. Until then, queues count
+ * on a card of this size: the smallest, so that placing the pod can only add to its charge.
+ */
+export function forCardSize(shape: Shape, sizeOf: () => number): Shape {
+  const base = shape.sized?.base ?? shape;
+  const relative = base.cards?.requests.filter(({ memory }) => memory === undefined);
+  if (!relative?.length) return shape;
+  const size = sizeOf();
+  if (lastSized.get(base)?.sized?.size !== size) {
+    const memory = relative.reduce((sum, each) => sum + each.number * memoryOn({ memory: size }, each), 0);
+    const plus = (amounts: Amounts): Amounts =>
+      new Total().add(amounts).add(new Map([[VGPU_MEMORY, memory]]));
+    lastSized.set(base, {
+      ...base,
+      charge: plus(base.charge),
+      fullCharge: plus(base.fullCharge),
+      sized: { base, size },
+    });
+  }
+  return lastSized.get(base)!;
+}
+
 /** For room that is kept for a pod that does not exist. */
 export function shapeOfRequests(requests: Amounts): Shape {
-  return { ...buildShape('', { containers: [] }, undefined, 0), requests, charge: requests };
+  return {
+    ...buildShape('', { containers: [] }, undefined, 0),
+    requests,
+    charge: requests,
+    fullCharge: requests,
+  };
 }
 
 function buildShape(
@@ -102,6 +140,7 @@ function buildShape(
 ): Shape {
   let requests = new Map<string, number>();
   const limits = { cpu: 0, memory: 0 };
+  let cards: CardWish | undefined;
   let problem: string | undefined;
   try {
     requests = new Map([...podRequests(spec, status)].filter(([, amount]) => amount > 0));
@@ -109,6 +148,7 @@ function buildShape(
       for (const name of ['cpu', 'memory'] as const)
         limits[name] += parseQuantity(name, resources?.limits?.[name] ?? resources?.requests?.[name] ?? 0);
     }
+    cards = cardWish(spec, annotations);
   } catch (error) {
     problem = (error as Error).message;
   }
@@ -116,6 +156,7 @@ function buildShape(
   const bestEffort = requests.size === 0;
   requests.set('pods', 1);
   const uncharged = (resource: string): boolean => resource === 'cpu' || resource === 'memory';
+  const whole = chargeForCards(requests, cards?.requests ?? []);
   const all = [...(spec.initContainers ?? []), ...spec.containers];
   const lasting = [
     ...(spec.initContainers?.filter((c) => c.restartPolicy === 'Always') ?? []),
@@ -124,13 +165,15 @@ function buildShape(
   return {
     key,
     requests,
-    charge: slots > 0 ? new Map([...requests].filter(([resource]) => !uncharged(resource))) : requests,
+    charge: slots > 0 ? new Map([...whole].filter(([resource]) => !uncharged(resource))) : whole,
+    fullCharge: whole,
     cpu: requests.get('cpu') ?? 0,
     memory: requests.get('memory') ?? 0,
     others: [...requests]
       .filter(([resource]) => !uncharged(resource) && resource !== 'pods')
       .map(([resource, amount]) => ({ resource, amount })),
     slots,
+    cards,
     bestEffort,
     nodeSelector: spec.nodeSelector,
     nodeAffinity: spec.affinity?.nodeAffinity,

@@ -4,6 +4,8 @@ import { type Devices, type DeviceUse, usesOf } from '../model/devices.ts';
 import type { NodeInfo, ReservedRoom } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
 
+import { Buckets } from './buckets.ts';
+
 /** Whether the task must leave this room alone. */
 export type Binds = (room: ReservedRoom) => boolean;
 
@@ -47,15 +49,10 @@ export function occupants(node: NodeInfo, task: Task | undefined, cluster: Clust
   ];
 }
 
-/**
- * Which of `pods` must go for `fits` to hold, early ones rather than late ones. None of them could stay,
- * so they free the same devices, and not a little of each. Undefined if all of them are too few.
- */
-export function fewestToGo(
-  pods: readonly Task[],
-  fits: (without: ReadonlySet<Task>) => boolean,
-): Set<Task> | undefined {
-  const holders = pods.filter((pod) => pod.assignment?.devices?.length);
+type Fits = (without: ReadonlySet<Task>) => boolean;
+
+/** Early pods rather than late ones, and none that could stay. Undefined if all of them are too few. */
+function firstToGo(holders: readonly Task[], fits: Fits): Set<Task> | undefined {
   const going = new Set<Task>();
   while (!fits(going)) {
     if (going.size === holders.length) return undefined;
@@ -67,4 +64,14 @@ export function fewestToGo(
     if (!fits(going)) going.add(pod);
   }
   return going;
+}
+
+/** Sets of `pods` whose going would make `fits` hold: the earliest, then the tenants of any one device. */
+export function waysToFree(pods: readonly Task[], fits: Fits): Set<Task>[] {
+  const holders = pods.filter((pod) => pod.assignment?.devices?.length);
+  const first = firstToGo(holders, fits);
+  if (!first || first.size <= 1) return first ? [first] : [];
+  const tenants = new Buckets<Task>();
+  for (const pod of holders) for (const { id } of pod.assignment!.devices!) tenants.file(id, pod, 1);
+  return [first, ...[...tenants.values()].flatMap((some) => firstToGo([...some], fits) ?? [])];
 }

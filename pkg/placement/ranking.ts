@@ -156,13 +156,17 @@ export class Ranking {
     const { nodes, stats, columns } = this.#cache;
     const { list } = nodes;
     const { mask } = this;
-    if (this.#filters.length > 0 || this.#scorers.some((scorer) => !scorer.addScores)) {
+    if (
+      this.#filters.some((filter) => !filter.exclude) ||
+      this.#scorers.some((scorer) => !scorer.addScores)
+    ) {
       for (const node of list) scores[node.index] = this.score(node, mask);
       stats.work += list.length * NODE_COST;
       return;
     }
     scores.set(mask);
     for (const scorer of this.#scorers) scorer.addScores!(columns, scores);
+    for (const filter of this.#filters) filter.exclude!(columns, scores);
     for (const [resource, amount] of this.shape.requests)
       excludeFull(columns.meters(resource), amount, scores);
     stats.work += Math.ceil((list.length * NODE_COST) / BULK_GAIN);

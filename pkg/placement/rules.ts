@@ -14,6 +14,8 @@ export interface Filter {
   readonly mask?: string;
   /** What could change the answer, besides a change of a node. By default, a pod leaving. */
   readonly retryOn?: readonly Topic[];
+  /** @internal For speed: makes the score of each node that it does not allow EXCLUDED. */
+  exclude?(columns: Columns, scores: Float64Array): void;
   /** @internal For a node that it excludes: a more exact reason, and by how much the node misses. */
   explain?(node: NodeInfo): { reason: string; miss?: NearMiss };
 }

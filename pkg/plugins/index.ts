@@ -3,6 +3,7 @@ import { binpack } from './binpack.ts';
 import { capacity } from './capacity.ts';
 import { cdp } from './cdp.ts';
 import { conformance } from './conformance.ts';
+import { deviceShare } from './deviceshare/index.ts';
 import { drf } from './drf.ts';
 import { fairshare } from './fairshare/index.ts';
 import { gang } from './gang.ts';
@@ -51,4 +52,5 @@ export const plugins: readonly Plugin[] = [
   reservation,
   capacity,
   pdb,
+  deviceShare,
 ];

@@ -4,6 +4,7 @@ import { SLOTS } from '../api/names.ts';
 import { boolean, definePlugin, number } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import { abstain, reject, type Vote } from '../framework/votes.ts';
+import { CARDS } from '../model/cards.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
@@ -110,6 +111,8 @@ export const predicates = definePlugin({
       taskValid(task, session) {
         if (task.hasResourceClaims)
           return unsupported(task, 'spec.resourceClaims, which Rota does not support');
+        if (task.shape.cards && !session.cluster.deviceKinds.some(({ name }) => name === CARDS))
+          return unsupported(task, 'a vGPU, but deviceshare.VGPUEnable is off');
         if (task.shape.slots > 0 && !session.tiers.has('slots'))
           return unsupported(task, `${SLOTS}, but the plugin slots is off`);
         return task.volumes && bindsVolumes ? volumeVote(task, session) : abstain;

@@ -4,6 +4,7 @@ import { hasEnded } from '../api/pod-end.ts';
 import { isApiError, type KubeClient } from '../kube/client.ts';
 import { watch } from '../kube/watch.ts';
 import type { Logger } from '../telemetry/log.ts';
+import { admit, awaitsCards } from './device-plugin.ts';
 import { nextStep, type Tracked } from './pod-script.ts';
 
 const RETRY_AFTER = 1000;
@@ -19,6 +20,26 @@ export async function simulateKubelets(
 ): Promise<() => void> {
   const pods = new Map<string, Timed>();
 
+  /** A kubelet admits one pod at a time. */
+  const admissions = new Map<string, Promise<unknown>>();
+
+  async function serveCards({ metadata }: Pod): Promise<void> {
+    const all = await client.list(Pods);
+    const pod = all.find((each) => each.metadata.uid === metadata.uid);
+    if (!pod || !awaitsCards(pod)) return;
+    const { writes, status } = admit(pod, all, Date.now());
+    for (const [{ metadata: ref }, annotations] of writes)
+      await client.patch(Pods, ref, { metadata: { annotations } });
+    if (status) await client.patch(Pods, metadata, { status }, { subresource: 'status' });
+  }
+
+  function admitInTurn(pod: Pod): Promise<void> {
+    const node = pod.spec.nodeName!;
+    const turn = (admissions.get(node) ?? Promise.resolve()).then(() => serveCards(pod));
+    admissions.set(node, Promise.allSettled([turn]));
+    return turn;
+  }
+
   function later(tracked: Timed, wait: number): void {
     if (Number.isFinite(wait)) tracked.timer = setTimeout(advance, Math.min(wait, LONGEST_TIMER), tracked);
   }
@@ -29,7 +50,8 @@ export async function simulateKubelets(
     const { uid, name, resourceVersion } = pod.metadata;
     const step = nextStep(tracked, Date.now());
     try {
-      if (step === 'delete') await client.delete(Pods, pod.metadata, { uid, gracePeriodSeconds: 0 });
+      if (awaitsCards(pod)) await admitInTurn(pod);
+      else if (step === 'delete') await client.delete(Pods, pod.metadata, { uid, gracePeriodSeconds: 0 });
       else if ('wait' in step) later(tracked, step.wait);
       else {
         const patch = { metadata: { resourceVersion }, status: step.status };

@@ -1,10 +1,11 @@
 /** Turns assumed placements into binds. A pod keeps its room until the outcome is known. */
-import { type Pod, Pods } from '../api/core.ts';
+import { type Pod, Pods, type StringMap } from '../api/core.ts';
 import { ApiError, isTransient, WriteRefused } from '../kube/errors.ts';
 import type { Job } from '../model/job.ts';
 import type { Task } from '../model/task.ts';
 import { bindVolumes, type Need, needsOf } from './bind-volumes.ts';
 import { type Context, isKnown } from './context.ts';
+import { holdsCards } from './handover.ts';
 import { type Flow, type Request, retryPause, send } from './outbox.ts';
 import { liftQueueGate } from './queue-gate.ts';
 
@@ -31,7 +32,10 @@ export function bindTasks(context: Context, tasks: readonly Task[], mayLead = tr
 }
 
 function startBinds(context: Context, tasks: readonly Task[]): void {
-  for (const task of tasks) context.outbox.start('decisions', bind(context, task));
+  for (const task of tasks) {
+    if (holdsCards(task)) context.handover.enqueue(task, (annotations) => bind(context, task, annotations));
+    else context.outbox.start('decisions', bind(context, task));
+  }
 }
 
 function* bindAfterVolumes(context: Context, tasks: readonly Task[], needs: Need[], led?: Job): Flow {
@@ -45,7 +49,7 @@ function* bindAfterVolumes(context: Context, tasks: readonly Task[], needs: Need
   } else for (const task of [tasks, ...followers].flat().filter(isOpen)) release(context, task);
 }
 
-function* bind(context: Context, task: Task): Flow {
+function* bind(context: Context, task: Task, annotations?: StringMap): Flow {
   const { cluster } = context;
   const { namespace, name, uid } = task;
   // The watch can settle the matter at any time.
@@ -56,7 +60,7 @@ function* bind(context: Context, task: Task): Flow {
   const body = {
     apiVersion: 'v1',
     kind: 'Binding',
-    metadata: { name, uid },
+    metadata: { name, uid, ...(annotations && { annotations }) },
     target: { kind: 'Node', name: node },
   };
   const request: Request = { verb: 'post', kind: Pods, ref, subresource: 'binding', body };

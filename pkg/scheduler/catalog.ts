@@ -15,7 +15,6 @@ export const CATALOG: Catalog = {
     gangpreempt: 'use "preempt", which evicts whole gangs',
     gangreclaim: 'use "reclaim", which evicts whole gangs',
     shuffle: `${REMOVE}; it only evicts for "rescheduling" and "tdm", which Rota lacks too`,
-    deviceshare: `${REMOVE}; "slots" can share a node between small pods`,
     extender: 'write a plugin, and load it with --plugin',
     'network-topology-aware': `${REMOVE}; pod affinity keeps a gang within one domain`,
     'numa-aware': `${REMOVE}; the kubelet's topology manager aligns CPUs, and a node selector can choose its policy`,

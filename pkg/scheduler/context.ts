@@ -1,6 +1,6 @@
 /** What the parts of the scheduler share, and what they need from the process around them. */
 
-import { type Kind, type KubeObject, Nodes, Pods } from '../api/core.ts';
+import { type Kind, type KubeObject, Nodes, Pods, type StringMap } from '../api/core.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
 import type { Engine } from '../framework/engine.ts';
 import type { Eviction, Subject } from '../framework/outcome.ts';
@@ -13,7 +13,7 @@ import type { Span } from '../model/past-use.ts';
 import { QueueInfo } from '../model/queue.ts';
 import type { Task } from '../model/task.ts';
 import type { Logger } from '../telemetry/log.ts';
-import type { Outbox } from './outbox.ts';
+import type { Flow, Outbox } from './outbox.ts';
 
 export interface Host {
   now(): number;
@@ -34,6 +34,8 @@ export interface Context {
   readonly engine: Engine;
   readonly host: Host;
   readonly outbox: Outbox;
+  /** Runs the bind of a pod with shared GPUs, with the annotations for it, once it is the pod's turn on its node. */
+  readonly handover: { enqueue(task: Task, bind: (annotations: StringMap) => Flow): void };
   /** Every kind has been listed. */
   readonly synced: boolean;
   upsert(kind: Kind, object: KubeObject): void;

@@ -1,7 +1,7 @@
 /** PodGroups → jobs. */
 import { isDeepStrictEqual } from 'node:util';
 import { PriorityClasses } from '../api/core.ts';
-import { DEFAULT_QUEUE, SCHEDULER_STATE_PREFIX } from '../api/names.ts';
+import { DEFAULT_QUEUE, SCHEDULER_STATE_PREFIX, VGPU_PERCENTAGE } from '../api/names.ts';
 import { parseAmounts } from '../api/requests.ts';
 import type { PodGroup, PodGroupSpec } from '../api/scheduling.ts';
 import { parseTime } from '../api/time.ts';
@@ -108,7 +108,7 @@ function readSpec(spec: PodGroupSpec): Pick<JobFacts, 'minMember' | 'minRoles' |
   let minResources: Amounts = NOTHING;
   try {
     const amounts = [...parseAmounts(spec.minResources)].filter(
-      ([name, n]) => n > 0 && NODE_RESOURCE.test(name),
+      ([name, n]) => n > 0 && NODE_RESOURCE.test(name) && name !== VGPU_PERCENTAGE,
     );
     if (amounts.length > 0) minResources = new Map(amounts);
   } catch (error) {

@@ -8,7 +8,7 @@ import { parseTime } from '../api/time.ts';
 import { Total } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import { roomFor } from '../model/reservation.ts';
-import { Shapes } from '../model/shape.ts';
+import { forCardSize, Shapes } from '../model/shape.ts';
 import { isActive, type StoredPod, type Task, type TaskFacts, type TaskState } from '../model/task.ts';
 import type { Context } from './context.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
@@ -91,7 +91,10 @@ export class PodObserver {
       state,
       node: occupies ? (spec.nodeName ? cluster.nodes.named(spec.nodeName) : known?.node) : undefined,
       nomination: state === 'pending' && known?.job?.name === group ? known.nomination : undefined,
-      shape: this.#shapes.of(pod, own ? (settled?.shape.slots ?? slots) : 0),
+      shape: forCardSize(
+        this.#shapes.of(pod, own ? (settled?.shape.slots ?? slots) : 0),
+        () => settled?.shape.sized?.size ?? cluster.nodes.smallestCard,
+      ),
       role: annotations[TASK_SPEC] ?? labels[TASK_SPEC] ?? '',
       labels: known && isDeepStrictEqual(known.labels, labels) ? known.labels : labels,
       annotations:

@@ -6,6 +6,7 @@ import { parseAmounts } from '../api/requests.ts';
 import type { Queue } from '../api/scheduling.ts';
 import { nodeSlots } from '../api/slots.ts';
 import { parseTime } from '../api/time.ts';
+import { HANDSHAKE, REGISTER, readCards } from '../api/vgpu.ts';
 import { NOTHING } from '../model/amounts.ts';
 import type { NodeFacts } from '../model/node.ts';
 import { MISSING_QUEUE, type QueueFacts } from '../model/queue.ts';
@@ -28,6 +29,11 @@ function oversubscribe(allocatable: Map<string, number>, annotations: StringMap 
   });
 }
 
+/** The vGPU device plugin rewrites its annotations twice a minute, and may list the same cards in another order. */
+function steady({ [HANDSHAKE]: _, [REGISTER]: cards, ...rest }: StringMap): unknown {
+  return [rest, cards?.split(':').sort()];
+}
+
 /** Returns whether anything changed that a decision reads. */
 export function upsertNode(context: Context, object: Node): boolean {
   const { cluster } = context;
@@ -37,6 +43,7 @@ export function upsertNode(context: Context, object: Node): boolean {
   const { slots, problem } = nodeSlots(metadata);
   if (slots > 0) allocatable.set(SLOTS, slots);
   const unreadable = oversubscribe(allocatable, metadata.annotations);
+  const registered = readCards(metadata.annotations);
   const facts: NodeFacts = {
     uid: metadata.uid,
     labels: metadata.labels ?? {},
@@ -46,10 +53,12 @@ export function upsertNode(context: Context, object: Node): boolean {
     cordoned: spec?.unschedulable ?? false,
     allocatable,
   };
-  const changed = (Object.keys(facts) as (keyof NodeFacts)[]).some(
-    (key) => !isDeepStrictEqual(facts[key], node[key]),
+  const changed = (Object.keys(facts) as (keyof NodeFacts)[]).some((key) =>
+    key === 'annotations'
+      ? !isDeepStrictEqual(steady(facts[key]), steady(node[key]))
+      : !isDeepStrictEqual(facts[key], node[key]),
   );
-  if (changed) cluster.setNode(node, facts);
+  if (changed) cluster.setNode(node, { ...facts, cardSpecs: registered.cards });
   const images = new Map(
     status?.images?.flatMap(({ names = [], sizeBytes = 0 }) =>
       names.map((name) => [name, sizeBytes] as const),
@@ -59,7 +68,8 @@ export function upsertNode(context: Context, object: Node): boolean {
     node.images = images.size > 0 ? images : NOTHING;
     cluster.nodes.touch(node);
   }
-  for (const each of [problem, ...unreadable]) if (each) context.report(node, 'InvalidAnnotation', each);
+  for (const each of [problem, registered.problem, ...unreadable])
+    if (each) context.report(node, 'InvalidAnnotation', each);
   if (changed) reportIdleKeys(context, 'Node', node, keysOf(metadata));
   return changed;
 }

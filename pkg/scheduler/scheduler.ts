@@ -27,6 +27,7 @@ import { MISSING_QUEUE } from '../model/queue.ts';
 import { bindTasks } from './bind.ts';
 import { type Context, type Host, involved, type Reported } from './context.ts';
 import { evict } from './evict.ts';
+import { Handover } from './handover.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
 import { readPriority, removeGroup, upsertGroup } from './observe-groups.ts';
@@ -56,6 +57,7 @@ export class Scheduler implements Context {
   readonly cluster = new Cluster();
   readonly outbox: Outbox;
   readonly usageLog: UsageLog | undefined;
+  readonly handover = new Handover(this);
   engine: Engine;
   readonly #dryRun: boolean;
   readonly #pods: PodObserver;
@@ -116,8 +118,10 @@ export class Scheduler implements Context {
 
   remove(kind: Kind, ref: Ref & { uid: string }): void {
     const { cluster } = this;
-    if (kind === Pods) this.#pods.remove(ref.uid);
-    else if (kind === PodGroups) removeGroup(this, ref.namespace!, ref.name, ref.uid);
+    if (kind === Pods) {
+      this.#pods.remove(ref.uid);
+      this.handover.forget(ref.uid);
+    } else if (kind === PodGroups) removeGroup(this, ref.namespace!, ref.name, ref.uid);
     else if (kind === Nodes) cluster.setNode(cluster.nodes.named(ref.name), UNREGISTERED);
     else if (kind === Queues) cluster.setQueue(cluster.queues.named(ref.name), MISSING_QUEUE);
     else this.#keep(kind, ref, undefined);
@@ -185,6 +189,7 @@ export class Scheduler implements Context {
 
   #upsertPod(pod: Pod): void {
     this.#pods.upsert(pod);
+    this.handover.observe(pod);
     const task = this.synced ? undefined : this.cluster.tasks.get(pod.metadata.uid);
     if (task?.job) this.#meter.remember(task, pod);
   }

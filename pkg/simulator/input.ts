@@ -212,13 +212,16 @@ class Reader {
 }
 
 /** Throws `file:line: cause` for the first fault. A file whose name ends in .csv or .tsv is a trace. */
-export function readInput(files: Iterable<{ name: string; text: string }>): Input {
+export function readInput(
+  files: Iterable<{ name: string; text: string }>,
+  { gpuFractions = false } = {},
+): Input {
   const reader = new Reader();
   const empty: string[] = [];
   for (const { name, text } of files) {
     if (text.includes('\0')) throw new Error(`${name}:1: not UTF-8 text; save it as UTF-8`);
     const sources = /\.[ct]sv$/i.test(name)
-      ? readTrace(text, name).map(({ manifest, line }) => ({
+      ? readTrace(text, name, true, gpuFractions).map(({ manifest, line }) => ({
           value: manifest,
           where: () => `${name}:${line}`,
         }))

@@ -4,12 +4,16 @@ import { join } from 'node:path';
 import { type Info, parse } from 'csv-parse/sync';
 import { DEFAULT_QUEUE, GPU, GROUP_NAME } from '../api/names.ts';
 import { PodGroups } from '../api/scheduling.ts';
+import { MAX_CARDS, VGPU_MEMORY, VGPU_NUMBER } from '../api/vgpu.ts';
+import { withCards } from '../sandbox/device-plugin.ts';
 import { simulatedNode } from '../sandbox/node.ts';
 import { type Manifest, RUN_TIME, SUBMIT_AT } from './manifest.ts';
 
 /** The node label that holds the trace's `model`. */
 export const GPU_MODEL = 'nvidia.com/gpu.product';
 
+/** With fractions, a card's memory is counted in the trace's thousandths, and only that limits its tenants. */
+const CARD = { memory: 1000, slots: 1000 };
 const MAX_LINE = 10_000;
 const NODE_COLUMNS = ['sn', 'cpu_milli', 'memory_mib', 'gpu', 'model'];
 const POD_COLUMNS = ['name', 'cpu_milli', 'memory_mib', 'num_gpu', 'gpu_spec'];
@@ -63,9 +67,25 @@ class Row {
   }
 }
 
-function nodeOf(row: Row): Manifest[] {
+function nodeOf(row: Row, fractions: boolean): Manifest[] {
   const [model] = row.models('model');
-  return [simulatedNode(row.name('sn'), row.resources('gpu'), model ? { [GPU_MODEL]: model } : {})];
+  const size = row.resources('gpu');
+  const { [GPU]: gpus = 0, ...plain } = size;
+  const node = simulatedNode(row.name('sn'), fractions ? plain : size, model ? { [GPU_MODEL]: model } : {});
+  if (fractions && Number(gpus) > MAX_CARDS)
+    throw new Error(`gpu: ${gpus} is over the limit of ${MAX_CARDS} cards`);
+  return [fractions ? withCards(node, Number(gpus), { ...CARD, type: `NVIDIA-${model ?? 'GPU'}` }) : node];
+}
+
+/** What the pod asks for, and what its queue is charged. */
+function sizeOf(row: Row, fractions: boolean): Record<'requests' | 'minResources', Record<string, string>> {
+  const whole = row.resources('num_gpu');
+  const { [GPU]: number, ...plain } = whole;
+  if (!fractions || !number) return { requests: whole, minResources: whole };
+  const part = row.count('gpu_milli');
+  if (part < 1 || part > CARD.memory) throw new Error(`gpu_milli: ${part} is not from 1 to ${CARD.memory}`);
+  const requests = { ...plain, [VGPU_NUMBER]: number, [VGPU_MEMORY]: `${part}` };
+  return { requests, minResources: { ...requests, [VGPU_MEMORY]: `${part * Number(number)}` } };
 }
 
 /** A pod that was never scheduled in the trace runs for as long as it existed there. */
@@ -77,19 +97,20 @@ function timesOf(row: Row): { submitAt: string; runTime: string } {
 }
 
 /** `num_gpu` is 1 for a pod that shares a GPU, so it is the request rounded up. */
-function jobOf(row: Row, timed: boolean): Manifest[] {
+function jobOf(row: Row, timed: boolean, fractions: boolean): Manifest[] {
   const name = row.name('name');
-  const requests = row.resources('num_gpu');
+  const { requests, minResources } = sizeOf(row, fractions);
   const values = row.models('gpu_spec');
   const times = timed ? timesOf(row) : undefined;
   const nodeSelectorTerms = [{ matchExpressions: [{ key: GPU_MODEL, operator: 'In', values }] }];
-  const resources = { requests, ...(requests[GPU] && { limits: { [GPU]: requests[GPU] } }) };
+  const { cpu: _cpu, memory: _memory, ...limits } = requests;
+  const resources = { requests, ...(Object.keys(limits).length > 0 && { limits }) };
   return [
     {
       apiVersion: PodGroups.apiVersion,
       kind: 'PodGroup',
       metadata: { name, ...(times && { annotations: { [SUBMIT_AT]: times.submitAt } }) },
-      spec: { minMember: 1, minResources: requests, queue: DEFAULT_QUEUE },
+      spec: { minMember: 1, minResources, queue: DEFAULT_QUEUE },
     },
     {
       apiVersion: 'v1',
@@ -111,9 +132,14 @@ function jobOf(row: Row, timed: boolean): Manifest[] {
 
 /**
  * A list of nodes gives Nodes. A list of pods gives a PodGroup and a Pod for each, which carry their arrival
- * and run time if `timed`. Lines above the header are passed over. Throws `file:line: cause`.
+ * and run time if `timed`. With `fractions`, GPUs are cards that pods share. Lines above the header are passed over. Throws `file:line: cause`.
  */
-export function readTrace(text: string, file: string, timed = true): { manifest: Manifest; line: number }[] {
+export function readTrace(
+  text: string,
+  file: string,
+  timed = true,
+  fractions = false,
+): { manifest: Manifest; line: number }[] {
   const long = text.split(/\r\n?|\n/).findIndex((line) => line.length > MAX_LINE);
   if (long >= 0)
     throw new Error(`${file}:${long + 1}: the line is longer than the limit of ${MAX_LINE} characters`);
@@ -141,7 +167,8 @@ export function readTrace(text: string, file: string, timed = true): { manifest:
     throw new Error(`${file}:1: no header line has the column cpu_milli, so this is not a trace`);
   const header = columns(records[start]!.record);
   const isNodes = header.includes('sn') || (header.includes('gpu') && !header.includes('num_gpu'));
-  for (const column of isNodes ? NODE_COLUMNS : [...POD_COLUMNS, ...(timed ? TIME_COLUMNS : [])]) {
+  const podColumns = [...POD_COLUMNS, ...(timed ? TIME_COLUMNS : []), ...(fractions ? ['gpu_milli'] : [])];
+  for (const column of isNodes ? NODE_COLUMNS : podColumns) {
     const found = header.filter((each) => each === column).length;
     if (found === 1) continue;
     const problem = found === 0 ? 'lacks' : 'repeats';
@@ -161,7 +188,10 @@ export function readTrace(text: string, file: string, timed = true): { manifest:
       if (record.length < named)
         throw new Error(`the row is cut short: ${record.length} values under ${named} columns`);
       const row = new Row(header, record);
-      return (isNodes ? nodeOf(row) : jobOf(row, timed)).map((manifest) => ({ manifest, line }));
+      return (isNodes ? nodeOf(row, fractions) : jobOf(row, timed, fractions)).map((manifest) => ({
+        manifest,
+        line,
+      }));
     } catch (error) {
       throw new Error(`${file}:${line}: ${(error as Error).message}`);
     }

@@ -2,8 +2,10 @@
 import { pino } from 'pino';
 import TinyQueue from 'tinyqueue';
 import { type ConfigMap, type Kind, type KubeObject, type Pod, Pods } from '../api/core.ts';
+import { unservedOn } from '../api/vgpu.ts';
 import type { Config } from '../framework/config.ts';
 import type { Outcome } from '../framework/outcome.ts';
+import { admit, awaitsCards } from '../sandbox/device-plugin.ts';
 import { nextPhase, type Tracked } from '../sandbox/pod-script.ts';
 import type { Host } from '../scheduler/context.ts';
 import { LANES, type Request } from '../scheduler/outbox.ts';
@@ -27,6 +29,8 @@ export class World {
   scheduler!: Scheduler;
   /** Answers the scheduler's requests. Replace it to watch them, or to inject faults. */
   serve = (request: Request): unknown => this.api.serve(request);
+  /** Whether the pod's kubelet is up. Replace it to stall one. */
+  admits = (_pod: Pod): boolean => true;
   onCycle: (outcome: Outcome) => void = () => {};
 
   readonly #options: WorldOptions;
@@ -35,6 +39,8 @@ export class World {
     (a, b) => a.at - b.at || a.turn - b.turn,
   );
   readonly #onNodes = new Map<string, Tracked>();
+  /** The pods that a vGPU device plugin has yet to serve, by UID. */
+  readonly #unserved = new Map<string, Pod>();
   #turns = 0;
 
   constructor(config: Config, options: WorldOptions) {
@@ -109,6 +115,8 @@ export class World {
     }
     if (kind !== Pods) return;
     const pod = after as Pod | undefined;
+    if (unservedOn(pod?.metadata.annotations)) this.#unserved.set(pod!.metadata.uid, pod!);
+    else if (before) this.#unserved.delete(before.metadata.uid);
     if (!pod) this.#onNodes.delete(before!.metadata.uid);
     else if (pod.spec.nodeName) {
       const started = pod.status?.startTime ? Date.parse(pod.status.startTime) : undefined;
@@ -122,7 +130,14 @@ export class World {
 
   #playKubelet(pod: Pod): void {
     const tracked = this.#onNodes.get(pod.metadata.uid);
-    if (tracked?.pod !== pod) return;
+    if (tracked?.pod !== pod || !this.admits(pod)) return;
+    if (awaitsCards(pod)) {
+      const { writes, status } = admit(pod, [...this.#unserved.values()], this.now);
+      for (const [{ metadata }, annotations] of writes)
+        this.api.patch(Pods, metadata, { metadata: { annotations } });
+      if (status) this.api.patch(Pods, pod.metadata, { status });
+      return;
+    }
     const step = nextPhase(tracked, this.now);
     if (step === 'delete') this.api.delete(Pods, pod.metadata, true);
     else if ('status' in step) this.api.patch(Pods, pod.metadata, step, true);

@@ -42,9 +42,9 @@ export function plan(victims: Victims, wanted: readonly Task[]): Plan | undefine
   let placements = placementsOf(trial.placed);
   const tasks = [...placements.keys()];
   const forRoom = [...victims.chosen];
+  const charge = chargeOf(tasks);
   trial.rollback(start);
   for (const victim of forRoom) victims.suppose(victim);
-  const charge = chargeOf(tasks);
   const refusal = () => session.refusesCharge(preemptor, charge);
   if (!victims.relieve(refusal)) return undefined;
 

@@ -71,10 +71,19 @@ export class Victims implements Room {
 
   price(node: NodeInfo, lack: Amounts, task: Task): number[] | undefined {
     const candidates = this.#on(node, task);
-    const covering = coverOn(this.session, { node, task, lack }, candidates, ({ pod }) => pod);
+    const blockers = this.#blockers(
+      node,
+      task,
+      candidates.map(({ pod }) => pod),
+    );
+    const covering =
+      blockers && coverOn(this.session, { node, task, lack }, candidates, ({ pod }) => pod, blockers);
     // With room and devices to spare, it is kept off by a rule about some pod.
     const needed = covering?.length === 0 ? candidates.slice(0, 1) : covering;
-    if (!needed?.length) return undefined;
+    return needed?.length ? this.#priceOf(needed) : undefined;
+  }
+
+  #priceOf(needed: readonly Local[]): number[] {
     const taken = [...new Set(needed.map(({ job }) => job))].flatMap((job): Candidate[] => {
       const own = needed.filter((each) => each.job === job);
       const spare = job.active + (job.succeeded?.size ?? 0) - job.minMember;
@@ -95,8 +104,7 @@ export class Victims implements Room {
       let pods = order.map(({ pod }) => pod);
       for (let pod = this.#next(node, task, pods); pod; pod = this.#next(node, task, pods)) {
         const lacking = [...wanted.keys(), ...this.#devicesOf(pod, task)];
-        if (!this.#take({ job: pod.job!, task: this.#prices.isSpare(pod) ? pod : undefined }, lacking))
-          refused = true;
+        if (!this.#take(this.#local(pod), lacking)) refused = true;
         else if (session.search(task).fits(node)) return true;
         pods = pods.filter((other) => other !== pod && isActive(other));
       }
@@ -187,9 +195,15 @@ export class Victims implements Room {
     return true;
   }
 
+  /** The cheapest of these pods to evict for the task's devices. */
+  #blockers(node: NodeInfo, task: Task, pods: readonly Task[]): ReadonlySet<Task> | undefined {
+    const price = (some: ReadonlySet<Task>): number[] => this.#priceOf([...some].map(this.#local));
+    return this.session.waysToFree(node, task, pods).sort((a, b) => compareItems(price(a), price(b)))[0];
+  }
+
   /** The first of these pods whose going would bring the task closer to the node. Devices come first. */
   #next(node: NodeInfo, task: Task, pods: readonly Task[]): Task | undefined {
-    const blockers = this.session.blockersOn(node, task, pods);
+    const blockers = this.#blockers(node, task, pods);
     if (!blockers || blockers.size > 0) return blockers && [...blockers][0];
     const lack = [...this.session.lackOn(node, task).keys()];
     const helps = ({ shape }: Task): boolean =>
@@ -205,13 +219,16 @@ export class Victims implements Room {
     );
   }
 
+  readonly #local = (pod: Task): Local => ({
+    job: pod.job!,
+    task: this.#prices.isSpare(pod) ? pod : undefined,
+    pod,
+  });
+
   #on(node: NodeInfo, task: Task): Local[] {
-    const local = (pod: Task): Local => ({
-      job: pod.job!,
-      task: this.#prices.isSpare(pod) ? pod : undefined,
-      pod,
-    });
-    return this.#prices.cheapestFirst(this.removable(node, task).sort(this.session.compareTasks).map(local));
+    return this.#prices.cheapestFirst(
+      this.removable(node, task).sort(this.session.compareTasks).map(this.#local),
+    );
   }
 
   /** A member that must stay keeps its whole gang. */

@@ -5,6 +5,7 @@ import { hasEnded } from '../../api/pod-end.ts';
 import { type Amounts, addAmounts, podRequests } from '../../api/requests.ts';
 import type { PodGroup, Queue, QueueStatus } from '../../api/scheduling.ts';
 import { podSlots } from '../../api/slots.ts';
+import { readParts, VGPU_IDS, VGPU_MEMORY, VGPU_NUMBER } from '../../api/vgpu.ts';
 import { queueCharge, toResourceList } from '../min-resources.ts';
 
 /** Annotation: the queue is closed only because an ancestor is, and opens again with it. */
@@ -27,10 +28,11 @@ const charges = new WeakMap<Pod, Amounts>();
 
 function chargeOf(pod: Pod): Amounts {
   if (!charges.has(pod)) {
-    charges.set(
-      pod,
-      queueCharge(podRequests(pod.spec, pod.status), podSlots(pod.metadata).slots).set('pods', 1),
-    );
+    const { metadata, spec, status } = pod;
+    const charge = queueCharge(spec, podRequests(spec, status), podSlots(metadata).slots).set('pods', 1);
+    // What a percentage or a whole card comes to depends on the card.
+    const memory = readParts(metadata.annotations?.[VGPU_IDS]).reduce((sum, part) => sum + part.memory, 0);
+    charges.set(pod, charge.has(VGPU_NUMBER) && memory > 0 ? charge.set(VGPU_MEMORY, memory) : charge);
   }
   return charges.get(pod)!;
 }

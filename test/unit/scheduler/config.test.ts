@@ -29,7 +29,7 @@ describe('a config with a mistake is refused with the place, the word and a sugg
       withPlugin(['name: binpack', 'arguments: {binpack.resources.x/y: 2}']),
       /not listed in binpack.resources/,
     ],
-    [withPlugin(['name: deviceshare']), /Rota lacks Volcano's "deviceshare"; remove it/],
+    [withPlugin(['name: numa-aware']), /Rota lacks Volcano's "numa-aware"; remove it/],
     ['actions: allocate\ntier: []', /^f.yaml:2:1: .*"tier".*"tiers"/],
     [
       'actions: requeue\nconfigurations:\n- name: requeue\n  arguments: {backoff-base: 1h}',
