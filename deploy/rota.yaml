@@ -106,6 +106,17 @@ data:
           backoff-base: 30s
           backoff-max: 10m
 ---
+# Source: rota/templates/overview.yaml
+# The scheduler fills it with quota and places in line. It names queues, but no job, user or namespace.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: rota-overview
+  namespace: "volcano-system"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+---
 # Source: rota/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -310,6 +321,21 @@ subjects:
     name: rota-scheduler
     namespace: "volcano-system"
 ---
+# Source: rota/templates/overview.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rota-overview
+  namespace: "volcano-system"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [rota-overview]
+    verbs: [get, list, watch]
+---
 # Source: rota/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -339,6 +365,10 @@ metadata:
     app.kubernetes.io/name: rota
     app.kubernetes.io/component: scheduler
 rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [rota-overview]
+    verbs: [get, patch]
   # RBAC cannot limit a create by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -355,6 +385,24 @@ rules:
     resources: [configmaps]
     resourceNames: [rota-usage-0, rota-usage-1, rota-usage-2, rota-usage-3, rota-usage-4, rota-usage-5, rota-usage-6, rota-usage-7, rota-usage-8, rota-usage-9, rota-usage-10, rota-usage-11, rota-usage-12, rota-usage-13, rota-usage-14, rota-usage-15, rota-usage-16, rota-usage-17, rota-usage-18, rota-usage-19, rota-usage-20, rota-usage-21, rota-usage-22, rota-usage-23, rota-usage-24, rota-usage-25, rota-usage-26, rota-usage-27, rota-usage-28, rota-usage-29, rota-usage-30, rota-usage-31, rota-usage-32, rota-usage-33, rota-usage-34, rota-usage-35, rota-usage-36, rota-usage-37, rota-usage-38, rota-usage-39, rota-usage-40, rota-usage-41, rota-usage-42, rota-usage-43, rota-usage-44, rota-usage-45, rota-usage-46, rota-usage-47, rota-usage-48, rota-usage-49, rota-usage-50, rota-usage-51, rota-usage-52, rota-usage-53, rota-usage-54, rota-usage-55, rota-usage-56, rota-usage-57, rota-usage-58, rota-usage-59, rota-usage-60, rota-usage-61, rota-usage-62, rota-usage-63, rota-usage-64, rota-usage-65, rota-usage-66, rota-usage-67, rota-usage-68, rota-usage-69, rota-usage-70, rota-usage-71, rota-usage-72, rota-usage-73, rota-usage-74, rota-usage-75, rota-usage-76, rota-usage-77, rota-usage-78, rota-usage-79, rota-usage-80, rota-usage-81, rota-usage-82, rota-usage-83, rota-usage-84, rota-usage-85, rota-usage-86, rota-usage-87, rota-usage-88, rota-usage-89, rota-usage-90]
     verbs: [patch]
+---
+# Source: rota/templates/overview.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rota-overview
+  namespace: "volcano-system"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rota-overview
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: "system:authenticated"
 ---
 # Source: rota/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

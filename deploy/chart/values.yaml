@@ -49,6 +49,9 @@ controller:
   affinity: {}
   topologySpreadConstraints: []
 
+# The groups that may read every queue's quota, and so their own jobs' places in line.
+overviewReaders: ["system:authenticated"]
+
 monitoring:
   # These two need the Prometheus Operator's CRDs.
   serviceMonitor: false

@@ -16,3 +16,9 @@ const API_VERSION = 'scheduling.volcano.sh/v1beta1';
 
 export const PodGroups = defineKind<PodGroup>(API_VERSION, 'PodGroup', 'podgroups', 'Namespaced');
 export const Queues = defineKind<Queue>(API_VERSION, 'Queue', 'queues', 'Cluster');
+
+/** What users call a group: generated groups have a UID in their name, so those go by their owner's. */
+export function jobName({ metadata }: PodGroup): string {
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  return owner && metadata.name.includes(owner.uid) ? owner.name : metadata.name;
+}

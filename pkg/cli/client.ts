@@ -1,11 +1,11 @@
 /** What the commands that ask a cluster have in common. */
 import { type Command, Option } from 'commander';
 import type { Kind, KubeObject } from '../api/core.ts';
-import type { PodGroup } from '../api/scheduling.ts';
-import { controllerOf } from '../controllers/objects.ts';
 import { KubeClient, type Ref } from '../kube/client.ts';
 import { addConnectionOptions, type ConnectionOptions } from './connection.ts';
 import { INSTALLED } from './installed.ts';
+
+export { jobName } from '../api/scheduling.ts';
 
 export interface ClusterOptions extends ConnectionOptions {
   namespace?: string;
@@ -70,10 +70,4 @@ export async function mustGet<T extends KubeObject>(client: KubeClient, kind: Ki
   const object = await client.get(kind, ref);
   if (!object) throw notFound(kind.kind.toLowerCase(), ref);
   return object;
-}
-
-/** What users call a group: generated groups have a UID in their name, so those go by their owner's. */
-export function jobName(group: PodGroup): string {
-  const owner = controllerOf(group);
-  return owner && group.metadata.name.includes(owner.uid) ? owner.name : group.metadata.name;
 }

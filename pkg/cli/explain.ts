@@ -1,6 +1,7 @@
 /** `rota explain`: why a job waits, and what would end the wait. */
 import { Command } from 'commander';
 import { Pods } from '../api/core.ts';
+import { describeHistory } from '../api/history.ts';
 import { DEFAULT_SCHEDULER_NAMES } from '../api/names.ts';
 import { formatDuration } from '../api/time.ts';
 import type { Workload as Owning } from '../controllers/podgroup/decide.ts';
@@ -12,6 +13,7 @@ import { endingOf } from './job-wait.ts';
 import { age, examples, type Format, outputOption, print, table } from './output.ts';
 import { findPlaced, type PodTrouble, podLines, withPods } from './pod-explanation.ts';
 import { addSnapshotOptions, type SnapshotOptions, takeSnapshot } from './snapshot.ts';
+import { describePlace, describeStart, readOverview, withOverview } from './standing.ts';
 import { findWorkload, podsOf, TARGET_HELP, type Workload } from './workload.ts';
 
 const HOLDERS_SHOWN = 3;
@@ -22,9 +24,19 @@ const MEANINGS: Record<string, string> = {
   Unknown: 'only a part of its gang is on nodes',
 };
 
+/** The reasons whose advice is to wait, which is no use to a job that could never start. */
+const PASSING = [
+  ...['QueueFull', 'ClusterFull', 'QueueShareUsed', 'BehindInQueue', 'ResourceQuotaExceeded'],
+  ...['NotEnoughResources', 'RequeueBackoff', 'NotRecorded', 'CanStart'],
+];
+
 /** What would unblock a job, by the reason of its wait. */
 function advise(explanation: Explanation, { namespace, name }: Ref): string | undefined {
   const { why, phase, queue, quota, nodes, reserved } = explanation;
+  if (explanation.infeasible && PASSING.includes(why?.reason ?? ''))
+    return 'waiting will not help: ask for less, or for fewer pods at once, or have nodes or quota added';
+  if (why?.reason === 'CanStart' && explanation.unevaluated)
+    return 'see what the plugins that were not evaluated ask of it, or check that "rota scheduler" runs';
   if (reserved && why?.reason !== 'CanStart' && why?.reason !== 'NotEnoughTasks')
     return 'wait for running pods to end; its reservation keeps what they free';
   const self = `${namespace}/${name}`;
@@ -111,13 +123,21 @@ export function describe(answer: Answer, now: number): string {
     others.length > HOLDERS_SHOWN && `and ${others.length - HOLDERS_SHOWN} more`,
   );
   add('Why', why && `${message} (${why.reason})`);
+  add('Too large', answer.tooLarge);
+  const place = describePlace(answer);
+  add('Place', place && `${place} in queue "${queue}"`);
+  add(
+    'Expected',
+    answer.expectedStart && `to start ${describeStart(answer, now)}, at ${answer.expectedStart}`,
+  );
   add('Recorded', recorded && `${recorded.message} (${recorded.reason})`);
   add('Pods', ...podLines(answer));
   const short = answer.quota.filter((each) => each.missing);
   for (const { of, resource, cap, used, held, wanted, heldBy, usedBy } of short.length > 0
     ? short
     : answer.quota) {
-    const told = message?.includes(`${of} has too little ${resource}:`);
+    // A recorded message has the amounts of its own time.
+    const told = !answer.recordedOnly && message?.includes(`${of} has too little ${resource}:`);
     add(
       'Quota',
       !told &&
@@ -140,12 +160,19 @@ export function describe(answer: Answer, now: number): string {
       `${requeues} so far${left > 0 ? `; next attempt in ${formatDuration(left)}, at ${nextAttempt}` : ''}`,
     requeued && `the last because ${requeued.message} (${requeued.reason})`,
   );
+  add('History', ...describeHistory(answer.history ?? {}, (at) => `${age(at, now)} ago`));
+  add(
+    'Eviction',
+    ...Object.entries(answer.noEviction ?? {}).map(([action, cause]) => `no ${action}: ${cause}`),
+  );
   add('Policy', ...answer.notes);
   add('To unblock', answer.unblock);
   add(
     'Note',
     answer.recordedOnly &&
       'this is what the scheduler recorded; you may not list the whole cluster, so amounts may have moved',
+    answer.unevaluated &&
+      `not evaluated, as only the scheduler has the code: ${answer.unevaluated.join(', ')}; --plugin loads it`,
   );
   const waits = why && !answer.pods?.some(({ reason }) => reason === why.reason);
   const ofJob =
@@ -191,7 +218,11 @@ async function explainWorkload(
   const subject = await subjectOf(client, workload);
   if (!(subject.job ?? subject.group ?? subject.pod))
     return answer(word, object.metadata, withoutPods(workload));
-  const scheduled = answer(word, object.metadata, await explain(client, subject, options));
+  const [explained, overview] = await Promise.all([
+    explain(client, subject, options),
+    readOverview(client, options.rotaNamespace),
+  ]);
+  const scheduled = answer(word, object.metadata, withOverview(explained, subject, overview, Date.now()));
   const found = withPods(scheduled, subject, await findPlaced(client, subject), Date.now());
   // An owner can end before its group or its pods show it.
   const ending = subject.job || kind === Pods ? undefined : endingOf(object);

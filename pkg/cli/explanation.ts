@@ -1,7 +1,11 @@
 /** Why a job waits: what its objects record, and what the scheduler's model adds to that. */
+
+import { whyNotEvict } from '../actions/eviction/obstacles.ts';
 import type { Job as BatchJob } from '../api/batch.ts';
 import type { Pod } from '../api/core.ts';
+import { HISTORY_NOTE, type History, JOB_HISTORY, mergeHistory, parseHistory } from '../api/history.ts';
 import { DEFAULT_QUEUE, UNSCHEDULABLE } from '../api/names.ts';
+import type { Standing } from '../api/overview.ts';
 import { describeAmount } from '../api/quantity.ts';
 import type { PodGroup } from '../api/scheduling.ts';
 import { formatTime } from '../api/time.ts';
@@ -46,15 +50,18 @@ export interface Quota {
   usedBy: Holding[];
 }
 
-export interface Explanation {
+export interface Explanation extends Standing {
   queue?: string;
   phase: string;
   createdAt?: string;
   why?: Cause;
   /** What the scheduler stored, where the cluster now gives another reason. */
   recorded?: Cause;
-  /** Quota and room are kept for it. */
-  reserved?: boolean;
+  /** Why it is infeasible, where its wait does not say. */
+  tooLarge?: string;
+  /** The plugins of the config that had no part in this answer. */
+  unevaluated?: string[];
+  history?: History;
   requeues: number;
   requeued?: Cause;
   nextAttempt?: string;
@@ -88,6 +95,10 @@ export function recorded({ job, group, pod }: Subject): Explanation {
     ? []
     : [ofPod?.reason === UNSCHEDULABLE ? undefined : ofPod, ofJob, unschedulable, ofPod];
   const cause = causes.find(Boolean);
+  const history = mergeHistory(
+    parseHistory(job?.status?.controlledResources?.[JOB_HISTORY]),
+    parseHistory(record?.notes[HISTORY_NOTE]),
+  );
   const jobPhase = state?.phase === 'Aborted' ? 'Suspended' : state?.phase;
   const groupSpeaks = record && (!jobPhase || jobPhase === 'Pending' || jobPhase === 'Running');
   return {
@@ -95,6 +106,7 @@ export function recorded({ job, group, pod }: Subject): Explanation {
     phase: (pod ? pod.status?.phase : groupSpeaks ? phaseOfGroup(record.phase, job) : jobPhase) ?? 'Pending',
     createdAt: (pod ?? job ?? group)?.metadata.creationTimestamp,
     why: cause && { reason: cause.reason ?? '', message: cause.message ?? '' },
+    history: Object.keys(history).length > 0 ? history : undefined,
     requeues: record?.requeues ?? 0,
     requeued: record?.requeued,
     nextAttempt: record?.nextAttempt === undefined ? undefined : formatTime(record.nextAttempt),
@@ -162,7 +174,7 @@ function causeOf({ reason, message, misfit }: Wait): Cause {
 }
 
 /** Lets the scheduler try the job, in memory. The amounts are those from before it tried. */
-export function diagnose(subject: Subject, { scheduler, guessed }: Snapshot): Explanation {
+export function diagnose(subject: Subject, { scheduler, guessed, unevaluated }: Snapshot): Explanation {
   const stored = recorded(subject);
   const { cluster, host } = scheduler;
   const { group, pod } = subject;
@@ -207,6 +219,9 @@ export function diagnose(subject: Subject, { scheduler, guessed }: Snapshot): Ex
     why: trustsRecord ? stored.why : (found ?? stored.why),
     recorded: differs && !trustsRecord ? stored.why : undefined,
     reserved: after.ledger.isGuaranteed(job) || undefined,
+    infeasible: (!!wait && !job.feasible && !trustsRecord) || undefined,
+    noEviction: trustsRecord ? undefined : whyNotEvict(scheduler.engine.preview(host.now()), job),
+    unevaluated,
     notes: job.active > active ? notesBefore : notesNow(after),
     quota,
     nodes: blocked && nodesOf(blocked, cluster.nodes.list.length),

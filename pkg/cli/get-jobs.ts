@@ -3,6 +3,7 @@ import { InvalidArgumentError } from 'commander';
 import { type Job, Jobs } from '../api/batch.ts';
 import { type Pod, Pods } from '../api/core.ts';
 import { GROUP_NAME } from '../api/names.ts';
+import type { Overview } from '../api/overview.ts';
 import { troubleOf } from '../api/pod-trouble.ts';
 import { type PodGroup, PodGroups } from '../api/scheduling.ts';
 import { JOB_NAME, QUEUE_NAME } from '../controllers/job/names.ts';
@@ -13,6 +14,7 @@ import { jobName } from './client.ts';
 import { recorded } from './explanation.ts';
 import { type Listing, listJobs } from './listings.ts';
 import { age, warnings } from './output.ts';
+import { watchOverview } from './standing.ts';
 import { findWorkload, inRankOrder, podsOf } from './workload.ts';
 
 export interface Filters {
@@ -48,27 +50,42 @@ export function narrow({ columns, entries }: Listing, { queue, phase }: Filters)
   return { columns, entries: entries.filter(passes) };
 }
 
-export async function getJobs(client: KubeClient, namespace: string | undefined, filters: Filters) {
+export async function getJobs(
+  client: KubeClient,
+  namespace: string | undefined,
+  filters: Filters,
+  overview?: Overview,
+) {
   // A group has the labels of its owner.
   const selection = { namespace, labelSelector: filters.selector };
   const [jobs, groups] = await Promise.all([client.list(Jobs, selection), client.list(PodGroups, selection)]);
-  return listJobs(jobs, groups, Date.now(), !namespace);
+  return listJobs(jobs, groups, Date.now(), !namespace, overview);
 }
 
-/** Calls `show` with the whole list at first and after each change, until the client closes. */
+/** Calls `show` with the whole list at first and after each change, until the client closes. `overviewIn` is a namespace. */
 export async function watchJobs(
   client: KubeClient,
   selection: Selection,
   show: (listing: Listing) => void,
+  overviewIn?: string,
 ): Promise<void> {
   const options = { ...selection, log: warnings };
   const jobs = new Store<Job>(client, Jobs, options);
   const groups = new Store<PodGroup>(client, PodGroups, options);
-  await Promise.all([jobs.synced, groups.synced]);
+  const published = overviewIn === undefined ? undefined : watchOverview(client, overviewIn, warnings);
+  await Promise.all([jobs.synced, groups.synced, published?.store.synced]);
   let due = false;
   const update = (): void => {
     due = false;
-    show(listJobs([...jobs.values()], [...groups.values()], Date.now(), !selection.namespace));
+    show(
+      listJobs(
+        [...jobs.values()],
+        [...groups.values()],
+        Date.now(),
+        !selection.namespace,
+        published?.current(),
+      ),
+    );
   };
   const changed = (): void => {
     if (!due) setTimeout(update, SETTLE_TIME);
@@ -76,6 +93,7 @@ export async function watchJobs(
   };
   jobs.onChange(changed);
   groups.onChange(changed);
+  published?.store.onChange(changed);
   update();
 }
 
@@ -91,7 +109,7 @@ export function differ(filters: Filters): (listing: Listing) => Listing {
     for (const entry of listing.entries) {
       const item: { name: string; namespace?: string } = entry.item;
       const key = `${item.namespace}/${item.name}`;
-      const text = JSON.stringify({ ...item, wait: undefined });
+      const text = JSON.stringify({ ...item, wait: undefined, lineLength: undefined });
       gone.delete(key);
       if (wanted.has(entry)) shown.set(key, { text, entry });
       // A job that leaves the filter is shown once more, with what it has become.

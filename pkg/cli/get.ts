@@ -5,9 +5,10 @@ import { isApiError, type KubeClient } from '../kube/client.ts';
 import { kindWord, notFound, withClient } from './client.ts';
 import { listFlows, readFlows } from './flows.ts';
 import { differ, type Filters, getJobs, getPods, narrow, phasesArgument, watchJobs } from './get-jobs.ts';
-import { type Listing, listNodes, listQueues, listUsers } from './listings.ts';
-import { examples, type Format, outputOption, print, printable, table } from './output.ts';
+import { type Listing, listNodes, listQueues, listUsages, listUsers } from './listings.ts';
+import { examples, type Format, outputOption, print, printable, table, warn } from './output.ts';
 import { addSnapshotOptions, type SnapshotOptions, takeSnapshot } from './snapshot.ts';
+import { readOverview } from './standing.ts';
 
 interface Options extends SnapshotOptions, Filters {
   allNamespaces?: boolean;
@@ -33,14 +34,18 @@ async function list(
   namespace: string | undefined,
   options: Options,
 ): Promise<Listing> {
-  if (kind === 'job' || kind === 'podgroup') return getJobs(client, namespace, options);
+  const published = () => readOverview(client, options.rotaNamespace);
+  if (kind === 'job' || kind === 'podgroup') return getJobs(client, namespace, options, await published());
   if (kind === 'jobflow') return listFlows(await readFlows(client, { namespace }), Date.now(), !namespace);
   if (kind === 'pod') return getPods(client, namespace, options);
   try {
-    const { scheduler } = await takeSnapshot(client, options, kind !== 'node');
+    const { scheduler, unevaluated } = await takeSnapshot(client, options, kind !== 'node');
+    if (unevaluated) warn(`not evaluated, as only the scheduler has the code: ${unevaluated.join(', ')}`);
     return FROM_MODEL[kind](scheduler.engine.view(Date.now()));
   } catch (error) {
     if (!isApiError(error, 403)) throw error;
+    const overview = kind === 'queue' && (await published());
+    if (overview) return listUsages(overview.queues);
     throw new Error(
       `"get ${kind}s" sums up the whole cluster, unlike "get jobs" and "explain": ${error.message}`,
     );
@@ -60,7 +65,7 @@ async function follow(client: KubeClient, namespace: string | undefined, names: 
   const { output, selector: labelSelector } = options;
   const changes = differ(options);
   const widths: number[] = [];
-  await watchJobs(client, { namespace, labelSelector }, ({ columns, entries: all }) => {
+  const show = ({ columns, entries: all }: Listing): void => {
     const named = all.filter(({ item }) => names.length === 0 || names.includes(item.name));
     const { entries } = changes({ columns, entries: named });
     if (output === 'json' || output === 'yaml') {
@@ -73,7 +78,10 @@ async function follow(client: KubeClient, namespace: string | undefined, names: 
     const skipped = widths.length > 0 ? 1 : 0;
     const lines = render({ columns, entries }, output === 'wide', widths).split('\n');
     for (const line of lines.slice(skipped)) console.log(printable(line));
-  });
+  };
+  const { rotaNamespace } = options;
+  const isPublished = await readOverview(client, rotaNamespace);
+  await watchJobs(client, { namespace, labelSelector }, show, isPublished && rotaNamespace);
   await once(process, 'SIGINT');
 }
 

@@ -1,6 +1,8 @@
 /** The tables of `rota get`. In the items, amounts are in cores, bytes or units, and times in seconds. */
 import type { Job as BatchJob } from '../api/batch.ts';
+import { describeHistory } from '../api/history.ts';
 import { SCHEDULED, SLOTS } from '../api/names.ts';
+import { fromUnits, type Overview, type QueueUsage, toUnits } from '../api/overview.ts';
 import { describeAmount } from '../api/quantity.ts';
 import type { PodGroup } from '../api/scheduling.ts';
 import { parseTime } from '../api/time.ts';
@@ -9,12 +11,14 @@ import type { Session } from '../framework/session.ts';
 import { keyOf } from '../kube/client.ts';
 import { type Amounts, describeAmounts, dominantShare, Total } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
-import type { QueueInfo } from '../model/queue.ts';
 import { compareText } from '../model/task.ts';
+import { reachOf } from '../quota/scope.ts';
+import { countPhases, groupJobs, queueUsages } from '../scheduler/overview.ts';
 import { cardsOf, describeCard, sharedGpus } from './cards.ts';
 import { jobName } from './client.ts';
 import { notesOn, recorded, type Subject } from './explanation.ts';
 import { age, brief } from './output.ts';
+import { describePlace, describeStart, outlooks } from './standing.ts';
 
 type Cell = string | number;
 
@@ -25,12 +29,7 @@ export interface Listing {
 }
 
 const BAR = 20;
-const PHASES = ['Pending', 'Inqueue', 'Running'] as const;
 
-const inUnits = (resource: string, amount: number | undefined) =>
-  amount && resource === 'cpu' ? amount / 1000 : amount;
-const units = (amounts: Amounts) =>
-  Object.fromEntries([...amounts].map(([name, amount]) => [name, inUnits(name, amount)]));
 const percent = (part: number | undefined): string =>
   part === undefined ? '-' : `${Math.round(100 * part)}%`;
 
@@ -42,77 +41,32 @@ function bar(used: number, held: number, whole: number): string {
   return `[${('#'.repeat(Math.min(cells(used), BAR - heldCells)) + '+'.repeat(heldCells)).padEnd(BAR, '.')}]`;
 }
 
-function countPhases(jobs: Job[] = []) {
-  const [pending, inqueue, running] = PHASES.map(
-    (phase) => jobs.filter((job) => (job.phase === 'Unknown' ? 'Running' : job.phase) === phase).length,
-  );
-  return { pending: pending!, inqueue: inqueue!, running: running! };
-}
+export const listQueues = (session: Session): Listing =>
+  listUsages(queueUsages(session, (queue) => notesOn(queue, session)));
 
-function groupJobs<Key>({ cluster }: Session, keysOf: (job: Job) => readonly Key[]): Map<Key, Job[]> {
-  const groups = new Map<Key, Job[]>();
-  for (const job of cluster.jobs.values())
-    for (const key of job.queue ? keysOf(job) : []) if (!groups.get(key)?.push(job)) groups.set(key, [job]);
-  return groups;
-}
-
-/** The most that a queue could have: its own cap, those above it, and the cluster. */
-function reach(queue: QueueInfo, session: Session): Amounts {
-  const caps = queue.path.map((each) => session.capability(each));
-  const lowest = (resource: string, offered: number) =>
-    Math.min(offered, ...caps.map((cap) => cap.get(resource) ?? Infinity));
-  return new Map(
-    [...session.cluster.capacity].map(([resource, offered]) => [resource, lowest(resource, offered)]),
-  );
-}
-
-export function listQueues(session: Session): Listing {
-  const jobs = groupJobs(session, (job) => job.queue!.path);
-  const lineage = (queue: QueueInfo) =>
-    queue.path
-      .map(({ name }) => name)
-      .reverse()
-      .join(' ');
-  const tree = session.cluster.queues.list.toSorted((a, b) => compareText(lineage(a), lineage(b)));
-  const entries = tree.map((queue) => {
-    const { name, state, weight, account, path } = queue;
-    const cap = session.capability(queue);
-    const whole = reach(queue, session);
-    const deserved = session.tiers
-      .all('queueShare')
-      .map((hook) => hook(queue, session))
-      .find(Boolean);
-    const names = new Set([
-      'cpu',
-      ...cap.keys(),
-      ...[...account.demand.keys()].filter((each) => each !== 'pods'),
-    ]);
-    const counts = countPhases(jobs.get(queue));
-    const notes = [...(queue.problem ? [queue.problem] : []), ...notesOn(queue, session)];
-    const head = ['  '.repeat(path.length - 1) + name, state, ...Object.values(counts)];
+export function listUsages(queues: QueueUsage[]): Listing {
+  const depths = new Map<string | undefined, number>();
+  const entries = queues.map(({ reach, ...item }) => {
+    const { name, parent, state, weight, pending, inqueue, running, notes } = item;
+    depths.set(name, (depths.get(parent) ?? -1) + 1);
+    const [used, held, cap] = [fromUnits(item.used), fromUnits(item.held), fromUnits(item.cap)];
+    const [deserved, guarantee] = [fromUnits(item.deserved), fromUnits(item.guarantee)];
+    const [demand, whole] = [fromUnits(item.demand), fromUnits(reach)];
+    const names = new Set(['cpu', ...cap.keys(), ...[...demand.keys()].filter((each) => each !== 'pods')]);
+    const head = ['  '.repeat(depths.get(name)!) + name, state, pending, inqueue, running];
     const rows = [...names].sort().map((resource, index) => {
-      const [used, held] = [account.allocated.of(resource), account.held.of(resource)];
+      const of = (amounts: Amounts) => amounts.get(resource) ?? 0;
       const amounts = [
-        used,
-        held,
-        cap.get(resource),
-        deserved?.get(resource),
-        queue.guarantee.get(resource),
-        account.demand.of(resource),
+        of(used),
+        of(held),
+        ...[cap, deserved, guarantee].map((each) => each.get(resource)),
+        of(demand),
       ];
       const texts = amounts.map((amount) => (amount === undefined ? '-' : describeAmount(resource, amount)));
-      const row = [resource, ...texts, bar(used, held, whole.get(resource) ?? 0)];
+      const row = [resource, ...texts, bar(of(used), of(held), of(whole))];
       return index === 0 ? [...head, ...row, weight, notes.join('; ')] : [...head.map(() => ''), ...row];
     });
-    const amounts = {
-      used: units(account.allocated),
-      held: units(account.held),
-      cap: units(cap),
-      deserved: deserved && units(deserved),
-      guarantee: units(queue.guarantee),
-      demand: units(account.demand),
-    };
-    return { item: { name, parent: path[1]?.name, state, weight, ...counts, ...amounts, notes }, rows };
+    return { item, rows };
   });
   const columns =
     'NAME STATE PENDING INQUEUE RUNNING RESOURCE USED HELD CAP +DESERVED +GUARANTEE +DEMAND'.split(' ');
@@ -126,7 +80,7 @@ export function listUsers(session: Session): Listing {
   const grants = new Map<string, number>();
   for (const { name, labels, value } of session.tiers.all('metrics').flatMap((hook) => hook(session)))
     if (name === 'rota_fairshare_grant') grants.set(`${labels?.queue} ${labels?.user}`, value);
-  const users = groupJobs(session, (job) =>
+  const users = groupJobs(session.cluster.jobs.values(), (job) =>
     job.phase === 'Completed' ? [] : [`${job.queue!.name} ${userOf(job)}`],
   );
   const entries = [...users]
@@ -136,7 +90,7 @@ export function listUsers(session: Session): Listing {
       const sum = (column: 'allocated' | 'held' | 'demand') =>
         jobs.reduce((total, job) => total.add(job.usage![column]), new Total());
       const [used, held, demand] = [sum('allocated'), sum('held'), sum('demand')];
-      const share = dominantShare(new Total().add(used).add(held), reach(queue, session));
+      const share = dominantShare(new Total().add(used).add(held), reachOf(session, queue));
       const counts = countPhases(jobs);
       const grant = grants.get(key);
       return {
@@ -146,9 +100,9 @@ export function listUsers(session: Session): Listing {
           ...counts,
           share,
           grant,
-          used: units(used),
-          held: units(held),
-          demand: units(demand),
+          used: toUnits(used),
+          held: toUnits(held),
+          demand: toUnits(demand),
         },
         rows: [
           [
@@ -205,8 +159,8 @@ export function listNodes({ cluster }: Session): Listing {
         status,
         slots,
         ...(cards.length > 0 && { cards }),
-        used: units(used),
-        allocatable: units(allocatable),
+        used: toUnits(used),
+        allocatable: toUnits(allocatable),
       },
       rows: [row],
     };
@@ -215,14 +169,23 @@ export function listNodes({ cluster }: Session): Listing {
 }
 
 /** From what the scheduler has recorded, so that it takes no rights beyond a namespace. */
-export function listJobs(jobs: BatchJob[], groups: PodGroup[], now: number, withNamespace: boolean): Listing {
+export function listJobs(
+  jobs: BatchJob[],
+  groups: PodGroup[],
+  now: number,
+  withNamespace: boolean,
+  overview?: Overview,
+) {
+  const outlookOf = outlooks(overview, now);
   const subjects = new Map<string, Subject>(groups.map((group) => [keyOf(group.metadata), { group }]));
   for (const job of jobs) {
     const key = keyOf({ ...job.metadata, name: groupName(job.metadata) });
     subjects.set(key, { ...subjects.get(key), job });
   }
   const entries = [...subjects.values()].map(({ job, group }) => {
-    const { queue = '', phase, createdAt, why, requeues, nextAttempt } = recorded({ job, group });
+    const { queue = '', phase, createdAt, why, requeues, nextAttempt, history } = recorded({ job, group });
+    const outlook = outlookOf({ job, group });
+    const { place, lineLength, expectedStart, infeasible } = outlook;
     const { namespace = '' } = (job ?? group)!.metadata;
     const name = job?.metadata.name ?? jobName(group!);
     const scheduled = group?.status?.conditions?.find(
@@ -244,8 +207,11 @@ export function listJobs(jobs: BatchJob[], groups: PodGroup[], now: number, with
       wait === null ? '-' : brief(wait),
       requeues,
       age(createdAt, now),
+      describePlace(outlook) ?? '-',
+      describeStart(outlook, now) ?? (infeasible ? 'never' : '-'),
       why?.reason ?? '',
       why?.message ?? '',
+      describeHistory(history ?? {}, (at) => `${age(at, now)} ago`).join('; '),
     ];
     const item = {
       namespace,
@@ -259,6 +225,11 @@ export function listJobs(jobs: BatchJob[], groups: PodGroup[], now: number, with
       wait,
       requeues,
       nextAttempt,
+      place,
+      lineLength,
+      expectedStart,
+      infeasible,
+      history,
       ...why,
     };
     return { item, rows: [row.slice(withNamespace ? 0 : 1)] };
@@ -266,6 +237,7 @@ export function listJobs(jobs: BatchJob[], groups: PodGroup[], now: number, with
   entries.sort(
     ({ item: a }, { item: b }) => compareText(a.namespace, b.namespace) || compareText(a.name, b.name),
   );
-  const columns = 'NAMESPACE NAME QUEUE PHASE RUNNING WAIT REQUEUES AGE REASON +MESSAGE'.split(' ');
+  const columns =
+    'NAMESPACE NAME QUEUE PHASE RUNNING WAIT REQUEUES AGE PLACE STARTS REASON +MESSAGE +HISTORY'.split(' ');
   return { columns: columns.slice(withNamespace ? 0 : 1), entries };
 }

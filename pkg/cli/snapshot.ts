@@ -1,8 +1,9 @@
 /** The scheduler's own model of a cluster, built from one list of each kind. It writes nothing. */
 import type { Command } from 'commander';
 import { pino } from 'pino';
-import type { Kind, KubeObject } from '../api/core.ts';
-import { type Config, loadConfig } from '../framework/config.ts';
+import { z } from 'zod';
+import { ConfigMaps, type Kind, type KubeObject } from '../api/core.ts';
+import { type Catalog, type Config, loadConfig } from '../framework/config.ts';
 import { isApiError, type KubeClient } from '../kube/client.ts';
 import { KEPT_KINDS } from '../model/kinds.ts';
 import { CATALOG, catalogWith } from '../scheduler/catalog.ts';
@@ -10,7 +11,7 @@ import { readConfig } from '../scheduler/config-file.ts';
 import { Scheduler, WATCHED_KINDS } from '../scheduler/scheduler.ts';
 import { addClusterOptions, type ClusterOptions, installOption } from './client.ts';
 import { pluginOption, schedulerNameOption } from './flags.ts';
-import { ConfigMaps, INSTALLED } from './installed.ts';
+import { INSTALLED } from './installed.ts';
 import { warn } from './output.ts';
 
 export interface SnapshotOptions extends ClusterOptions {
@@ -22,8 +23,10 @@ export interface SnapshotOptions extends ClusterOptions {
 
 export interface Snapshot {
   scheduler: Scheduler;
-  /** The scheduler's config could not be read, and the default stands in. */
+  /** A part of the scheduler's config or of the cluster is missing, so what the scheduler recorded counts for more. */
   guessed: boolean;
+  /** The plugins of the config that were not given with `--plugin`. */
+  unevaluated?: string[];
 }
 
 export const addSnapshotOptions = (command: Command): Command =>
@@ -33,11 +36,21 @@ export const addSnapshotOptions = (command: Command): Command =>
     .addOption(pluginOption())
     .addOption(installOption());
 
+type Setup = { config: Config } & Omit<Snapshot, 'scheduler'>;
+
+/** Loads all of the config but the plugins that the catalog lacks. */
+export function loadKnown(text: string, place: string, catalog: Catalog): Setup {
+  const unevaluated: string[] = [];
+  const standIn = (name: string) => {
+    unevaluated.push(name);
+    return { name, description: '', args: z.looseObject({}), create: () => ({}) };
+  };
+  const config = loadConfig(text, place, { ...catalog, standIn });
+  return unevaluated.length > 0 ? { config, guessed: true, unevaluated } : { config, guessed: false };
+}
+
 /** Plugins stored in the ConfigMap are never run: they would run with this user's files and credentials. */
-async function findConfig(
-  client: KubeClient,
-  options: SnapshotOptions,
-): Promise<{ config: Config; guessed: boolean }> {
+export async function findConfig(client: KubeClient, options: SnapshotOptions): Promise<Setup> {
   const catalog = await catalogWith(options.plugin ?? []);
   if (options.schedulerConf) return { config: readConfig(options.schedulerConf, catalog), guessed: false };
   const place = `ConfigMap ${options.rotaNamespace}/${INSTALLED.name}`;
@@ -45,7 +58,7 @@ async function findConfig(
     const map = await client.get(ConfigMaps, { namespace: options.rotaNamespace, name: INSTALLED.name });
     const text = map?.data?.[INSTALLED.key];
     if (text === undefined) throw new Error(`there is no ${place}`);
-    return { config: loadConfig(text, place, catalog), guessed: false };
+    return loadKnown(text, place, catalog);
   } catch (error) {
     const cause = isApiError(error, 403)
       ? `you may not read ${place}`
@@ -64,8 +77,7 @@ export function modelOf(
   const host = { now: () => now, log: pino({ level: 'silent' }), event() {} };
   const scheduler = new Scheduler(config, host, { schedulerNames, dryRun: true });
   for (const [kind, objects] of lists) for (const object of objects) scheduler.upsert(kind, object);
-  // Jobs have no entry in the books until then.
-  scheduler.cluster.books.settle();
+  scheduler.engine.survey(now);
   return scheduler;
 }
 
@@ -88,11 +100,12 @@ export async function takeSnapshot(
   };
   const lists = await Promise.all(WATCHED_KINDS.map(list));
   if (hidden.length > 0) warn(`you may not list ${hidden.sort().join(', ')}, so they are left out`);
-  const { config, guessed } = needsConfig
+  const { config, guessed, unevaluated }: Setup = needsConfig
     ? await findConfig(client, options)
     : { config: readConfig(undefined, CATALOG), guessed: false };
   return {
     scheduler: modelOf(config, lists, Date.now(), options.schedulerName),
     guessed: guessed || hidden.length > 0,
+    unevaluated,
   };
 }

@@ -29,6 +29,8 @@ export interface Catalog {
   readonly plugins: readonly Plugin[];
   /** Volcano's actions and plugins that Rota lacks, each with what to do instead. */
   readonly lacking: Readonly<Record<string, string>>;
+  /** Gives what takes the place of a plugin that is not among these. Without it, that is an error. */
+  standIn?(name: string): Plugin;
 }
 
 export interface Config {
@@ -195,7 +197,15 @@ function readTiers(
       ...rest
     } = reader.map(given, path, 'key', ['name', 'arguments', ...FLAG_NAMES]);
     const flags = reader.parse(z.record(z.string(), boolean), rest, path) ?? {};
-    const plugin = find(reader, [...path, 'name'], name, 'plugin', catalog.plugins, catalog);
+    const isUnknown =
+      typeof name === 'string' &&
+      !canonical(
+        name,
+        catalog.plugins.map((each) => each.name),
+      );
+    const plugin =
+      (isUnknown && catalog.standIn?.(name)) ||
+      find(reader, [...path, 'name'], name, 'plugin', catalog.plugins, catalog);
     if (!plugin) return [];
     if (listed.has(plugin.name))
       reader.error([...path, 'name'], `plugin ${plugin.name} is listed twice; keep one`);

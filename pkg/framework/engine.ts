@@ -29,6 +29,12 @@ const UNTIMED: Stopwatch = { open: (run) => run(), plugin: (_name, _hook, run) =
 /** At start-up every job is new. So many are taken in at a time, with a pause for I/O between. */
 const INTAKE = 2500;
 
+/** What it learns is about a state that is only supposed, so no job is to be woken on account of it. */
+class Preview extends Session {
+  override retryOn(): void {}
+  override retryUnless(): void {}
+}
+
 export class Engine {
   readonly #state: EngineState;
   /** Jobs whose partial gangs kept room during the last session. */
@@ -74,6 +80,20 @@ export class Engine {
   /** A session for asking questions. It runs no action, and its transactions must not be committed. */
   view(now: number): Session {
     return new Session(this.#state, now, new Set());
+  }
+
+  /** A view for trials between sessions. */
+  preview(now: number): Session {
+    return new Preview(this.#state, now, new Set());
+  }
+
+  /** Works out which jobs are infeasible, for a model that is only looked at. A session does so by itself. */
+  survey(now: number): void {
+    const session = this.preview(now);
+    session.guard(() => this.#state.reach.update());
+    this.cluster.accounts.settle();
+    for (const job of [...this.cluster.waiting]) this.#assess(session, job);
+    this.cluster.accounts.settle();
   }
 
   run(now: number, timer: Timer = (_, run) => run(), stopwatch = UNTIMED): Outcome {

@@ -1,10 +1,12 @@
 /** Carries out evictions, through the Eviction API. */
 import { Pods } from '../api/core.ts';
+import { formatHistory, HISTORY } from '../api/history.ts';
 import { EVICTION_REASON } from '../api/names.ts';
 import type { PlannedEviction as Eviction, EvictionPlan } from '../framework/transaction.ts';
 import { ApiError, isApiError } from '../kube/errors.ts';
 import type { Task } from '../model/task.ts';
 import { type Context, isKnown } from './context.ts';
+import { evictionOf, remember } from './history.ts';
 import { type Flow, retryPause, send } from './outbox.ts';
 
 const RETRY = { base: 1000, max: 30_000 };
@@ -15,9 +17,9 @@ const SPARED = { base: 10_000, max: 600_000 };
 const rehearsals = new WeakMap<EvictionPlan, { answered: number; passed: boolean }>();
 
 /** A plan of several pods goes ahead only if the API server would evict each of them. */
-export function* evict(context: Context, eviction: Eviction): Flow {
+export function* evict(context: Context, eviction: Eviction, decidedAt: number): Flow {
   const { plan, task } = eviction;
-  if (!plan || plan.evictions.length === 1) return yield* carryOut(context, eviction);
+  if (!plan || plan.evictions.length === 1) return yield* carryOut(context, eviction, decidedAt);
   const rehearsal = rehearsals.get(plan) ?? rehearsals.set(plan, { answered: 0, passed: true }).get(plan)!;
   const error = yield* post(task, ['All']);
   if (error && !isGone(error)) {
@@ -26,22 +28,25 @@ export function* evict(context: Context, eviction: Eviction): Flow {
   }
   if (++rehearsal.answered < plan.evictions.length) return;
   for (const each of plan.evictions) {
-    if (rehearsal.passed) context.outbox.start('decisions', carryOut(context, each));
+    if (rehearsal.passed) context.outbox.start('decisions', carryOut(context, each, decidedAt));
     else callOff(context, each);
   }
 }
 
 /** If others of its gang are on their way out, it keeps trying for as long as the pod is there. */
-function* carryOut(context: Context, eviction: Eviction): Flow {
+function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flow {
   const { task, reason, message, plan } = eviction;
   const isAlone = (): boolean =>
     !!plan?.evictions.every((each) => each.task === task || each.task.job !== task.job);
+  const { job } = task;
+  const setback = evictionOf(eviction, decidedAt);
   let marked = false;
   for (let failures = 1; isAwaited(context, task); failures++) {
-    let error: Error | undefined = marked ? undefined : yield* mark(task, reason);
+    let error: Error | undefined = marked ? undefined : yield* mark(task, reason, formatHistory(setback));
     marked = !error;
     error ??= yield* post(task);
     if (!error) {
+      remember(context.cluster, job!, setback);
       context.event(task, 'Warning', 'Evict', `${reason}: ${message}`);
       return context.host.evicted?.(eviction);
     }
@@ -49,7 +54,7 @@ function* carryOut(context: Context, eviction: Eviction): Flow {
     noteRefusal(context, eviction, error);
     // Without an answer, the pod may have been evicted after all.
     if (error instanceof ApiError && isAlone()) {
-      if (marked) yield* mark(task, null);
+      if (marked) yield* mark(task, null, null);
       return callOff(context, eviction);
     }
     yield retryPause(failures, RETRY.base, RETRY.max);
@@ -61,8 +66,12 @@ const isAwaited = ({ cluster }: Context, task: Task): boolean =>
 
 const isGone = (error: Error): boolean => isApiError(error, 404);
 
-function* mark({ namespace, name, uid }: Task, reason: string | null): Flow<Error | undefined> {
-  const body = { metadata: { uid, annotations: { [EVICTION_REASON]: reason } } };
+function* mark(
+  { namespace, name, uid }: Task,
+  reason: string | null,
+  history?: string | null,
+): Flow<Error | undefined> {
+  const body = { metadata: { uid, annotations: { [EVICTION_REASON]: reason, [HISTORY]: history } } };
   return (yield* send({ verb: 'patch', kind: Pods, ref: { namespace, name }, body })).error;
 }
 

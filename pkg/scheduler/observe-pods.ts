@@ -182,7 +182,7 @@ export class PodObserver {
 const readInteger = (text: string | undefined): number | undefined =>
   text !== undefined && /^\s*[+-]?\d{1,10}\s*$/.test(text) ? Number(text) : undefined;
 
-function newTask({ metadata, spec }: Pod, facts: TaskFacts): Task {
+export function newTask({ metadata, spec }: Pod, facts: TaskFacts): Task {
   const { podAffinity: affinity, podAntiAffinity: antiAffinity } = spec.affinity ?? {};
   const spread = spec.topologySpreadConstraints;
   const volumes = spec.volumes?.filter((volume) => !NOT_ON_NODES.some((source) => source in volume));

@@ -28,6 +28,7 @@ import { bindTasks } from './bind.ts';
 import { type Context, type Host, involved, type Reported } from './context.ts';
 import { evict } from './evict.ts';
 import { Handover } from './handover.ts';
+import { remember, requeueOf } from './history.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
 import { readPriority, removeGroup, upsertGroup } from './observe-groups.ts';
@@ -143,7 +144,8 @@ export class Scheduler implements Context {
   cycle(timer?: Timer, stopwatch?: Stopwatch): Outcome {
     const { cluster, host, outbox } = this;
     this.#catchUp();
-    const outcome = this.engine.run(host.now(), timer, stopwatch);
+    const now = host.now();
+    const outcome = this.engine.run(now, timer, stopwatch);
     this.#wakeAt = outcome.wakeAt;
     const isUseChanged = this.#meter.measure(this.engine.view(host.now()), outcome.changed);
     this.#log(outcome);
@@ -151,7 +153,8 @@ export class Scheduler implements Context {
     if (this.#dryRun) return outcome;
     if (isUseChanged) this.usageLog?.plan(true);
     for (const tasks of outcome.binds) bindTasks(this, tasks);
-    for (const eviction of outcome.evictions) outbox.start('decisions', evict(this, eviction));
+    for (const eviction of outcome.evictions) outbox.start('decisions', evict(this, eviction, now));
+    for (const requeue of outcome.requeues) remember(cluster, requeue.job, requeueOf(requeue, now));
     for (const job of outcome.changed) this.#status.review(job);
     for (const name of [ROOT_QUEUE, DEFAULT_QUEUE]) {
       if (cluster.queues.get(name)?.object || this.#creating.has(name)) continue;

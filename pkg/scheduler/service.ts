@@ -11,6 +11,7 @@ import type { Host } from './context.ts';
 import { followLoad } from './follow-load.ts';
 import { Loop, send } from './loop.ts';
 import { createCounters, exposeSamples, sampleCluster } from './metrics.ts';
+import { Publisher } from './publisher.ts';
 import { Scheduler, type SchedulerOptions, WATCHED_KINDS } from './scheduler.ts';
 import { createTimings } from './timings.ts';
 
@@ -57,10 +58,13 @@ export function startScheduler(
     (err) => log.error({ err }, "cannot expose a plugin's metric"),
   );
 
+  const { usageNamespace: namespace, dryRun } = options;
+  const publisher = namespace && !dryRun ? new Publisher(scheduler, client, namespace) : undefined;
   const cycle = (): void => {
     const { requeues, faults } = timings.cycle((...timers) => scheduler.cycle(...timers));
     for (const { job, reason } of requeues) counters.requeues.inc({ queue: job.queue?.name ?? '', reason });
     for (const { plugin } of faults) counters.faults.inc({ plugin });
+    publisher?.poke();
   };
   const loop = new Loop(scheduler, client, events, cycle);
   const measureFrom = followLoad(scheduler, client, loop.poke);
@@ -105,6 +109,7 @@ export function startScheduler(
       loop.poke();
     },
     async stop() {
+      publisher?.stop();
       measureFrom(undefined);
       await Promise.all([loop.stop(), scheduler.synced && loop.run(scheduler.finishUsage())]);
       for (const each of watches) each.stop();

@@ -64,7 +64,7 @@ export function submitWorkload(world: World, given: Input, end: number, options:
   const added = standIns(given, schedulerNames[0]!);
   if (added.length > 0)
     warn(
-      'PodGroups whose owners have made no pods yet get equal pods that fit any node; for Jobs, add vcjobs to the dump',
+      'PodGroups whose owners have made no pods yet get equal pods that fit any node; for Jobs, add vcjob to the dump',
     );
   const input = { ...given, objects: [...given.objects, ...added] };
   const isOurs = ({ spec }: Pod) => schedulerNames.includes(spec.schedulerName ?? '');
@@ -76,7 +76,7 @@ export function submitWorkload(world: World, given: Input, end: number, options:
   function createPod(given: Pod): Pod {
     const { metadata, spec } = given;
     const { priorityClassName: name, priority: value } = spec;
-    // A dump has no PriorityClasses, but its pods show their values.
+    // A dump may lack PriorityClasses, but its pods show their values.
     if (name && value !== undefined && !api.get(PriorityClasses, { name }))
       api.create(PriorityClasses, { metadata: { name }, ...{ value } });
     const volumes = spec.volumes?.filter(({ ephemeral, persistentVolumeClaim: claim }) =>

@@ -1,8 +1,9 @@
 /** The built program against a real API server, with the scheduler and the controller running. */
+import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { Jobs } from '../../pkg/api/batch.ts';
-import { Nodes, Pods } from '../../pkg/api/core.ts';
+import { ConfigMaps, Nodes, Pods } from '../../pkg/api/core.ts';
 import { PodGroups, Queues } from '../../pkg/api/scheduling.ts';
 import { rota } from '../support/cli.ts';
 import { useCluster } from '../support/e2e.ts';
@@ -11,6 +12,8 @@ import { job, task } from '../support/jobs.ts';
 import { gang, nodes, queue } from '../support/objects.ts';
 import { REQUEUEING } from '../support/simulation.ts';
 import { configWith } from '../support/world.ts';
+
+const DUMP = /^kubectl (get .*) \| rota simulate/m.exec(readFileSync('docs/simulate.md', 'utf8'))[1];
 
 const cluster = useCluster();
 const run = (args, options) => rota(args, { kubeconfig: cluster.kubeconfig, ...options });
@@ -55,10 +58,10 @@ async function tenant() {
 test('explain, get and simulate tell why a job waits, and a requeue lets it run', async () => {
   await blockQueue();
   const { namespace } = cluster;
-  const [kubeconfig, dump] = await Promise.all([
-    tenant(),
-    cluster.kubectl('get', 'nodes,pods,podgroups,queues', '-A', '-o', 'yaml'),
-  ]);
+  const published = () =>
+    cluster.client.get(ConfigMaps, { namespace: 'volcano-system', name: 'rota-overview' });
+  await expect.poll(async () => (await published()).data?.['overview.json']).toContain('"q":{"length":1');
+  const [kubeconfig, dump] = await Promise.all([tenant(), cluster.kubectl(...DUMP.split(' '))]);
   const conf = cluster.writeFile('requeueing.yaml', REQUEUEING);
   // An existing cluster has the chart's config, which is not the one that this scheduler runs.
   const running = `--scheduler-conf ${cluster.writeFile('running.yaml', configWith())}`;
@@ -66,7 +69,7 @@ test('explain, get and simulate tell why a job waits, and a requeue lets it run'
     run(`-n ${namespace} explain job/small ${running}`),
     json(`explain pod wide-0 ${running}`),
     run('explain small', { kubeconfig }),
-    run('get queues', { kubeconfig }),
+    run('get queues --rota-namespace elsewhere', { kubeconfig }),
     json('get queue/q'),
     run('get jobs', { kubeconfig }),
     json(`simulate -f - --scheduler-conf ${conf}`, { input: dump }),
@@ -80,7 +83,7 @@ test('explain, get and simulate tell why a job waits, and a requeue lets it run'
   });
   expect(own).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/cap 10.*by wide.*Note:/s),
+    stdout: expect.stringMatching(/cap 10.*by wide.*Place: +1 of 1 .*Note:/s),
     stderr: '',
   });
   expect(refused).toMatchObject({

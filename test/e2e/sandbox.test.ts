@@ -67,12 +67,15 @@ test('a user with only the role edit takes a job from submission to its logs and
   await expect
     .poll(async () => (await cluster.client.get(Jobs, train)).status?.state.message)
     .toContain('QueueTooSmall');
-  const [waiting, explained, busy, updated] = await Promise.all([
+  await expect.poll(() => user('get jobs').then(said)).toMatch(/\ntrain .* never +QueueTooSmall/);
+  const [queues, waiting, explained, busy, updated] = await Promise.all([
+    user('get queues').then(said),
     user('get jobs --queue tiny --phase pending -l a=b').then(said),
     user('explain deploy/serve').then(said),
     admin('queue delete tiny'),
     admin('queue update tiny --capability memory- -o json'),
   ]);
+  expect(queues).toMatch(/\n +tiny +Open +1 +0 +0 +cpu +0 +0 +1 /);
   expect(waiting).toMatch(/^NAME.*\ntrain +tiny +Pending .*QueueTooSmall\n$/);
   expect(explained).toMatch(/^deployment\/serve is Pending.*cpu/s);
   expect(busy).toContain('still has jobs');

@@ -124,13 +124,13 @@ test('nothing is written before every list is in, or once the cluster has settle
     .poll(async () => (await cluster.get(Pods, 'waits-0')).status.conditions?.[0].message)
     .toContain('too little cpu');
   const settled = writes().length;
-  // A job that runs from start to end shows that cycles went on.
+  // A job that runs from start to end shows that cycles went on. The overview counts that job too.
   await cluster.create(nodes(1, { prefix: 'useless', cpu: '10m' }), gang('marker', 1, { runTime: '1s' }));
   await expect.poll(() => phase('marker')).toBe('Completed');
   expect(
     writes()
       .slice(settled)
-      .filter(({ resource, name }) => resource !== 'events' && !name.startsWith('marker')),
+      .filter(({ resource, name }) => resource !== 'events' && !/^(marker|rota-overview)/.test(name)),
   ).toEqual([]);
 });
 

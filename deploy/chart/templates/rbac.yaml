@@ -132,6 +132,12 @@ metadata:
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "rota.labels" $role | nindent 4 }}
 rules:
+  {{- if eq $role "scheduler" }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [rota-overview]
+    verbs: [get, patch]
+  {{- end }}
   # RBAC cannot limit a create by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -40,6 +40,24 @@ export function borrowers(session: Session): QueueInfo[] {
   return session.cluster.queues.list.filter((queue) => queue.jobs > 0 && queue.path.some(isAbove));
 }
 
+/** For each resource of the charge that the queue has a share of: whether the job would take it beyond that. */
+export function beyondShare(
+  session: Session,
+  queue: QueueInfo,
+  job: Job,
+  charge: Amounts,
+  admitting: boolean,
+) {
+  const verdicts = new Map<string, boolean>();
+  for (const [resource, share] of deservedBy(session, queue)) {
+    if (!charge.has(resource)) continue;
+    const owed = admitting ? 0 : session.ledger.reserved(job, charge, queue.account, resource);
+    const taken = takenBy(session, queue, resource, admitting, job.queue);
+    verdicts.set(resource, taken + owed + charge.get(resource)! > share);
+  }
+  return verdicts;
+}
+
 export function rightToReclaim(
   session: Session,
   from: readonly QueueInfo[],
@@ -50,11 +68,7 @@ export function rightToReclaim(
   const own = job.queue!;
   /** For each queue of its path: whether the job stays within it, for each resource that is judged. */
   const verdicts = own.path.map((queue) =>
-    [...deservedBy(session, queue)].flatMap(([resource, share]) => {
-      if (!charge.has(resource)) return [];
-      const owed = admitting ? 0 : session.ledger.reserved(job, charge, queue.account, resource);
-      return takenBy(session, queue, resource, admitting, own) + owed + charge.get(resource)! <= share;
-    }),
+    [...beyondShare(session, queue, job, charge, admitting).values()].map((beyond) => !beyond),
   );
   if (verdicts[0]!.includes(false)) return undefined;
   const mayTakeFrom = (queue: QueueInfo): boolean => {

@@ -6,7 +6,7 @@ import { Planner } from './planner.ts';
 import { type Policy, policiesOf } from './policies.ts';
 
 /** Other jobs are in its way, for room or for quota. */
-const isBlocked = (job: Job): boolean =>
+export const isBlocked = (job: Job): boolean =>
   !!job.queue && !!job.wait && job.contends && (job.admitted ? job.count.pending > 0 : !!job.wait.shortages);
 
 export function evictFor(session: Session, policy: Policy): void {

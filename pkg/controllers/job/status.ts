@@ -1,5 +1,6 @@
 /** Renders a Job's status, and says in it why the Job waits. */
 import { isFinished, type JobStatus } from '../../api/batch.ts';
+import { JOB_HISTORY } from '../../api/history.ts';
 import { NEXT_ATTEMPT, REQUEUE_COUNT, UNSCHEDULABLE } from '../../api/names.ts';
 import { troubleOf } from '../../api/pod-trouble.ts';
 import { formatDuration } from '../../api/time.ts';
@@ -8,6 +9,7 @@ import type { Task } from './blueprint.ts';
 import { claimsOf } from './claims.ts';
 import { editNotices } from './edits.ts';
 import { heldTasks } from './gang.ts';
+import { historyOf } from './history.ts';
 import { LEDGER, writeLedger } from './ledger.ts';
 import { lostNode, timeoutNotices } from './lost-nodes.ts';
 import { phaseOf } from './pod-state.ts';
@@ -108,6 +110,8 @@ export function statusOf(run: Run, cleared: boolean): { status: JobStatus; notes
   for (const { name } of claimsOf(blueprint)) controlled[`volume-pvc-${name}`] = name;
   const ledger = writeLedger(run.ledger);
   if (ledger) controlled[LEDGER] = ledger;
+  const history = historyOf(observed);
+  if (history) controlled[JOB_HISTORY] = history;
   const ended = isFinished(run.phase) ? Date.parse(run.state.lastTransitionTime!) : undefined;
   const status: JobStatus = {
     state,

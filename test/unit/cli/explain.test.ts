@@ -80,6 +80,7 @@ test('a requeued job is told how often, why, and when it is tried again', () => 
                   nearest miss: node-2 has cpu 4 free, and the pod wants 6
     Requeues:     1 so far; next attempt in 20s, at 2026-01-01T00:01:30Z
                   the last because nothing was bound within 1m of its admission, and another job waits for its quota (InqueueTimeout)
+    History:      requeued for job small, once, 10s ago (InqueueTimeout)
     To unblock:   it starts as soon as it fits: wait for pods to end (on node-2, say), add nodes, or ask for less"
   `);
 });

@@ -49,11 +49,11 @@ test('jobs show their wait and its reason', () => {
   };
   expect(`\n${render(listJobs([suspended], w.list(PodGroups), w.now, true), false)}`).toMatchInlineSnapshot(`
     "
-    NAMESPACE   NAME     QUEUE     PHASE       RUNNING   WAIT    REQUEUES   AGE     REASON
-    ada         paused   default   Suspended   0/0       -       0          0s
-    ada         runs     team      Running     2/2       0s      0          1m30s
-    bob         holds    team      Inqueue     0/1       1m30s   0          1m30s   NoNodeFits
-    bob         waits    team      Pending     0/1       1m      0          1m      QueueFull"
+    NAMESPACE   NAME     QUEUE     PHASE       RUNNING   WAIT    REQUEUES   AGE     PLACE   STARTS   REASON
+    ada         paused   default   Suspended   0/0       -       0          0s      -       -
+    ada         runs     team      Running     2/2       0s      0          1m30s   -       -
+    bob         holds    team      Inqueue     0/1       1m30s   0          1m30s   -       -        NoNodeFits
+    bob         waits    team      Pending     0/1       1m      0          1m      -       -        QueueFull"
   `);
 });
 

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Nodes, Pods } from '../../../pkg/api/core.ts';
+import { HISTORY } from '../../../pkg/api/history.ts';
 import { ADMITTED_AT, NEXT_ATTEMPT, REQUEUE_COUNT, REQUEUE_REQUEST } from '../../../pkg/api/names.ts';
 import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
 import { ApiError } from '../../../pkg/kube/errors.ts';
@@ -52,6 +53,7 @@ describe('unplaceable', () => {
     const { body } = w.writes.find(({ name, body }) => name === 'big' && body.status?.phase === 'Pending');
     expect(body.metadata.annotations).toEqual({
       [ADMITTED_AT]: null,
+      [HISTORY]: expect.stringContaining('job small'),
       [REQUEUE_COUNT]: '1',
       [NEXT_ATTEMPT]: new Date(at + 30_000).toISOString().replace('.000', ''),
     });
@@ -142,7 +144,7 @@ describe('backoff', () => {
     expect(w.phase('big')).toBe('Pending');
     w.delete(Pods, 'other-1').advance();
     expect(w.phase('big')).toBe('Running');
-    expect(Object.keys(annotations(w, 'big'))).toEqual([ADMITTED_AT]);
+    expect(Object.keys(annotations(w, 'big'))).toEqual([HISTORY, ADMITTED_AT]);
     expect(w.condition('big', 'Requeued')).toBeUndefined();
   });
 

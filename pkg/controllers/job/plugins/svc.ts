@@ -1,5 +1,5 @@
 /** Gives each pod a DNS name, and tells every pod the names of the others. */
-import { defineKind } from '../../../api/core.ts';
+import { ConfigMaps, defineKind } from '../../../api/core.ts';
 import type { Blueprint } from '../blueprint.ts';
 import { addVolume, showFiles } from './additions.ts';
 import {
@@ -14,7 +14,6 @@ import {
 } from './plugin.ts';
 
 export const Services = defineKind('v1', 'Service', 'services', 'Namespaced');
-const ConfigMaps = defineKind('v1', 'ConfigMap', 'configmaps', 'Namespaced');
 const NetworkPolicies = defineKind('networking.k8s.io/v1', 'NetworkPolicy', 'networkpolicies', 'Namespaced');
 
 /** Past this, a reference for each variable would add tens of kilobytes to every pod. */

@@ -7,6 +7,7 @@ import type { Outcome } from '../../../../pkg/framework/outcome.ts';
 import type { Run } from '../run.ts';
 import { loneGang } from './lone-gang.ts';
 import { nodeRoom, queueRoom } from './overbooking.ts';
+import { overviewLeavesNoTrace } from './overview.ts';
 import { evictionPaysOff, requeuePaysOff } from './payoff.ts';
 import { noSpinning, rest } from './rest.ts';
 import { restartChangesNothing, wakingChangesNothing } from './sleep.ts';
@@ -56,6 +57,7 @@ export const CHECKS: Check[] = [
   evictionPaysOff,
   requeuePaysOff,
   starvation,
+  overviewLeavesNoTrace,
   wakingChangesNothing,
   restartChangesNothing,
 ];

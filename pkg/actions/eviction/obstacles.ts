@@ -1,0 +1,104 @@
+/** Says why preempt and reclaim do not start a job. It decides nothing. */
+
+import { describeAmount } from '../../api/quantity.ts';
+import { Budgets, isProtected, mayEvict } from '../../framework/protection.ts';
+import type { Session } from '../../framework/session.ts';
+import type { Amounts } from '../../model/amounts.ts';
+import type { Job } from '../../model/job.ts';
+import { isNominated } from '../../model/reservation.ts';
+import { chargeOf, isActive, type Task } from '../../model/task.ts';
+import { beyondShare, deservedBy } from './borrowing.ts';
+import { isBlocked } from './pass.ts';
+import { type Policy, policiesOf } from './policies.ts';
+import type { Right } from './victims.ts';
+
+const KEPT_BY = {
+  mark: 'protected',
+  budget: 'held by a disruption budget',
+  refusal: 'refused by the API server',
+  plugin: 'spared by a plugin',
+  gang: 'in a gang with one of those',
+};
+
+const WORDS: Record<string, { victims: string; none: string }> = {
+  preempt: { victims: 'of lower priority in its queue', none: 'no job in its queue has a lower priority' },
+  reclaim: { victims: 'of queues that borrow', none: 'no other queue uses more than its share' },
+};
+
+const budgetsOf = (session: Session) => new Budgets(session);
+const censuses = () => new Map<string, string | undefined>();
+
+function keeperOf(session: Session, task: Task, preemptor: Job, { hook }: Right) {
+  if (isProtected(session, task)) return KEPT_BY.mark;
+  if (!session.memo(budgetsOf).allow([task])) return KEPT_BY.budget;
+  if ((task.refusal?.until ?? 0) > session.now) return KEPT_BY.refusal;
+  return session.tiers.all(hook).every((allows) => allows(task, preemptor, session))
+    ? undefined
+    : KEPT_BY.plugin;
+}
+
+/** Counts the pods that the right covers, by what keeps them. Undefined if it covers none. */
+function census(session: Session, preemptor: Job, policy: Policy, right: Right): string | undefined {
+  const kept = new Map(Object.values(KEPT_BY).map((text) => [text, 0]));
+  const free: Task[] = [];
+  let total = 0;
+  const levels = [...right.queues].flatMap((queue) => [...queue.admitted]);
+  for (const job of levels.flatMap(([priority, jobs]) => (priority < right.below ? [...jobs] : []))) {
+    const tasks = [...job.tasks].filter(isActive);
+    const keepers = tasks.map((task) => keeperOf(session, task, preemptor, right));
+    const stays = keepers.some(Boolean);
+    for (const [index, task] of tasks.entries()) {
+      const keeper = keepers[index] ?? (stays && !job.canSpare(task) ? KEPT_BY.gang : undefined);
+      if (keeper) kept.set(keeper, kept.get(keeper)! + 1);
+      else free.push(task);
+    }
+    total += tasks.length;
+  }
+  if (total === 0) return undefined;
+  const pods = `${total} ${total === 1 ? 'pod' : 'pods'} ${WORDS[policy.action]!.victims}`;
+  const parts = [...kept].flatMap(([text, count]) =>
+    count > 0 ? `${count} ${count === 1 ? 'is' : 'are'} ${text}` : [],
+  );
+  if (!session.memo(budgetsOf).allow(free)) parts.push('a disruption budget lets only some go');
+  if (parts.length === 0) return `what it may take of the ${pods} would not let it start`;
+  return `of the ${pods}, ${parts.join(', ')}${free.length > 0 ? '; what it may take of the rest would not let it start' : ''}`;
+}
+
+/** Only reclaim can lack the right. */
+function whyNoRight(session: Session, job: Job, charge: Amounts): string {
+  for (const queue of job.queue!.path.slice(0, -1)) {
+    const [resource] =
+      [...beyondShare(session, queue, job, charge, !job.admitted)].find(([, is]) => is) ?? [];
+    if (!resource) continue;
+    const share = describeAmount(resource, deservedBy(session, queue).get(resource)!);
+    return `it would take queue "${queue.name}" beyond its share of ${resource}, which is ${share}`;
+  }
+  return [...charge.keys()].some((resource) =>
+    job.queue!.path.some((each) => deservedBy(session, each).has(resource)),
+  )
+    ? 'the queues that borrow are not reclaimable'
+    : `queue "${job.queue!.name}" deserves none of what it asks for`;
+}
+
+function obstacleTo(session: Session, job: Job, policy: Policy): string {
+  const { none } = WORDS[policy.action]!;
+  const tasks = job.neededOf(job.pendingTasks());
+  if (!mayEvict(session, job, tasks)) return 'its PriorityClass has the preemptionPolicy Never';
+  if (!policy.hasVictims(session, job)) return none;
+  const charge = job.admitted ? chargeOf(tasks) : job.unmet;
+  const right = policy.rightOf(session, job, charge, !job.admitted);
+  if (!right) return whyNoRight(session, job, charge);
+  const key = `${policy.action} ${right.below} ${[...right.queues].map(({ name }) => name)}`;
+  const known = session.memo(censuses);
+  if (!known.has(key)) known.set(key, census(session, job, policy, right));
+  return known.get(key) ?? none;
+}
+
+/** By action. Undefined if neither is on, or other jobs are not what is in this one's way. */
+export function whyNotEvict(session: Session, job: Job): Record<string, string> | undefined {
+  const policies = policiesOf(session);
+  if (policies.length === 0 || !isBlocked(job) || job.ready || isNominated(job)) return undefined;
+  const { misfit, shortages, overdrawn } = job.wait!;
+  if (!misfit && !shortages && !overdrawn) return undefined;
+  return Object.fromEntries(policies.map((policy) => [policy.action, obstacleTo(session, job, policy)]));
+}
