@@ -207,9 +207,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]
-  # To tell when a pod cannot stop because its node is lost.
+  # To tell when a pod cannot stop because its node is lost, and which queue a namespace gives its Jobs.
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [nodes, namespaces]
     verbs: [list, watch]
   # For Jobs' plugins. It reads one to check the owner, so as never to overwrite a user's of the same name.
   - apiGroups: [""]
@@ -686,6 +686,39 @@ spec:
       message: opening or closing a queue needs permission to update that Queue
 ---
 # Source: rota/templates/user-roles.yaml
+# With no name in paramRef, the rules are checked once for each Queue, which is how children are found.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-queue-deletion
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [scheduling.volcano.sh]
+        apiVersions: ["*"]
+        resources: [queues]
+        operations: [DELETE]
+  validations:
+    - expression: "!(oldObject.metadata.name in ['root', 'default'])"
+      reason: Forbidden
+      message: the queues root and default cannot be deleted
+    - expression: >-
+        !has(oldObject.status) || ['pending', 'inqueue', 'running', 'unknown'].all(
+        phase, !(phase in dyn(oldObject.status)) || dyn(oldObject.status)[phase] == 0)
+      reason: Forbidden
+      messageExpression: >-
+        'the queue still has jobs: see "rota get jobs -A --queue ' + oldObject.metadata.name + '"'
+    - expression: params.?spec.?parent.orValue('') != oldObject.metadata.name
+      reason: Forbidden
+      messageExpression: >-
+        'the queue ' + params.metadata.name + ' is below it: delete or move that one first'
+---
+# Source: rota/templates/user-roles.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -695,4 +728,17 @@ metadata:
     app.kubernetes.io/component: user-roles
 spec:
   policyName: rota-queue-commands
+  validationActions: [Deny]
+---
+# Source: rota/templates/user-roles.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-queue-deletion
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+spec:
+  policyName: rota-queue-deletion
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
   validationActions: [Deny]

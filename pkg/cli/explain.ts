@@ -57,6 +57,8 @@ function advise(explanation: Explanation, { namespace, name }: Ref): string | un
     QueueClosed: `open the queue: rota queue open ${/"(.+?)"/.exec(why?.message ?? '')?.[1] ?? queue}`,
     QueueNotFound: `create the queue ${queue}, or name another`,
     InvalidQueue: `mend the queue: kubectl edit queue ${queue}`,
+    NamespaceNotAllowed: `use another queue, or have an admin open ${queue} to the namespace ${namespace}`,
+    UserShareUsed: "wait for this user's other jobs in the queue to end",
     QueueNotLeaf: `name a queue below ${queue} (rota get queues)`,
     BehindInQueue: 'wait for the jobs ahead of it to start, or give it a higher priority',
     ResourceQuotaExceeded: `wait for pods of the namespace to end, or raise its quota: kubectl get resourcequota -n ${namespace}`,

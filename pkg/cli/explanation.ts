@@ -4,10 +4,11 @@ import { whyNotEvict } from '../actions/eviction/obstacles.ts';
 import type { Job as BatchJob } from '../api/batch.ts';
 import type { Pod } from '../api/core.ts';
 import { HISTORY_NOTE, type History, JOB_HISTORY, mergeHistory, parseHistory } from '../api/history.ts';
-import { DEFAULT_QUEUE, UNSCHEDULABLE } from '../api/names.ts';
+import { UNSCHEDULABLE } from '../api/names.ts';
 import type { Standing } from '../api/overview.ts';
 import { describeAmount } from '../api/quantity.ts';
 import type { PodGroup } from '../api/scheduling.ts';
+import { recordedQueue } from '../api/tenancy.ts';
 import { formatTime } from '../api/time.ts';
 import type { Cause } from '../controllers/objects.ts';
 import type { Session } from '../framework/session.ts';
@@ -102,7 +103,7 @@ export function recorded({ job, group, pod }: Subject): Explanation {
   const jobPhase = state?.phase === 'Aborted' ? 'Suspended' : state?.phase;
   const groupSpeaks = record && (!jobPhase || jobPhase === 'Pending' || jobPhase === 'Running');
   return {
-    queue: group || job ? (group ?? job)?.spec?.queue || DEFAULT_QUEUE : undefined,
+    queue: group || job ? recordedQueue((group ?? job)!) : undefined,
     phase: (pod ? pod.status?.phase : groupSpeaks ? phaseOfGroup(record.phase, job) : jobPhase) ?? 'Pending',
     createdAt: (pod ?? job ?? group)?.metadata.creationTimestamp,
     why: cause && { reason: cause.reason ?? '', message: cause.message ?? '' },

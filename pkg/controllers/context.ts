@@ -1,7 +1,7 @@
 /** What the controllers share: a client, caches, events, and work queues that report alike. */
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import { Commands, Jobs } from '../api/batch.ts';
-import { type Kind, type KubeObject, Pods } from '../api/core.ts';
+import { type Kind, type KubeObject, Namespaces, Pods } from '../api/core.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
 import { isApiError, type KubeClient } from '../kube/client.ts';
 import { tolerate } from '../kube/errors.ts';
@@ -32,6 +32,7 @@ export class Context {
   readonly groups;
   readonly queues;
   readonly commands;
+  readonly namespaces;
   readonly #log;
   readonly #events;
   readonly #caches: Pick<Cache<KubeObject>, 'synced' | 'listing' | 'stop'>[] = [];
@@ -51,6 +52,7 @@ export class Context {
     this.groups = this.watch(PodGroups);
     this.queues = this.watch(Queues);
     this.commands = this.watch(Commands);
+    this.namespaces = this.watch(Namespaces);
     const shared = { labelNames: ['controller'], registers: [registry] };
     const workQueues = this.#workQueues;
     new Gauge({

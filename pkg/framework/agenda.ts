@@ -60,7 +60,7 @@ export function runAgenda(
     }
   };
   const queues = new TinyQueue(buildLanes(session, jobs, earlier), (a, b) =>
-    session.compareQueues(a.queue, b.queue),
+    session.compareTurns(a.lanes.peek()!.jobs.peek()!, b.lanes.peek()!.jobs.peek()!),
   );
   const examined = new Set<Job>();
   /** In each queue, the first lane to spend its budget. */

@@ -70,8 +70,14 @@ export class ConfigReader {
     if (this.#errors.length > 0) throw new ConfigError(this.#errors.join('\n'));
   }
 
-  /** A map's values under the known spelling of each key. Without `known`, every key is taken as it is. */
-  map(value: unknown, path: Path, what: string, known?: readonly string[]): Record<string, unknown> {
+  /** A map's values under the known spelling of each key. Without `known`, or if `open`, other keys are taken as they are. */
+  map(
+    value: unknown,
+    path: Path,
+    what: string,
+    known?: readonly string[],
+    open = !known,
+  ): Record<string, unknown> {
     if (value === undefined || value === null) return {};
     if (typeof value !== 'object' || Array.isArray(value)) {
       this.error(path, `expected "key: value" lines, not ${JSON.stringify(value).slice(0, 60)}`);
@@ -79,7 +85,7 @@ export class ConfigReader {
     }
     const result = new Map<string, unknown>();
     for (const [key, each] of Object.entries(value)) {
-      const name = known ? canonical(key, known) : key;
+      const name = canonical(key, known ?? []) ?? (open ? key : undefined);
       if (name === undefined) this.error([...path, key], unknownWord(what, key, known ?? []));
       else if (result.has(name)) this.error([...path, key], `"${name}" is given twice`);
       else result.set(name, each);

@@ -143,9 +143,13 @@ function create<T extends Action | Plugin>(
 ): ReturnType<T['create']> | undefined {
   const schema = definition.args ?? z.strictObject({});
   const { catchall } = schema.def;
-  const keys = !catchall || catchall._zod.def.type === 'never' ? Object.keys(schema.shape) : undefined;
+  const open = !!catchall && catchall._zod.def.type !== 'never';
   const at = [...path, 'arguments'];
-  const args = reader.parse(schema, reader.map(given, at, `argument of ${definition.name}`, keys), at);
+  const args = reader.parse(
+    schema,
+    reader.map(given, at, `argument of ${definition.name}`, Object.keys(schema.shape), open),
+    at,
+  );
   try {
     const warn = (message: string): void => reader.warn(path, `${definition.name}: ${message}`);
     return args && (definition.create(args, { flags, warn, actions }) as ReturnType<T['create']>);

@@ -5,7 +5,7 @@ import type { HookName } from './hooks.ts';
 export const FLAG_HOOKS = {
   enableJobOrder: ['jobOrder', 'laneOrder'],
   enableTaskOrder: ['taskOrder'],
-  enableQueueOrder: ['queueOrder'],
+  enableQueueOrder: ['queueOrder', 'queueTurn'],
   enableJobEnqueued: ['jobEnqueueable'],
   enableJobRequeueable: ['jobRequeueable'],
   enableJobPipelined: ['jobPipelined'],

@@ -1,5 +1,6 @@
 /** The rules that hold whatever the plugins say. */
 import { GROUP_NAME } from '../api/names.ts';
+import { NAMESPACES } from '../api/tenancy.ts';
 import type { Job } from '../model/job.ts';
 import type { Task } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
@@ -30,12 +31,20 @@ export function barred(job: Job): Wait | undefined {
       transient: true,
       ...lasting,
     };
-  if (queue.problem)
+  // A limit that cannot be read stops the queues that inherit it too.
+  const invalid = queue.problem ? queue : queue.path.find(({ tenancy }) => tenancy.problem);
+  if (invalid)
     return {
       reason: 'InvalidQueue',
-      message: `queue "${queue.name}" is invalid: ${queue.problem}`,
+      message: `queue "${invalid.name}" is invalid: ${invalid.problem ?? invalid.tenancy.problem}`,
       ...lasting,
     };
+  if (job.excludedBy) {
+    const { name, annotations } = job.excludedBy;
+    const selector = annotations[NAMESPACES]?.trim().slice(0, 200);
+    const message = `queue "${name}" takes no jobs of namespace "${job.namespace}": it is for those with ${selector}`;
+    return { reason: 'NamespaceNotAllowed', message, ...lasting };
+  }
   const closed = queue.path.find((each) => each.state !== 'Open');
   return (
     closed && { reason: 'QueueClosed', message: `queue "${closed.name}" is ${closed.state}`, ...lasting }

@@ -33,6 +33,10 @@ export interface Hooks {
 
   /** Negative if `a` goes first. The first plugin that does not tie decides; then age, then name. */
   queueOrder?(a: QueueInfo, b: QueueInfo, session: Session): number;
+  /** @internal Orders two queues by their next jobs, ahead of every `queueOrder`. */
+  queueTurn?(a: Job, b: Job, session: Session): number;
+  /** @internal What each queue now uses beyond its share, for the record of past use. The first answer counts. */
+  queuesBorrow?(session: Session): ReadonlyMap<QueueInfo, Amounts>;
   /** May depend on what the two jobs use, and on what their lanes use. */
   jobOrder?(a: Job, b: Job, session: Session): number;
   taskOrder?(a: Task, b: Task, session: Session): number;
@@ -113,6 +117,8 @@ export const HOOK_NAMES = Object.keys({
   metrics: true,
   explain: true,
   queueOrder: true,
+  queueTurn: true,
+  queuesBorrow: true,
   jobOrder: true,
   taskOrder: true,
   jobLane: true,

@@ -17,7 +17,7 @@ function phaseOf(job: Job): JobRecord['phase'] {
   if (confirmed > 0 && job.lacks('confirmed') === 0) return 'Running';
   if (confirmed > 0 && (phase === 'Running' || phase === 'Unknown')) return 'Unknown';
   // A job keeps its admission while its pods are replaced, and one with pods on nodes has it in fact.
-  return job.active > 0 || job.admitted ? 'Inqueue' : 'Pending';
+  return job.active > 0 || (job.admitted && !job.excludedBy) ? 'Inqueue' : 'Pending';
 }
 
 function recordOf(job: Job, now: number): JobRecord {

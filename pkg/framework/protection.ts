@@ -3,12 +3,27 @@ import { type PodDisruptionBudget, PodDisruptionBudgets, PriorityClasses } from 
 import { PREEMPTABLE } from '../api/names.ts';
 import type { Tally } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
+import type { QueueInfo } from '../model/queue.ts';
 import type { Task } from '../model/task.ts';
 import { Buckets, derived } from '../placement/buckets.ts';
 import { matchesSelector } from '../placement/selectors.ts';
 import type { Session } from './session.ts';
 
 const CRITICAL = ['system-cluster-critical', 'system-node-critical'];
+
+/** The resources of which a queue uses more than it deserves, by the nearest share on its path. */
+export function borrowedResources(session: Session, { path }: QueueInfo): string[] {
+  return [...path[0]!.account.allocated.keys()].filter((resource) => {
+    const judge = path.find((queue) => session.deserved(queue).has(resource));
+    return judge && judge.account.allocated.of(resource) > session.deserved(judge).get(resource)!;
+  });
+}
+
+function mayProtectItself(session: Session, { job, assignment }: Task): boolean {
+  const protection = job?.queue?.inherited('protection') ?? 'all';
+  if (protection !== 'share') return protection === 'all';
+  return !borrowedResources(session, job!.queue!).some((resource) => assignment?.charge.has(resource));
+}
 
 /** The pod's own mark counts before its group's. One that cannot be read protects it. */
 export function isProtected(session: Session, task: Task): boolean {
@@ -17,6 +32,7 @@ export function isProtected(session: Session, task: Task): boolean {
     each?.annotations[PREEMPTABLE] ?? each?.labels[PREEMPTABLE];
   const mark = markOf(task) ?? markOf(task.job);
   if (mark === undefined || /^\s*(true|t|1|yes|on)\s*$/i.test(mark)) return false;
+  if (!mayProtectItself(session, task)) return false;
   if (task.job && !/^\s*(false|f|0|no|off)\s*$/i.test(mark)) {
     const message = `${PREEMPTABLE}: "${mark.slice(0, 64)}" is neither true nor false, and counts as false`;
     session.report(task.job, 'InvalidAnnotation', message);

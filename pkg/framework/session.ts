@@ -1,5 +1,5 @@
 /** One cycle's view of the cluster: what actions and plugins ask, and how they act. */
-import type { Amounts } from '../model/amounts.ts';
+import { type Amounts, NOTHING } from '../model/amounts.ts';
 import type { Assignment } from '../model/assignment.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
@@ -114,6 +114,11 @@ export class Session {
     return queue.capability;
   }
 
+  /** @internal What `reclaim` restores a queue to. A resource that is missing is not judged. */
+  deserved(queue: QueueInfo): Amounts {
+    return this.tiers.all('queueDeserved')[0]?.(queue, this) ?? NOTHING;
+  }
+
   /** The part of the cluster that a queue is confined to. */
   pool(queue: QueueInfo): Pool | undefined {
     for (const hook of this.tiers.all('queuePool')) {
@@ -162,6 +167,11 @@ export class Session {
     this.order(this.tiers.all('queueOrder'), a, b) ||
     a.createdAt - b.createdAt ||
     compareText(a.name, b.name);
+
+  /** @internal Orders two queues whose next jobs are known. */
+  compareTurns(a: Job, b: Job): number {
+    return this.order(this.tiers.all('queueTurn'), a, b) || this.compareQueues(a.queue!, b.queue!);
+  }
 
   readonly compareJobs = (a: Job, b: Job): number =>
     Number(PODS_MISSING in a.record.notes) - Number(PODS_MISSING in b.record.notes) ||

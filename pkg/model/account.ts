@@ -182,7 +182,7 @@ function usageOf(job: Job, accounts: readonly Account[]): Usage {
   };
   const allocated = keep('allocated', job.allocated);
   const unmet = job.phase === 'Completed' ? NOTHING : job.unmet;
-  const held = job.admitted ? keep('held', unmet) : NOTHING;
+  const held = job.admitted && !job.excludedBy ? keep('held', unmet) : NOTHING;
   const wants = job.contends && unmet.size + job.requested.size > 0;
   const beyond = minResources.size > 0 ? excess(allocated, minResources) : NOTHING;
   return {

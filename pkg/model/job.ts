@@ -33,6 +33,8 @@ export interface JobFacts {
   minResources: Amounts;
   /** Why the PodGroup cannot be scheduled as it is written. */
   invalid: Wait | undefined;
+  /** @internal The queue on its path that takes no jobs of its namespace. */
+  excludedBy: QueueInfo | undefined;
   record: JobRecord;
   wait: Wait | undefined;
   /** @internal It could not start even on empty nodes, so it is no demand and holds up nobody. */
@@ -56,6 +58,8 @@ export class Job implements Readonly<JobFacts> {
   readonly minRoles: ReadonlyMap<string, number> = NOTHING;
   readonly minResources: Amounts = NOTHING;
   readonly invalid: Wait | undefined;
+  /** @internal */
+  readonly excludedBy: QueueInfo | undefined;
   readonly record: JobRecord = NEW_RECORD;
   readonly wait: Wait | undefined;
   /** @internal */
@@ -176,10 +180,14 @@ export class Job implements Readonly<JobFacts> {
     return !!this.group?.metadata.ownerReferences?.some(({ apiVersion }) => apiVersion === Jobs.apiVersion);
   }
 
-  /** @internal The shorter of the pod's deadline and the job's estimate. Infinity if neither is declared. */
+  /** @internal The shortest of the pod's deadline, the job's estimate and the queue's limit. Infinity without any. */
   runTimeOf(task?: Task): number {
     const estimate = this.annotations[RUNNING_ESTIMATE];
-    return Math.min(task?.deadline ?? Infinity, (estimate ? parseDuration(estimate) : undefined) ?? Infinity);
+    return Math.min(
+      task?.deadline ?? Infinity,
+      this.queue?.maxRunTime ?? Infinity,
+      (estimate ? parseDuration(estimate) : undefined) ?? Infinity,
+    );
   }
 
   /** @internal How long its pending pods, or those to come, say that they will run. */

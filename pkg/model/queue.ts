@@ -1,6 +1,7 @@
 /** A Queue and its place in the tree of queues. */
 import type { StringMap } from '../api/core.ts';
 import type { Queue } from '../api/scheduling.ts';
+import type { Tenancy } from '../api/tenancy.ts';
 import type { Account } from './account.ts';
 import { type Amounts, NOTHING } from './amounts.ts';
 import type { Job } from './job.ts';
@@ -17,6 +18,8 @@ export interface QueueFacts {
   guarantee: Amounts;
   /** Why its spec cannot be read. Its jobs wait until that is mended. */
   problem: string | undefined;
+  /** @internal */
+  tenancy: Tenancy;
 }
 
 export const MISSING_QUEUE: QueueFacts = {
@@ -28,6 +31,7 @@ export const MISSING_QUEUE: QueueFacts = {
   deserved: NOTHING,
   guarantee: NOTHING,
   problem: undefined,
+  tenancy: {},
 };
 
 export class QueueInfo implements Readonly<QueueFacts> {
@@ -39,6 +43,8 @@ export class QueueInfo implements Readonly<QueueFacts> {
   readonly deserved = NOTHING;
   readonly guarantee = NOTHING;
   readonly problem: string | undefined;
+  /** @internal */
+  readonly tenancy: Tenancy = {};
 
   /** Itself, then its ancestors up to `root`. A missing parent or a cycle cuts the path short. */
   path: readonly QueueInfo[] = [this];
@@ -55,6 +61,18 @@ export class QueueInfo implements Readonly<QueueFacts> {
 
   get annotations(): StringMap {
     return this.object?.metadata.annotations ?? {};
+  }
+
+  /** @internal Its own setting, else that of the nearest ancestor that has one. */
+  inherited<Key extends 'protection' | 'poolCap'>(key: Key): Tenancy[Key] {
+    return this.path.find(({ tenancy }) => tenancy[key])?.tenancy[key];
+  }
+
+  /** @internal The shortest on its path. */
+  get maxRunTime(): number {
+    let shortest = Infinity;
+    for (const { tenancy } of this.path) shortest = Math.min(shortest, tenancy.maxRunTime ?? Infinity);
+    return shortest;
   }
 
   /** A queue has no state until the controller has seen it, and counts as open. */

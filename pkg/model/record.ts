@@ -2,6 +2,7 @@
 import type { StringMap } from '../api/core.ts';
 import { ADMITTED_AT, NEXT_ATTEMPT, REQUEUE_COUNT, REQUEUED, SCHEDULER_STATE_PREFIX } from '../api/names.ts';
 import type { PodGroup, PodGroupPhase } from '../api/scheduling.ts';
+import { GIVEN_QUEUE } from '../api/tenancy.ts';
 import { formatTime, parseTime } from '../api/time.ts';
 
 const BROKEN_SINCE = `${SCHEDULER_STATE_PREFIX}broken-since`;
@@ -10,7 +11,16 @@ export const RETIRED = `${SCHEDULER_STATE_PREFIX}retired`;
 export const VACANT = `${SCHEDULER_STATE_PREFIX}vacant`;
 /** A note: the job let an admission pass without making its pods. */
 export const PODS_MISSING = 'pods-missing';
-const CORE_KEYS = [ADMITTED_AT, NEXT_ATTEMPT, REQUEUE_COUNT, BROKEN_SINCE, SUCCEEDED, RETIRED, VACANT];
+const CORE_KEYS = [
+  ADMITTED_AT,
+  NEXT_ATTEMPT,
+  REQUEUE_COUNT,
+  BROKEN_SINCE,
+  SUCCEEDED,
+  RETIRED,
+  VACANT,
+  GIVEN_QUEUE,
+];
 const PHASES: readonly string[] = ['Pending', 'Inqueue', 'Running', 'Unknown', 'Completed'];
 
 /** Read from the PodGroup once. From then on this is the truth, and the PodGroup follows it. */

@@ -3,12 +3,13 @@ import { z } from 'zod';
 import { definePlugin, number } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import { reject, type Vote } from '../framework/votes.ts';
-import { describeAmounts, dominantShare, excess } from '../model/amounts.ts';
+import { type Amounts, atLeast, describeAmounts, dominantShare, excess } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import { QueueInfo } from '../model/queue.ts';
 import { divide, limitOf, treeLimits } from '../quota/shares.ts';
 import { type Branch, type Tree, treeOf } from '../quota/tree.ts';
 import { deservedSamples, limitSamples, queueHooks, usedFor } from './limits.ts';
+import { halfLifeOf, lendingHooks } from './past.ts';
 
 const LASTING = { hopeless: true, retryOn: [] };
 
@@ -20,6 +21,10 @@ function load(session: Session, { queue, deserved }: Branch): number {
   return borrowed > 0 || queue!.deserved.size === 0 ? 1 + borrowed : dominantShare(shared, deserved);
 }
 
+/** What it has without borrowing. */
+const ownShare = ({ deserved, guarantee }: Branch): Amounts =>
+  new Map([...deserved, ...atLeast(deserved, guarantee)]);
+
 export const capacity = definePlugin({
   name: 'capacity',
   description:
@@ -28,8 +33,9 @@ export const capacity = definePlugin({
     ancestorReclaimLevel: number(z.int().min(0))
       .prefault(0)
       .describe('No effect: reclaim always checks every ancestor below the one that two queues share.'),
+    'half-life': halfLifeOf('Spare room goes first to the sibling that has borrowed least'),
   }),
-  create(_, { flags, warn }) {
+  create(args, { flags, warn }) {
     if (flags.enableHierarchy === false)
       warn("enableHierarchy: false has no effect: a queue's parent always counts");
     let reported: Tree | undefined;
@@ -49,8 +55,36 @@ export const capacity = definePlugin({
     const limits = (job: Job, session: Session) =>
       treeLimits(session, treeOf(session).branches.get(job.queue!)!, job);
 
+    // Two queues are compared where their paths part.
+    const parting = (a: QueueInfo, b: QueueInfo, session: Session) => {
+      const { branches } = treeOf(session);
+      const [ours = [], theirs = []] = [branches.get(a)?.path, branches.get(b)?.path];
+      return [
+        ours.findLast((each) => !theirs.includes(each)),
+        theirs.findLast((each) => !ours.includes(each)),
+      ];
+    };
+    const lending = lendingHooks(args['half-life'], {
+      shares: (session) =>
+        new Map([...treeOf(session).branches].map(([queue, each]) => [queue, ownShare(each)])),
+      rivals: (a, b, session) => parting(a, b, session).map((branch) => branch?.queue),
+    });
+    const describe = (queue: QueueInfo, session: Session): string[] => {
+      const { branches, broken } = treeOf(session);
+      const branch = branches.get(queue);
+      if (!branch) return broken.has(queue) ? [broken.get(queue)!] : [];
+      const { of } = limitOf(session, branch);
+      const limits = [...branch.deserved.keys(), ...queue.capability.keys()].map(
+        (each) => [each, of(each)] as const,
+      );
+      const limit = describeAmounts(new Map(limits.filter(([, amount]) => amount < Infinity)));
+      const own = `it is guaranteed ${describeAmounts(branch.guarantee)}; it deserves ${describeAmounts(branch.deserved)}`;
+      return [limit === 'nothing' ? own : `${own}; it may borrow up to ${limit}`];
+    };
+
     return {
       ...queueHooks(limits, unlessLeaf),
+      ...lending,
       sessionOpen(session) {
         const tree = treeOf(session);
         if (tree === reported) return;
@@ -59,34 +93,23 @@ export const capacity = definePlugin({
           session.report(queue, 'InvalidHierarchy', `${problem}; its jobs wait until that is mended`);
         for (const [queue, problem] of tree.overpromised) session.report(queue, 'Overpromised', problem);
       },
-      // Two queues are compared where their paths part.
       queueOrder(a, b, session) {
-        const { branches } = treeOf(session);
-        const [ours = [], theirs = []] = [branches.get(a)?.path, branches.get(b)?.path];
-        const one = ours.findLast((branch) => !theirs.includes(branch));
-        const other = theirs.findLast((branch) => !ours.includes(branch));
+        const [one, other] = parting(a, b, session);
         return b.priority - a.priority || (one && other ? load(session, one) - load(session, other) : 0);
       },
       queueDeserved: (queue, session) => treeOf(session).branches.get(queue)?.deserved,
       queueShare: (queue, session) => session.memo(shares).get(treeOf(session).branches.get(queue)!),
-      explain(queue, session) {
-        if (!(queue instanceof QueueInfo)) return [];
-        const { branches, broken } = treeOf(session);
-        const branch = branches.get(queue);
-        if (!branch) return broken.has(queue) ? [broken.get(queue)!] : [];
-        const { of } = limitOf(session, branch);
-        const limits = [...branch.deserved.keys(), ...queue.capability.keys()].map(
-          (each) => [each, of(each)] as const,
-        );
-        const limit = describeAmounts(new Map(limits.filter(([, amount]) => amount < Infinity)));
-        const own = `it is guaranteed ${describeAmounts(branch.guarantee)}; it deserves ${describeAmounts(branch.deserved)}`;
-        return [limit === 'nothing' ? own : `${own}; it may borrow up to ${limit}`];
-      },
-      metrics: (session) =>
-        [...treeOf(session).branches].flatMap(([queue, branch]) => [
+      explain: (about, session) => [
+        ...(about instanceof QueueInfo ? describe(about, session) : []),
+        ...(lending.explain?.(about, session) ?? []),
+      ],
+      metrics: (session) => [
+        ...[...treeOf(session).branches].flatMap(([queue, branch]) => [
           ...deservedSamples(queue, branch.deserved),
           ...limitSamples(session, queue, limitOf(session, branch)),
         ]),
+        ...(lending.metrics?.(session) ?? []),
+      ],
     };
   },
 });

@@ -134,10 +134,11 @@ function survey({ cluster }: Session): Map<QueueInfo, Standing> {
   return standings;
 }
 
-/** What the pool lacks is capped at zero. A queue that only inherits its pool keeps a lower cap of its own. */
-function liveCap({ annotations, capability }: QueueInfo, pool: Pool, { capacity }: Cluster): Amounts {
-  const own = (resource: string): number =>
-    (POOL in annotations ? undefined : capability.get(resource)) ?? Infinity;
+/** What the pool lacks is capped at zero. A queue keeps a lower cap of its own if it says so, or only inherits its pool. */
+function liveCap(queue: QueueInfo, pool: Pool, { capacity }: Cluster): Amounts {
+  const { annotations, capability } = queue;
+  const keepsOwn = !(POOL in annotations) || queue.inherited('poolCap') === 'lower';
+  const own = (resource: string): number => (keepsOwn ? capability.get(resource) : undefined) ?? Infinity;
   const resources = [...capacity.keys(), ...capability.keys()];
   return new Map(
     resources.map((resource) => [resource, Math.min(pool.capacity.of(resource), own(resource))]),

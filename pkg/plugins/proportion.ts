@@ -1,15 +1,17 @@
 /** Shares the cluster between queues by weight, within their caps and above their guarantees. */
+import { z } from 'zod';
 import { definePlugin } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
-import { dominantShare } from '../model/amounts.ts';
+import { type Amounts, dominantShare } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Limit } from '../quota/ledger.ts';
-import { capLimit, capOf, cappedPath, divisible } from '../quota/scope.ts';
+import { capLimit, capOf, cappedPath, divisible, usable } from '../quota/scope.ts';
 import { limitOf, treeLimits } from '../quota/shares.ts';
 import { treeOf } from '../quota/tree.ts';
 import { confine, waterFill, withinPools } from '../quota/water-fill.ts';
 import { deservedSamples, judge, limitSamples, objection, queueHooks, usedFor } from './limits.ts';
+import { halfLifeOf, lendingHooks } from './past.ts';
 
 /** `root`, and a queue that is cut off from it, have no place in the tree, and take jobs all the same. */
 function looseLimits(session: Session, queue: QueueInfo): Limit[] {
@@ -28,10 +30,14 @@ function limitsOf(job: Job, session: Session): Limit[] {
   return branch ? treeLimits(session, branch, job) : looseLimits(session, job.queue!);
 }
 
-function computeShares(session: Session): Map<QueueInfo, Map<string, number>> {
-  const { queues, accounts } = session.cluster;
+function leavesOf({ cluster: { queues } }: Session): QueueInfo[] {
   const inner = new Set(queues.list.flatMap((queue) => queue.path.slice(1)));
-  const leaves = queues.list.filter((queue) => !inner.has(queue) || queue.jobs > 0);
+  return queues.list.filter((queue) => !inner.has(queue) || queue.jobs > 0);
+}
+
+function computeShares(session: Session): Map<QueueInfo, Map<string, number>> {
+  const { accounts } = session.cluster;
+  const leaves = leavesOf(session);
   const limits = leaves.map((queue) => ownLimit(session, queue));
   const pools = leaves.map((queue) => session.pool(queue));
   const under = new Map<QueueInfo, number[]>();
@@ -61,34 +67,67 @@ const shareOf = (queue: QueueInfo, session: Session) => session.memo(computeShar
 const load = (queue: QueueInfo, session: Session): number =>
   queue.object ? dominantShare(usedFor(session, queue), shareOf(queue, session)!) : 0;
 
+/** What each queue would get if all wanted all. Its share of the moment would let a lone queue borrow nothing. */
+function sharesByWeight(session: Session): Map<QueueInfo, Amounts> {
+  const { supply } = session.cluster;
+  const limits = leavesOf(session).map((queue) => [queue, ownLimit(session, queue)] as const);
+  const shares = limits.map(([queue]) => [queue, new Map<string, number>()] as const);
+  for (const resource of supply.capacity.keys()) {
+    const takers = limits.map(([queue, own]) => ({
+      weight: queue.weight,
+      floor: queue.guarantee.get(resource) ?? 0,
+      ceiling: own.of(resource),
+    }));
+    for (const [index, amount] of waterFill(usable(supply, resource), takers).entries())
+      shares[index]![1].set(resource, Math.floor(amount));
+  }
+  return new Map(shares);
+}
+
 export const proportion = definePlugin({
   name: 'proportion',
   description:
     'Shares the cluster between queues by weight, within their capability and above their guarantee.',
-  create: () => ({
-    ...queueHooks(limitsOf),
-    queueOrder: (a, b, session) => b.priority - a.priority || load(a, session) - load(b, session),
-    // A queue below its share may pass it by one gang, or two queues could each be too small for their only job.
-    overused(job, charge, session) {
-      const { account } = job.queue!;
-      const share = shareOf(job.queue!, session)!;
-      const of = (resource: string): number => Math.max(1, share.get(resource) ?? 0);
-      return objection(
-        judge(
-          session,
-          [{ kind: 'share', account, name: account.name, of }],
-          job,
-          charge,
-          session.placementStage,
-        ),
-      );
-    },
-    queueShare: shareOf,
-    queueDeserved: shareOf,
-    metrics: (session) =>
-      [...session.memo(computeShares)].flatMap(([queue, share]) => [
-        ...deservedSamples(queue, share),
-        ...limitSamples(session, queue, ownLimit(session, queue)),
-      ]),
+  args: z.strictObject({
+    'half-life': halfLifeOf(
+      'Room beyond the shares goes first to the queue that has borrowed least for its weight',
+    ),
   }),
+  create(args) {
+    const lending = lendingHooks(args['half-life'], {
+      shares: sharesByWeight,
+      rivals: (a, b) => [a, b],
+      owed: shareOf,
+      weight: (queue) => queue.weight,
+    });
+    return {
+      ...lending,
+      ...queueHooks(limitsOf),
+      queueOrder: (a, b, session) => b.priority - a.priority || load(a, session) - load(b, session),
+      // A queue below its share may pass it by one gang, or two queues could each be too small for their only job.
+      overused(job, charge, session) {
+        const { account } = job.queue!;
+        const share = shareOf(job.queue!, session)!;
+        const of = (resource: string): number => Math.max(1, share.get(resource) ?? 0);
+        return objection(
+          judge(
+            session,
+            [{ kind: 'share', account, name: account.name, of }],
+            job,
+            charge,
+            session.placementStage,
+          ),
+        );
+      },
+      queueShare: shareOf,
+      queueDeserved: shareOf,
+      metrics: (session) => [
+        ...[...session.memo(computeShares)].flatMap(([queue, share]) => [
+          ...deservedSamples(queue, share),
+          ...limitSamples(session, queue, ownLimit(session, queue)),
+        ]),
+        ...(lending.metrics?.(session) ?? []),
+      ],
+    };
+  },
 });

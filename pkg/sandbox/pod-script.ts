@@ -54,6 +54,8 @@ const NOTHING = { wait: Number.POSITIVE_INFINITY };
 
 interface Script {
   runTime: number;
+  /** Its `activeDeadlineSeconds` cuts its run short. */
+  overdue: boolean;
   exit: Exit;
   stopTime: number;
   stopCode: number;
@@ -101,11 +103,14 @@ function readScript({ metadata, spec }: Pod): Script | string {
     if (!found || isSidecar(found))
       return `${EXIT_CODE} names "${container}", which is no container that exits`;
   }
+  const deadline = 1000 * (spec.activeDeadlineSeconds ?? Number.POSITIVE_INFINITY);
+  const overdue = deadline < runTime;
   return {
-    runTime,
+    runTime: Math.min(runTime, deadline),
+    overdue,
     stopTime,
     stopCode,
-    fault,
+    fault: overdue && !fault ? 'DeadlineExceeded' : fault,
     exit: { code, container: code === 0 ? undefined : container },
   };
 }
@@ -223,5 +228,6 @@ export function nextPhase(tracked: Tracked, now: number): Step {
   if (pod.status?.phase !== 'Running')
     return { status: failsAtInit(pod, script.exit) ? finish() : runningStatus(pod, now) };
   tracked.runningSince ??= now;
-  return at(tracked.runningSince + script.runTime, now, finish);
+  const expire = () => expiredStatus(pod, now, script.stopCode);
+  return at(tracked.runningSince + script.runTime, now, script.overdue ? expire : finish);
 }

@@ -1,6 +1,7 @@
 /** What a PodGroup should say of its job, as a patch. */
-import { REQUEUED, SCHEDULED, SCHEDULER_STATE_PREFIX, UNSCHEDULABLE } from '../api/names.ts';
+import { DEFAULT_QUEUE, REQUEUED, SCHEDULED, SCHEDULER_STATE_PREFIX, UNSCHEDULABLE } from '../api/names.ts';
 import type { PodGroupCondition, PodGroupStatus } from '../api/scheduling.ts';
+import { GIVEN_QUEUE } from '../api/tenancy.ts';
 import { formatTime } from '../api/time.ts';
 import type { Job } from '../model/job.ts';
 import { recordAnnotations } from '../model/record.ts';
@@ -61,6 +62,7 @@ function annotationChanges(job: Job): Record<string, string | null> | undefined 
     ...recordAnnotations(job.record),
     ...membersAnnotations(job),
   };
+  if (job.queue!.name !== (job.group!.spec?.queue || DEFAULT_QUEUE)) wanted[GIVEN_QUEUE] = job.queue!.name;
   for (const key in job.annotations) if (key.startsWith(SCHEDULER_STATE_PREFIX)) wanted[key] ??= null;
   const changes = Object.entries(wanted).filter(([key, value]) => value !== job.annotations[key]);
   return changes.length > 0 ? Object.fromEntries(changes) : undefined;

@@ -65,12 +65,6 @@ const RULES = {
     ...never('Rota lacks the plugin tdm', ...volcano('revocable-zone')),
     ...never(AGENT, ...volcano('colocation', 'oversubscription', 'oversubscription-types', ...WATERMARKS)),
   ]),
-  Namespace: new Map(
-    never(
-      "only Volcano's admission webhook reads it; name the queue in each job",
-      'scheduling.volcano.sh/queue-name',
-    ),
-  ),
   ResourceQuota: new Map(never(NOWHERE, ...volcano('namespace.weight'))),
 };
 

@@ -1,6 +1,5 @@
 /** The scheduler's metrics. Those that mean the same as Volcano's keep its names. */
 import { Counter, Gauge, type Registry } from 'prom-client';
-import { deservedBy } from '../actions/eviction/borrowing.ts';
 import type { Sample } from '../framework/hooks.ts';
 import { type Amounts, dominantShare } from '../model/amounts.ts';
 import type { QueueInfo } from '../model/queue.ts';
@@ -55,7 +54,7 @@ export function sampleCluster({ cluster, engine, host, outbox }: Scheduler): Sam
       session.guard(() => session.capability(queue)) ?? queue.capability,
       false,
     );
-    const deserved = session.guard(() => deservedBy(session, queue));
+    const deserved = session.guard(() => session.deserved(queue));
     if (deserved) addAmounts('deserved', "The queue's share.", queue, deserved);
     const judged = [...account.allocated].filter(([resource]) => deserved?.has(resource));
     add(

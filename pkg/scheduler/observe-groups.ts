@@ -1,14 +1,18 @@
 /** PodGroups → jobs. */
 import { isDeepStrictEqual } from 'node:util';
-import { PriorityClasses } from '../api/core.ts';
-import { DEFAULT_QUEUE, SCHEDULER_STATE_PREFIX, VGPU_PERCENTAGE } from '../api/names.ts';
+import { Namespaces, PriorityClasses } from '../api/core.ts';
+import { SCHEDULER_STATE_PREFIX, VGPU_PERCENTAGE } from '../api/names.ts';
 import { parseAmounts } from '../api/requests.ts';
 import type { PodGroup, PodGroupSpec } from '../api/scheduling.ts';
+import { queueIn } from '../api/tenancy.ts';
 import { parseTime } from '../api/time.ts';
 import { type Amounts, NOTHING } from '../model/amounts.ts';
+import type { Cluster } from '../model/cluster.ts';
 import type { Job, JobFacts } from '../model/job.ts';
+import type { QueueInfo } from '../model/queue.ts';
 import { NEW_RECORD, readRecord } from '../model/record.ts';
 import type { Wait } from '../model/wait.ts';
+import { matchesSelector } from '../placement/selectors.ts';
 import type { Context } from './context.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
@@ -34,7 +38,7 @@ export function upsertGroup(context: Context, group: PodGroup, follow: boolean):
 
   cluster.update(job, {
     group,
-    queue: cluster.queues.named(group.spec?.queue || DEFAULT_QUEUE),
+    ...queueOf(cluster, group),
     createdAt: parseTime(metadata.creationTimestamp) ?? 0,
     ...readSpec(group.spec ?? {}),
   });
@@ -57,11 +61,31 @@ export function removeGroup({ cluster }: Context, namespace: string, name: strin
   cluster.update(job, {
     group: undefined,
     queue: undefined,
+    excludedBy: undefined,
     record: NEW_RECORD,
     retired: NOTHING,
     stuck: false,
     wait: undefined,
   });
+}
+
+function queueOf(cluster: Cluster, { metadata, spec }: PodGroup): Pick<JobFacts, 'queue' | 'excludedBy'> {
+  const namespace = cluster.objects(Namespaces).get(metadata.namespace!);
+  const queue = cluster.queues.named(queueIn(namespace, spec?.queue));
+  // The API server gives each Namespace this label. A simulation may have no such object.
+  const labels = () => ({
+    'kubernetes.io/metadata.name': metadata.namespace!,
+    ...namespace?.metadata.labels,
+  });
+  const excludes = ({ tenancy: { namespaces: matchExpressions } }: QueueInfo): boolean =>
+    !!matchExpressions && !matchesSelector({ matchExpressions }, labels());
+  return { queue, excludedBy: queue.path.find(excludes) };
+}
+
+/** After a change of a Queue or a Namespace. */
+export function readQueue({ cluster }: Context, job: Job): void {
+  const facts = job.group && queueOf(cluster, job.group);
+  if (facts && (facts.queue !== job.queue || facts.excludedBy !== job.excludedBy)) cluster.update(job, facts);
 }
 
 /** The group's class, else the global default, else 0. */

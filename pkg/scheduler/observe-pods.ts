@@ -101,7 +101,9 @@ export class PodObserver {
         known && isDeepStrictEqual(known.annotations, annotations) ? known.annotations : annotations,
     };
     const task = known ?? newTask(pod, facts);
-    task.deadline = spec.activeDeadlineSeconds && spec.activeDeadlineSeconds * 1000;
+    // It only ever falls, and the answer to our own write may be ahead of the watch.
+    if (spec.activeDeadlineSeconds)
+      task.deadline = Math.min(task.deadline ?? Infinity, spec.activeDeadlineSeconds * 1000);
     task.queueGated = queueGated;
     if (spec.nodeName) task.scheduledAt ??= scheduledAt(pod);
     task.startedAt ??= parseTime(status?.startTime);

@@ -1,10 +1,12 @@
 /** Nodes and Queues → the model. Both change often in ways that no decision reads, and those wake nobody. */
 import { isDeepStrictEqual } from 'node:util';
+import { distance } from 'fastest-levenshtein';
 import type { Node, StringMap } from '../api/core.ts';
 import { SLOTS } from '../api/names.ts';
 import { parseAmounts } from '../api/requests.ts';
 import type { Queue } from '../api/scheduling.ts';
 import { nodeSlots } from '../api/slots.ts';
+import { readTenancy, TENANCY_KEYS } from '../api/tenancy.ts';
 import { parseTime } from '../api/time.ts';
 import { HANDSHAKE, REGISTER, readCards } from '../api/vgpu.ts';
 import { NOTHING } from '../model/amounts.ts';
@@ -91,6 +93,7 @@ export function upsertQueue(context: Context, object: Queue): boolean {
     createdAt: parseTime(metadata.creationTimestamp) ?? 0,
     weight: Math.max(1, spec.weight ?? 1),
     priority: spec.priority ?? 0,
+    tenancy: readTenancy(metadata.annotations),
   };
   try {
     facts.capability = parseAmounts(spec.capability);
@@ -103,5 +106,17 @@ export function upsertQueue(context: Context, object: Queue): boolean {
   if (facts.problem) context.report(queue, 'InvalidQueue', facts.problem);
   const fields = spec.extendClusters?.length ? ['spec.extendClusters'] : [];
   reportIdleKeys(context, 'Queue', queue, [...keysOf(metadata), ...fields]);
+  if (facts.tenancy.problem)
+    context.report(
+      queue,
+      'InvalidAnnotation',
+      `${facts.tenancy.problem}; its jobs wait until that is mended`,
+    );
+  // A limit with a slip in its name would leave the queue open.
+  for (const key of Object.keys(queue.annotations)) {
+    const meant =
+      !TENANCY_KEYS.includes(key) && TENANCY_KEYS.find((each) => distance(each, key.toLowerCase()) <= 2);
+    if (meant) context.report(queue, 'InvalidAnnotation', `${key} has no effect; did you mean ${meant}?`);
+  }
   return true;
 }

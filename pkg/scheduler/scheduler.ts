@@ -26,12 +26,13 @@ import type { Span } from '../model/past-use.ts';
 import { MISSING_QUEUE } from '../model/queue.ts';
 import { bindTasks } from './bind.ts';
 import { type Context, type Host, involved, type Reported } from './context.ts';
+import { limitRunTimes } from './deadlines.ts';
 import { evict } from './evict.ts';
 import { Handover } from './handover.ts';
 import { remember, requeueOf } from './history.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
-import { readPriority, removeGroup, upsertGroup } from './observe-groups.ts';
+import { readPriority, readQueue, removeGroup, upsertGroup } from './observe-groups.ts';
 import { PodObserver } from './observe-pods.ts';
 import { upsertNode, upsertQueue } from './observe-supply.ts';
 import { type Flow, Outbox, retryPause, send } from './outbox.ts';
@@ -70,6 +71,8 @@ export class Scheduler implements Context {
   #early: [Reported, string, string][] | undefined = [];
   #wakeAt = -Infinity;
   #prioritiesChanged = true;
+  /** The Queues and Namespaces from which each job's queue was last read. */
+  #tenancyRead = '';
 
   constructor(
     config: Config,
@@ -143,6 +146,7 @@ export class Scheduler implements Context {
   /** Runs one session, and starts its writes. Call it only once every kind has been listed. */
   cycle(timer?: Timer, stopwatch?: Stopwatch): Outcome {
     const { cluster, host, outbox } = this;
+    const isTenancyNew = this.#readTenancy();
     this.#catchUp();
     const now = host.now();
     const outcome = this.engine.run(now, timer, stopwatch);
@@ -152,6 +156,7 @@ export class Scheduler implements Context {
     for (const { about, reason, message } of outcome.notices) this.report(about, reason, message);
     if (this.#dryRun) return outcome;
     if (isUseChanged) this.usageLog?.plan(true);
+    limitRunTimes(this, isTenancyNew ? cluster.jobs.values() : outcome.changed);
     for (const tasks of outcome.binds) bindTasks(this, tasks);
     for (const eviction of outcome.evictions) outbox.start('decisions', evict(this, eviction, now));
     for (const requeue of outcome.requeues) remember(cluster, requeue.job, requeueOf(requeue, now));
@@ -205,8 +210,9 @@ export class Scheduler implements Context {
   }
 
   #keep(kind: Kind, ref: Ref, object: KubeObject | undefined): void {
-    if (object && (kind === Namespaces || kind === ResourceQuotas)) this.#reportNewKeys(kind, object);
+    if (object && kind === ResourceQuotas) this.#reportNewKeys(kind, object);
     this.cluster.setObject(kind, keyOf(ref), object);
+    if (kind === Namespaces) this.#wakeAt = -Infinity;
     if (kind !== PriorityClasses) return;
     this.#prioritiesChanged = true;
     this.#wakeAt = -Infinity;
@@ -219,7 +225,17 @@ export class Scheduler implements Context {
     const { namespace, name, uid } = object.metadata;
     const about = { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid };
     const added = keysIn(object).filter((key) => !known.includes(key));
-    reportIdleKeys(this, kind === Namespaces ? 'Namespace' : 'ResourceQuota', about, added);
+    reportIdleKeys(this, 'ResourceQuota', about, added);
+  }
+
+  /** Returns whether a Queue or a Namespace has changed. */
+  #readTenancy(): boolean {
+    const { cluster } = this;
+    const versions = `${cluster.queues.version} ${cluster.objects(Namespaces).version}`;
+    if (versions === this.#tenancyRead) return false;
+    this.#tenancyRead = versions;
+    for (const job of cluster.jobs.values()) readQueue(this, job);
+    return true;
   }
 
   #catchUp(): void {

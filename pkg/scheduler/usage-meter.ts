@@ -55,7 +55,18 @@ export class UsageMeter {
     const { cluster, now } = session;
     let changed = false;
     for (const job of jobs) changed = cluster.past.set(job, this.#ratesOf(session, job), now) || changed;
-    return changed;
+    const borrowed = session.guard(() => session.tiers.all('queuesBorrow')[0]?.(session)) ?? [];
+    const rates = [...borrowed].map(([{ name }, amounts]) => ({
+      consumer: { ...NOBODY, queue: name, borrowed: true },
+      amounts: billed(amounts),
+    }));
+    return (
+      cluster.past.set(
+        this,
+        rates.filter(({ amounts }) => amounts.size > 0),
+        now,
+      ) || changed
+    );
   }
 
   #ratesOf(session: Session, job: Job): Rate[] {

@@ -1,13 +1,13 @@
 /** Eviction and reservation on a real API server, starting from their examples. */
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
-import { PodDisruptionBudgets, Pods } from '../../pkg/api/core.ts';
-import { PodGroups } from '../../pkg/api/scheduling.ts';
+import { Namespaces, PodDisruptionBudgets, Pods } from '../../pkg/api/core.ts';
+import { PodGroups, Queues } from '../../pkg/api/scheduling.ts';
 import { rota } from '../support/cli.ts';
-import { useCluster } from '../support/e2e.ts';
+import { eventually, useCluster } from '../support/e2e.ts';
 import { budget, high, low } from '../support/eviction.ts';
 import { jobStories } from '../support/job-stories.ts';
-import { gang, priorityClass } from '../support/objects.ts';
+import { gang, priorityClass, queue } from '../support/objects.ts';
 
 const cluster = useCluster({ controllers: ['disruption'] });
 const { until, reaches, hears, podsOf } = jobStories(cluster);
@@ -97,4 +97,34 @@ test('usage survives a stop and the deletion of the job, and the next leader add
     recorded += seconds;
     expect(await usage()).toBeCloseTo(recorded, 6);
   }
+});
+
+test("a Namespace's queue takes its Jobs, limits their run time, and cannot be deleted while in use", async () => {
+  const limits = {
+    'rota.sh/max-run-time': '12h',
+    'rota.sh/namespaces': `kubernetes.io/metadata.name=${cluster.namespace}`,
+  };
+  await cluster.create(
+    queue('org', { annotations: limits }),
+    queue('team', { parent: 'org', capability: { cpu: 2 } }),
+  );
+  const annotations = { 'scheduling.volcano.sh/queue-name': 'team' };
+  await cluster.client.patch(Namespaces, { name: cluster.namespace }, { metadata: { annotations } });
+  await cluster.startScheduler();
+  const { kubeconfig } = cluster;
+  for (const name of ['first', 'second']) {
+    await rota(`job run ${name} --image busybox --cpu 2 -- true`, { kubeconfig });
+    await reaches('first', 'Running');
+  }
+  await until(Queues, 'team', { status: { running: 1, pending: 1 } });
+  await expect.poll(async () => (await podsOf('first'))[0].spec.activeDeadlineSeconds).toBe(43_200);
+
+  const remove = (name) => cluster.client.delete(Queues, { name });
+  await expect(remove('default')).rejects.toThrow('root and default cannot be deleted');
+  await expect(remove('team')).rejects.toThrow('the queue still has jobs');
+  await cluster.create(queue('empty'), queue('leaf', { parent: 'empty' }));
+  const dryRun = () => cluster.kubectl('delete', 'queue', 'empty', '--dry-run=server');
+  await eventually(() => expect(dryRun()).rejects.toThrow('the queue leaf is below it'));
+  await remove('leaf');
+  await eventually(() => remove('empty'));
 });

@@ -83,9 +83,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]
-  # To tell when a pod cannot stop because its node is lost.
+  # To tell when a pod cannot stop because its node is lost, and which queue a namespace gives its Jobs.
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [nodes, namespaces]
     verbs: [list, watch]
   # For Jobs' plugins. It reads one to check the owner, so as never to overwrite a user's of the same name.
   - apiGroups: [""]

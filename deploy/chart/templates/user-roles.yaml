@@ -67,3 +67,43 @@ metadata:
 spec:
   policyName: rota-queue-commands
   validationActions: [Deny]
+---
+# With no name in paramRef, the rules are checked once for each Queue, which is how children are found.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-queue-deletion
+  labels: {{- include "rota.labels" "user-roles" | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [scheduling.volcano.sh]
+        apiVersions: ["*"]
+        resources: [queues]
+        operations: [DELETE]
+  validations:
+    - expression: "!(oldObject.metadata.name in ['root', 'default'])"
+      reason: Forbidden
+      message: the queues root and default cannot be deleted
+    - expression: >-
+        !has(oldObject.status) || ['pending', 'inqueue', 'running', 'unknown'].all(
+        phase, !(phase in dyn(oldObject.status)) || dyn(oldObject.status)[phase] == 0)
+      reason: Forbidden
+      messageExpression: >-
+        'the queue still has jobs: see "rota get jobs -A --queue ' + oldObject.metadata.name + '"'
+    - expression: params.?spec.?parent.orValue('') != oldObject.metadata.name
+      reason: Forbidden
+      messageExpression: >-
+        'the queue ' + params.metadata.name + ' is below it: delete or move that one first'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-queue-deletion
+  labels: {{- include "rota.labels" "user-roles" | nindent 4 }}
+spec:
+  policyName: rota-queue-deletion
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  validationActions: [Deny]

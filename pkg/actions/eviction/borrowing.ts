@@ -1,14 +1,11 @@
 /** Which queues have borrowed, and what a job of another queue may take back from them. */
 import { describeAmount } from '../../api/quantity.ts';
 import type { Session } from '../../framework/session.ts';
-import { type Amounts, NOTHING } from '../../model/amounts.ts';
+import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { QueueInfo } from '../../model/queue.ts';
 import { nameFor } from '../../model/wait.ts';
 import type { Right } from './victims.ts';
-
-export const deservedBy = (session: Session, queue: QueueInfo): Amounts =>
-  session.tiers.all('queueDeserved')[0]?.(queue, session) ?? NOTHING;
 
 const usedBy = ({ account }: QueueInfo, resource: string, withHolds: boolean): number =>
   account.allocated.of(resource) + (withHolds ? account.held.of(resource) : 0);
@@ -34,9 +31,7 @@ const branch = (queue: QueueInfo, other: QueueInfo): QueueInfo[] =>
 /** The queues with jobs whose use and holds, or those of an ancestor, are above what is deserved. */
 export function borrowers(session: Session): QueueInfo[] {
   const isAbove = (queue: QueueInfo): boolean =>
-    [...deservedBy(session, queue)].some(
-      ([resource, share]) => takenBy(session, queue, resource, true) > share,
-    );
+    [...session.deserved(queue)].some(([resource, share]) => takenBy(session, queue, resource, true) > share);
   return session.cluster.queues.list.filter((queue) => queue.jobs > 0 && queue.path.some(isAbove));
 }
 
@@ -49,7 +44,7 @@ export function beyondShare(
   admitting: boolean,
 ) {
   const verdicts = new Map<string, boolean>();
-  for (const [resource, share] of deservedBy(session, queue)) {
+  for (const [resource, share] of session.deserved(queue)) {
     if (!charge.has(resource)) continue;
     const owed = admitting ? 0 : session.ledger.reserved(job, charge, queue.account, resource);
     const taken = takenBy(session, queue, resource, admitting, job.queue);
@@ -81,9 +76,9 @@ export function rightToReclaim(
 
   const allows: Right['allows'] = (victim, freed, lacking) => {
     const theirs = branch(victim.queue!, own);
-    const judges = (resource: string) => theirs.filter((queue) => deservedBy(session, queue).has(resource));
+    const judges = (resource: string) => theirs.filter((queue) => session.deserved(queue).has(resource));
     const shared = (resources: Iterable<string>) => [...resources].filter((each) => judges(each).length > 0);
-    const shareOf = (queue: QueueInfo, resource: string): number => deservedBy(session, queue).get(resource)!;
+    const shareOf = (queue: QueueInfo, resource: string): number => session.deserved(queue).get(resource)!;
     // If what is lacking is no queue's share, such as a host port, any borrowing of what the job asks for counts.
     const borrowed = shared(shared(lacking).length > 0 ? lacking : charge.keys()).find(
       (resource) =>

@@ -7,7 +7,7 @@ import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import { isNominated } from '../../model/reservation.ts';
 import { chargeOf, isActive, type Task } from '../../model/task.ts';
-import { beyondShare, deservedBy } from './borrowing.ts';
+import { beyondShare } from './borrowing.ts';
 import { isBlocked } from './pass.ts';
 import { type Policy, policiesOf } from './policies.ts';
 import type { Right } from './victims.ts';
@@ -70,11 +70,11 @@ function whyNoRight(session: Session, job: Job, charge: Amounts): string {
     const [resource] =
       [...beyondShare(session, queue, job, charge, !job.admitted)].find(([, is]) => is) ?? [];
     if (!resource) continue;
-    const share = describeAmount(resource, deservedBy(session, queue).get(resource)!);
+    const share = describeAmount(resource, session.deserved(queue).get(resource)!);
     return `it would take queue "${queue.name}" beyond its share of ${resource}, which is ${share}`;
   }
   return [...charge.keys()].some((resource) =>
-    job.queue!.path.some((each) => deservedBy(session, each).has(resource)),
+    job.queue!.path.some((each) => session.deserved(each).has(resource)),
   )
     ? 'the queues that borrow are not reclaimable'
     : `queue "${job.queue!.name}" deserves none of what it asks for`;

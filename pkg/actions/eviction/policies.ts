@@ -1,10 +1,11 @@
 /** All that `preempt` and `reclaim` differ in: whom a job may evict, and for which of its pods. */
+import { borrowedResources } from '../../framework/protection.ts';
 import type { Session } from '../../framework/session.ts';
 import { type Amounts, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { Task } from '../../model/task.ts';
 import { nameFor } from '../../model/wait.ts';
-import { borrowers, deservedBy, rightToReclaim } from './borrowing.ts';
+import { borrowers, rightToReclaim } from './borrowing.ts';
 import type { Right } from './victims.ts';
 
 export interface Policy {
@@ -25,6 +26,14 @@ export const PREEMPT: Policy = {
     for (const level of queue!.admitted.keys()) if (level < priority) return true;
     return false;
   },
+  // Pods lose their protection as their queue passes its share.
+  watch(session, job) {
+    const queue = job.queue!;
+    if (queue.inherited('protection') !== 'share') return;
+    const beyond = (at: Session): string => `beyond ${queue.name} ${borrowedResources(at, queue)}`;
+    const known = beyond(session);
+    session.retryUnless(job, known, (later) => beyond(later) === known);
+  },
   entitled(job, members) {
     const charge = new Total();
     const beyond = members.findIndex((task) => !job.isWithinMinimum(charge.add(task.shape.charge)));
@@ -44,7 +53,7 @@ export const PREEMPT: Policy = {
 
 /** Who borrows, and beyond what. */
 const borrowing = (session: Session): string =>
-  `borrowing ${session.memo(borrowers).map((queue) => [queue.name, ...deservedBy(session, queue)])}`;
+  `borrowing ${session.memo(borrowers).map((queue) => [queue.name, ...session.deserved(queue)])}`;
 
 export const RECLAIM: Policy = {
   action: 'reclaim',

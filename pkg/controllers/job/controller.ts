@@ -4,6 +4,7 @@ import { Commands, isFinished, type Job, Jobs } from '../../api/batch.ts';
 import { type KubeObject, Nodes, PersistentVolumeClaims, type Pod, PriorityClasses } from '../../api/core.ts';
 import { DEFAULT_QUEUE } from '../../api/names.ts';
 import { PodGroups } from '../../api/scheduling.ts';
+import { QUEUE_ANNOTATION, queueIn } from '../../api/tenancy.ts';
 import { isApiError, keyOf, type Ref } from '../../kube/client.ts';
 import { backoff } from '../../kube/errors.ts';
 import { inOrder, refused } from '../commands.ts';
@@ -110,6 +111,10 @@ export function runJobController(
   );
   const terminatingOn = pods.index((pod) => (isDeleting(pod) ? pod.spec.nodeName : undefined));
   const wake = (job: Job) => work.add(keyOf(job.metadata));
+  const giving = context.namespaces.index((each) => each.metadata.annotations?.[QUEUE_ANNOTATION]?.trim());
+  const wakeDefaulted = ({ metadata: { name } }: KubeObject) => {
+    for (const job of waitingIn(DEFAULT_QUEUE)) if (job.metadata.namespace === name) wake(job);
+  };
 
   work.follow(jobs, (job) => keyOf(job.metadata));
   // After a restore of etcd, a Job comes back with the same UID and an older version.
@@ -133,6 +138,10 @@ export function runJobController(
       old.spec?.parent === current.spec?.parent;
     const names = same ? [] : [(old ?? current)!.metadata.name, old?.spec?.parent, current?.spec?.parent];
     for (const name of names) if (name) waitingIn(name).forEach(wake);
+    for (const name of names) if (name) giving(name).forEach(wakeDefaulted);
+  });
+  context.namespaces.onChange((old, current) => {
+    if (current && queueIn(old, undefined) !== queueIn(current, undefined)) wakeDefaulted(current);
   });
 
   function recall(key: string, cached: Job): Memory {
@@ -161,6 +170,7 @@ export function runJobController(
       group: groups.get({ namespace, name: groupName(job.metadata) }),
       commands: inOrder(commandsOf(key)),
       obstacle: obstacleTo(blueprint, {
+        namespace: context.namespaces.get({ name: namespace! }),
         queue: (name) => queues.get({ name }),
         hasChildren: (name) => childrenOf(name).length > 0,
         hasClaim: (name) => claims.get({ namespace, name }) !== undefined,

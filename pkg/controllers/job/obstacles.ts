@@ -1,11 +1,15 @@
 /** What a Job must wait for before it can ask for admission. */
-import { DEFAULT_QUEUE, ROOT_QUEUE } from '../../api/names.ts';
+
+import type { Namespace } from '../../api/core.ts';
+import { ROOT_QUEUE } from '../../api/names.ts';
 import type { Queue } from '../../api/scheduling.ts';
+import { queueIn } from '../../api/tenancy.ts';
 import type { Blueprint } from './blueprint.ts';
 import { claimsOf } from './claims.ts';
 import type { Observed } from './run.ts';
 
 export interface Surroundings {
+  namespace?: Namespace;
   queue(name: string): Queue | undefined;
   hasChildren(queue: string): boolean;
   hasClaim(name: string): boolean;
@@ -14,7 +18,7 @@ export interface Surroundings {
 export function obstacleTo(job: Blueprint, around: Surroundings): Observed['obstacle'] {
   const missing = claimsOf(job).find((claim) => !claim.spec && !around.hasClaim(claim.name));
   if (missing) return { reason: 'PVCError', message: `PersistentVolumeClaim ${missing.name} does not exist` };
-  return queueObstacle(job.spec.queue || DEFAULT_QUEUE, around);
+  return queueObstacle(queueIn(around.namespace, job.spec.queue), around);
 }
 
 export function queueObstacle(name: string, around: Omit<Surroundings, 'hasClaim'>): Observed['obstacle'] {

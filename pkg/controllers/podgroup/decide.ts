@@ -5,6 +5,7 @@ import { hasEnded } from '../../api/pod-end.ts';
 import { type Amounts, addAmounts } from '../../api/requests.ts';
 import type { PodGroup } from '../../api/scheduling.ts';
 import { podSlots } from '../../api/slots.ts';
+import { QUEUE_ANNOTATION } from '../../api/tenancy.ts';
 import type { Draft } from '../../kube/client.ts';
 import { inherit, pick } from '../groups.ts';
 import { admissionCharge, toResourceList } from '../min-resources.ts';
@@ -12,7 +13,7 @@ import { controllerOf, createdAt, isDeleting, type Note, type Owner, warning } f
 import { RESTART_ATTEMPT, type Role, rolesOf, type SetSpec, shortfallOf } from './sets.ts';
 
 export const MIN_MEMBER = 'scheduling.volcano.sh/group-min-member';
-export const QUEUE_ANNOTATION = 'scheduling.volcano.sh/queue-name';
+export { QUEUE_ANNOTATION };
 export const GROUP_PREFIX = 'podgroup-';
 
 /** An owner whose annotations are read. */

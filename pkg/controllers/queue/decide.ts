@@ -1,10 +1,11 @@
 /** The status that each Queue should have, without I/O. */
 import type { Pod } from '../../api/core.ts';
-import { DEFAULT_QUEUE, GROUP_NAME, ROOT_QUEUE } from '../../api/names.ts';
+import { GROUP_NAME, ROOT_QUEUE } from '../../api/names.ts';
 import { hasEnded } from '../../api/pod-end.ts';
 import { type Amounts, addAmounts, podRequests } from '../../api/requests.ts';
 import type { PodGroup, Queue, QueueStatus } from '../../api/scheduling.ts';
 import { podSlots } from '../../api/slots.ts';
+import { recordedQueue } from '../../api/tenancy.ts';
 import { readParts, VGPU_IDS, VGPU_MEMORY, VGPU_NUMBER } from '../../api/vgpu.ts';
 import { queueCharge, toResourceList } from '../min-resources.ts';
 
@@ -70,7 +71,7 @@ export function decide(
   for (const { metadata, spec, status } of groups) {
     const phase = PHASES.find((each) => each === (status?.phase || 'Pending').toLowerCase()) ?? 'unknown';
     const pods = podsOf(`${metadata.namespace}/${metadata.name}`);
-    for (const { counts, allocated } of lineage(spec?.queue || DEFAULT_QUEUE)) {
+    for (const { counts, allocated } of lineage(recordedQueue({ metadata, spec }))) {
       counts[phase]++;
       for (const pod of pods) addAmounts(allocated, chargeOf(pod));
     }

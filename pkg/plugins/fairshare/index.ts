@@ -4,23 +4,27 @@ import { LABEL_KEY } from '../../api/label-selector.ts';
 import type { Sample } from '../../framework/hooks.ts';
 import { definePlugin, number } from '../../framework/plugin.ts';
 import type { Session } from '../../framework/session.ts';
-import { abstain, reject } from '../../framework/votes.ts';
+import { unknownWord } from '../../framework/suggest.ts';
+import { abstain, reject, type Vote } from '../../framework/votes.ts';
 import { Job } from '../../model/job.ts';
 import { labelOf } from '../../placement/selectors.ts';
+import { halfLifeOf, percent } from '../past.ts';
 import { Owed } from './owed.ts';
 import { accountName, type UserShare, Users } from './users.ts';
+import { isQueueResource, readVolcano, resourceName, volcanoArguments } from './volcano.ts';
 
 /** Users can choose their labels, so there can be any number of them. */
 const MAX_IN_METRICS = 200;
 const GAUGES = [
   ['share', "The dominant share of its queue's cap that a user has running or admitted."],
   ['grant', "The dominant share of its queue's cap that water-filling gives a user."],
+  ['past', "A user's dominant share of its queue's cap, averaged with the half-life."],
   ['budget', 'The jobs that one pass examines for a user.'],
 ] as const;
 
 const count = (value: number, what: string) => number(z.number().int().min(1)).prefault(value).describe(what);
 
-const args = z.strictObject({
+const known = {
   'user-label': z
     .string()
     .trim()
@@ -29,10 +33,26 @@ const args = z.strictObject({
     .describe("The PodGroup label that names a job's user. Without it, the namespace does."),
   'jobs-per-pass': count(300, "The jobs of a queue that one pass examines, split by its users' grants."),
   'min-jobs-per-user': count(20, 'The fewest jobs that one pass examines for each user.'),
+  'half-life': halfLifeOf('Users are ordered by their past use'),
+  ...volcanoArguments,
+};
+
+const args = z.looseObject(known).superRefine((given, context) => {
+  for (const key of Object.keys(given).filter((each) => !(each in known))) {
+    const problem = isQueueResource(key)
+      ? resourceName.safeParse(given[key]).error?.issues[0]?.message
+      : unknownWord('argument of fairshare', key, Object.keys(known));
+    if (problem) context.addIssue({ code: 'custom', path: [key], message: problem });
+  }
+  if (given['half-life'] !== undefined && given['fairshare.halfLifeMinutes'] !== undefined)
+    context.addIssue({
+      code: 'custom',
+      path: ['half-life'],
+      message: 'fairshare.halfLifeMinutes says the same; keep one',
+    });
 });
 
 const surveys = new WeakMap<Session, Users>();
-const percent = (share: number): string => `${Number((100 * share).toFixed(1))}%`;
 
 /** Every user of every queue. Undefined if the plugin is off. */
 export function userShares(session: Session): UserShare[] | undefined {
@@ -48,12 +68,14 @@ const sharesOf = (users: Users, { cluster }: Session): UserShare[] =>
 function samples(shares: UserShare[]): Sample[] {
   const largest = shares.sort((a, b) => b.share + b.grant - a.share - a.grant).slice(0, MAX_IN_METRICS);
   return GAUGES.flatMap(([gauge, help]) =>
-    largest.map((each) => ({
-      name: `rota_fairshare_${gauge}`,
-      help,
-      labels: { queue: each.queue, user: each.user },
-      value: each[gauge],
-    })),
+    largest
+      .filter((each) => each[gauge] !== undefined)
+      .map((each) => ({
+        name: `rota_fairshare_${gauge}`,
+        help,
+        labels: { queue: each.queue, user: each.user },
+        value: each[gauge]!,
+      })),
   );
 }
 
@@ -61,7 +83,11 @@ export const fairshare = definePlugin({
   name: 'fairshare',
   description: 'Shares a queue between its users, in admission and in allocation.',
   args,
-  create({ 'user-label': label, 'jobs-per-pass': jobsPerPass, 'min-jobs-per-user': minJobsPerUser }) {
+  create(given, { warn }) {
+    const { 'user-label': label, 'jobs-per-pass': jobsPerPass, 'min-jobs-per-user': minJobsPerUser } = given;
+    const volcano = readVolcano(given, warn);
+    const halfLife = given['half-life'] ?? volcano?.halfLife ?? 0;
+    const applies = ({ queue }: Job): boolean => !!queue && (volcano?.applies(queue) ?? true);
     const userOf = (job: Job): string => (label && labelOf(job.labels, label)) || job.namespace;
     // Each comparison of two jobs needs these.
     const names = new WeakMap<object, string>();
@@ -75,18 +101,47 @@ export const fairshare = definePlugin({
     };
     const usersIn = (session: Session): Users =>
       surveys.get(session) ??
-      surveys.set(session, new Users(session, { grouping, jobsPerPass, minJobsPerUser })).get(session)!;
-    const describe = (job: Job, users: Users): string =>
-      `${grouping(job)} has ${percent(users.has(job))} of it, and a fair share of ${percent(users.of(job).grant)}`;
+      surveys
+        .set(
+          session,
+          new Users(session, {
+            grouping,
+            jobsPerPass,
+            minJobsPerUser,
+            halfLife,
+            resourceOf: volcano?.resourceOf,
+          }),
+        )
+        .get(session)!;
+    const describe = (job: Job, users: Users): string => {
+      const { grant, past } = users.of(job);
+      const lately = past === undefined ? '' : `; lately it has had ${percent(past)}`;
+      return `${grouping(job)} has ${percent(users.has(job))} of it, and a fair share of ${percent(grant)}${lately}`;
+    };
     const order = (a: Job, b: Job, session: Session): number => {
       if (a.priority !== b.priority) return b.priority - a.priority;
-      if (!a.queue || !b.queue || grouping(a) === grouping(b)) return 0;
+      if (!applies(a) || !applies(b) || grouping(a) === grouping(b)) return 0;
       const users = usersIn(session);
-      return users.has(a) - users.has(b);
+      return users.past(a) - users.past(b) || users.has(a) - users.has(b);
     };
     const owedIn = (session: Session): Owed => new Owed(session, usersIn(session));
 
+    const isAtShare = (job: Job, session: Session): boolean =>
+      (job.unmet.has(volcano!.resourceOf(job.queue!)) ||
+        job.requested.has(volcano!.resourceOf(job.queue!))) &&
+      usersIn(session).hasGrant(job);
+    const gate = (job: Job, session: Session): Vote => {
+      if (!volcano?.gate || !applies(job) || !isAtShare(job, session) || session.ledger.isGuaranteed(job))
+        return abstain;
+      session.retryUnless(job, `at share ${job.uid}`, (later) => !!job.queue && isAtShare(job, later));
+      const headline = `its user has a fair share of ${volcano.resourceOf(job.queue!)}`;
+      return reject('UserShareUsed', `${headline}: ${describe(job, usersIn(session))}`, {
+        retryOn: ['quota'],
+      });
+    };
+
     return {
+      sessionClose: ({ cluster, now }) => void (halfLife > 0 && cluster.past.decayed(halfLife, now)),
       jobLane: userOf,
       laneBudget: (job, session) => usersIn(session).of(job).budget,
       laneOrder: order,
@@ -94,6 +149,7 @@ export const fairshare = definePlugin({
       jobYields: (job, ahead, session) =>
         (ahead.queue === job.queue && ahead.priority > job.priority) || usersIn(session).hasGrant(job),
       jobEnqueueable(job, session) {
+        if (volcano) return gate(job, session);
         const users = usersIn(session);
         const { waiter, resource } = session.memo(owedIn).keptFrom(job) ?? {};
         if (!waiter || !resource) return abstain;
@@ -106,7 +162,7 @@ export const fairshare = definePlugin({
       },
       metrics: (session) => samples(sharesOf(usersIn(session), session)),
       explain: (about, session) =>
-        about instanceof Job && about.queue ? [describe(about, usersIn(session))] : [],
+        about instanceof Job && applies(about) ? [describe(about, usersIn(session))] : [],
     };
   },
 });

@@ -6,6 +6,7 @@ import type { Job } from '../../model/job.ts';
 import type { QueueInfo } from '../../model/queue.ts';
 import { reachOf } from '../../quota/scope.ts';
 import { fillDominant } from '../../quota/water-fill.ts';
+import { asShare, pastShare } from '../past.ts';
 
 const ROUNDING = 1e-9;
 const ACCOUNT_NAME = /^user "(.*?)" of queue "(.*)"$/s;
@@ -15,6 +16,10 @@ export interface Settings {
   readonly grouping: Grouping;
   readonly jobsPerPass: number;
   readonly minJobsPerUser: number;
+  /** 0 if the past does not count. */
+  readonly halfLife: number;
+  /** The one resource that counts in a queue, if not all do. */
+  resourceOf?(queue: QueueInfo): string;
 }
 
 /** Shares are dominant shares of the queue's cap or, where it has none, of the cluster. */
@@ -28,6 +33,8 @@ export interface UserShare {
   readonly grant: number;
   /** The jobs that a pass examines for it. */
   readonly budget: number;
+  /** Its share, averaged with the half-life. Undefined if the past does not count. */
+  readonly past?: number;
 }
 
 const lowerTo = (amounts: Amounts, limit: Amounts): Amounts =>
@@ -39,6 +46,7 @@ export class Users {
   readonly #accounts: ReadonlyMap<string, Account>;
   readonly #wholes = new Map<QueueInfo, Amounts>();
   readonly #shares = new Map<QueueInfo, Map<Account, UserShare>>();
+  readonly #past = new Map<Account, number>();
   #byQueue: Map<string, [user: string, Account][]> | undefined;
 
   constructor(session: Session, settings: Settings) {
@@ -67,6 +75,24 @@ export class Users {
     return this.#share(job.queue!, account, placing ? NOTHING : account.held);
   }
 
+  /** For how many seconds the job's user has had all of the queue, in effect. Older use counts for less. */
+  past(job: Job): number {
+    return this.#pastOf(this.accountOf(job), job.queue!);
+  }
+
+  #pastOf(account: Account, queue: QueueInfo): number {
+    const { halfLife } = this.#settings;
+    if (halfLife === 0) return 0;
+    if (!this.#past.has(account)) {
+      const { cluster, now } = this.#session;
+      const seconds = cluster.past
+        .decayed(halfLife, now)
+        .of(queue.name, ACCOUNT_NAME.exec(account.name)![1]!, now);
+      this.#past.set(account, pastShare(this.#counted(queue, seconds), this.#whole(queue)));
+    }
+    return this.#past.get(account)!;
+  }
+
   hasGrant(job: Job): boolean {
     const has = this.has(job);
     return has > 0 && has > this.of(job).grant - ROUNDING;
@@ -80,12 +106,17 @@ export class Users {
 
   #share(queue: QueueInfo, { allocated }: Account, more: Amounts): number {
     const whole = this.#whole(queue);
-    let share = dominantShare(allocated, whole);
-    for (const [resource, amount] of more) {
+    let share = dominantShare(this.#counted(queue, allocated), whole);
+    for (const [resource, amount] of this.#counted(queue, more)) {
       const offered = resource !== 'pods' && whole.get(resource);
       if (offered) share = Math.max(share, (allocated.of(resource) + amount) / offered);
     }
     return share;
+  }
+
+  #counted(queue: QueueInfo, amounts: Amounts): Amounts {
+    const only = this.#settings.resourceOf?.(queue);
+    return only ? new Map([...amounts].filter(([resource]) => resource === only)) : amounts;
   }
 
   #whole(queue: QueueInfo): Amounts {
@@ -113,17 +144,18 @@ export class Users {
       }
     }
     const users = this.#byQueue.get(queue.name) ?? [];
-    const demands = users.map(([, account]) => account.demand);
+    const demands = users.map(([, account]) => this.#counted(queue, account.demand));
     const grants = fillDominant(this.#whole(queue), this.#available(queue), demands);
     const granted = grants.reduce((sum, grant) => sum + grant, 0);
-    const { jobsPerPass, minJobsPerUser } = this.#settings;
+    const { jobsPerPass, minJobsPerUser, halfLife } = this.#settings;
     return new Map(
       users.map(([user, account], index) => {
         const grant = grants[index]!;
         const part = granted > 0 ? grant / granted : 1 / users.length;
         const budget = Math.max(minJobsPerUser, Math.round(jobsPerPass * part));
         const share = this.#share(queue, account, account.held);
-        return [account, { queue: queue.name, user, account, share, grant, budget }];
+        const past = halfLife > 0 ? asShare(this.#pastOf(account, queue), halfLife) : undefined;
+        return [account, { queue: queue.name, user, account, share, grant, budget, past }];
       }),
     );
   }

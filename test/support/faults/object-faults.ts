@@ -87,7 +87,16 @@ export const OBJECT_FAULTS = {
   async 'a queue deleted in mid-cycle'(rig) {
     const { cluster } = rig;
     await cluster.create(queue('doomed', { capability: { cpu: 3 } }));
-    await inMidCycle(rig, () => cluster.client.delete(Queues, { name: 'doomed' }), { queue: 'doomed' });
+    // The admission policy lets it go only while its status has yet to count the job.
+    const remove = async () => {
+      const status = { pending: 0, inqueue: 0, running: 0, unknown: 0 };
+      await cluster.client.patch(Queues, { name: 'doomed' }, { status }, { subresource: 'status' });
+      await cluster.client.delete(Queues, { name: 'doomed' }).catch((error) => {
+        if (!isApiError(error, 403)) throw error;
+        return remove();
+      });
+    };
+    await inMidCycle(rig, remove, { queue: 'doomed' });
   },
 
   'a group deleted in mid-cycle': (rig) =>

@@ -131,7 +131,6 @@ test('each key without effect is told once, on its object', () => {
     metadata: { labels: { x: 'y' } },
   });
   expect(told(w.advance(), 'NoEffect').map((text) => text.split(' has no effect: ')[0])).toEqual([
-    'Namespace scheduling.volcano.sh/queue-name',
     'ResourceQuota volcano.sh/namespace.weight',
     'Node volcano.sh/colocation',
     'Queue volcano.sh/hierarchy',
