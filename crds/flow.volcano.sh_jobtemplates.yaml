@@ -84,7 +84,7 @@ spec:
                   pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                   type: string
                 networkTopology:
-                  description: "Keeps the pods close in the network. Rota does not place by topology: a hard one never starts."
+                  description: Keeps the pods close in the network, within one HyperNode.
                   x-kubernetes-validations:
                     - rule: "!has(self.highestTierAllowed) || !has(self.highestTierName)"
                       message: set highestTierAllowed or highestTierName, not both
@@ -456,7 +456,7 @@ spec:
                             maximum: 2147483647
                             format: int32
                           networkTopology:
-                            description: "Keeps the pods close in the network. Rota does not place by topology: a hard one never starts."
+                            description: Keeps the pods close in the network, within one HyperNode.
                             x-kubernetes-validations:
                               - rule: "!has(self.highestTierAllowed) || !has(self.highestTierName)"
                                 message: set highestTierAllowed or highestTierName, not both

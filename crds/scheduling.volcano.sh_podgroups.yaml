@@ -90,7 +90,7 @@ spec:
                     pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                     minimum: 0
                 networkTopology:
-                  description: "Keeps the pods close in the network. Rota does not place by topology: a hard one never starts."
+                  description: Keeps the pods close in the network, within one HyperNode.
                   x-kubernetes-validations:
                     - rule: "!has(self.highestTierAllowed) || !has(self.highestTierName)"
                       message: set highestTierAllowed or highestTierName, not both
@@ -113,7 +113,8 @@ spec:
                       description: The same, by the name of the tier.
                       type: string
                 subGroupPolicy:
-                  description: Gangs within the gang. Rota does not schedule a group that has any, and says so.
+                  description: Gangs within the gang. Each starts whole, and is evicted whole. A pod follows the first policy
+                    that it matches.
                   type: array
                   items:
                     type: object
@@ -145,7 +146,7 @@ spec:
                         items:
                           type: string
                       networkTopology:
-                        description: "Keeps the pods close in the network. Rota does not place by topology: a hard one never starts."
+                        description: Keeps the pods close in the network, within one HyperNode.
                         x-kubernetes-validations:
                           - rule: "!has(self.highestTierAllowed) || !has(self.highestTierName)"
                             message: set highestTierAllowed or highestTierName, not both

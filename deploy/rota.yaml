@@ -100,6 +100,8 @@ data:
             arguments:
               binpack.resources: nvidia.com/gpu
               binpack.resources.nvidia.com/gpu: 10
+          # Places gangs by their networkTopology. It does nothing without HyperNodes. See docs/topology.md.
+          - name: network-topology-aware
     configurations:
       - name: requeue
         arguments:
@@ -156,6 +158,9 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
+    verbs: [list, watch]
   # For the plugin usage, with the source prometheus_adaptor.
   - apiGroups: [custom.metrics.k8s.io]
     resources: [nodes/node_cpu_usage_avg, nodes/node_memory_usage_avg]
@@ -192,6 +197,12 @@ rules:
   - apiGroups: [flow.volcano.sh]
     resources: [jobflows/status, jobflows/finalizers, jobtemplates/status]
     verbs: [update]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
+    verbs: [list, watch, create, update, delete]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes/status]
+    verbs: [update]
   - apiGroups: [bus.volcano.sh]
     resources: [commands]
     verbs: [list, watch, delete]
@@ -207,7 +218,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]
-  # To tell when a pod cannot stop because its node is lost, and which queue a namespace gives its Jobs.
+  # To tell when a pod's node is lost, to find the topology, and which queue a namespace gives its Jobs.
   - apiGroups: [""]
     resources: [nodes, namespaces]
     verbs: [list, watch]
@@ -263,6 +274,9 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups, queues]
+    verbs: [get, list, watch]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
     verbs: [get, list, watch]
 ---
 # Source: rota/templates/user-roles.yaml
@@ -354,6 +368,11 @@ rules:
     resources: [leases]
     resourceNames: ["vc-controller-manager"]
     verbs: [get, update]
+  # The settings of topology discovery: the chart's, or those that Volcano left.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [rota-controller-configmap, volcano-controller-configmap]
+    verbs: [list, watch]
 ---
 # Source: rota/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

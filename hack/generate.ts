@@ -10,9 +10,11 @@ import { command } from '../pkg/api/schemas/command.ts';
 import { cronJob } from '../pkg/api/schemas/cronjob.ts';
 import type { Definition } from '../pkg/api/schemas/fields.ts';
 import { jobFlow, jobTemplate } from '../pkg/api/schemas/flow.ts';
+import { hyperNode } from '../pkg/api/schemas/hypernode.ts';
 import { job } from '../pkg/api/schemas/job.ts';
 import { podGroup } from '../pkg/api/schemas/podgroup.ts';
 import { queue } from '../pkg/api/schemas/queue.ts';
+import { HyperNodes } from '../pkg/api/topology.ts';
 
 const definitions: [Kind, Definition][] = [
   [PodGroups, podGroup],
@@ -22,6 +24,7 @@ const definitions: [Kind, Definition][] = [
   [Commands, command],
   [JobFlows, jobFlow],
   [JobTemplates, jobTemplate],
+  [HyperNodes, hyperNode],
 ];
 
 function openApiSchema(schema: z.ZodObject): object {

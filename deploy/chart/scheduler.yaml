@@ -29,6 +29,8 @@ tiers:
         arguments:
           binpack.resources: nvidia.com/gpu
           binpack.resources.nvidia.com/gpu: 10
+      # Places gangs by their networkTopology. It does nothing without HyperNodes. See docs/topology.md.
+      - name: network-topology-aware
 configurations:
   - name: requeue
     arguments:

@@ -35,6 +35,9 @@ scheduler:
   topologySpreadConstraints: []
 
 controller:
+  # Makes HyperNodes from node labels: a name for each tree, and its labels from the widest to the narrowest.
+  # Empty means the ConfigMap volcano-controller-configmap, if there is one. See docs/topology.md.
+  topology: {}
   replicas: 2
   resources:
     requests: {cpu: 200m, memory: 256Mi}

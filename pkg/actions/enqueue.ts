@@ -1,5 +1,6 @@
 /** Pending → Inqueue, by vote. From then on the job holds its `minResources` of its queue's quota. */
 import { formatTime } from '../api/time.ts';
+import { unhonoured } from '../framework/domain-waits.ts';
 import { barred } from '../framework/gates.ts';
 import { placeGroup } from '../framework/place-group.ts';
 import { defineAction } from '../framework/plugin.ts';
@@ -22,7 +23,10 @@ export function admitJobs(session: Session, byVote: boolean): void {
     (job) => job.phase === 'Pending',
     (job) => {
       const wait =
-        barred(job) ?? stillBackingOff(session, job) ?? (byVote ? refusal(session, job) : undefined);
+        barred(job) ??
+        unhonoured(session, job) ??
+        stillBackingOff(session, job) ??
+        (byVote ? refusal(session, job) : undefined);
       session.setWait(job, wait);
       if (!wait) admit(session, session.begin(), job).commit();
       return false;

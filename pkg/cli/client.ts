@@ -39,6 +39,7 @@ const SHORT_NAMES = {
   queue: ['q'],
   node: ['no'],
   user: [],
+  topology: ['topo', 'topologies', 'hypernode', 'hypernodes', 'hn'],
 };
 export type KindWord = keyof typeof SHORT_NAMES;
 

@@ -66,6 +66,8 @@ function advise(explanation: Explanation, { namespace, name }: Ref): string | un
     NotEnoughResources: room,
     NoNodeFits:
       "waiting will not help: ask for less, loosen the pod's selector, affinity or tolerations, or add a node that fits",
+    TopologyUnavailable:
+      'waiting will not help: name a tier that exists (rota get topology), use the mode soft, or have the admin set up the topology',
     RequeueBackoff: `it starts as soon as it fits: ${room}`,
     NotEnoughTasks: 'create the missing pods, or lower minMember',
     PodGroupNotFound: 'create the PodGroup, or check that "rota controller" runs',

@@ -5,6 +5,7 @@ import { isApiError, type KubeClient } from '../kube/client.ts';
 import { kindWord, notFound, withClient } from './client.ts';
 import { listFlows, readFlows } from './flows.ts';
 import { differ, type Filters, getJobs, getPods, narrow, phasesArgument, watchJobs } from './get-jobs.ts';
+import { listTopology } from './get-topology.ts';
 import { type Listing, listNodes, listQueues, listUsages, listUsers } from './listings.ts';
 import { examples, type Format, outputOption, print, printable, table, warn } from './output.ts';
 import { addSnapshotOptions, type SnapshotOptions, takeSnapshot } from './snapshot.ts';
@@ -16,8 +17,8 @@ interface Options extends SnapshotOptions, Filters {
   output?: Format;
 }
 
-export const KINDS = ['queue', 'job', 'pod', 'user', 'node', 'podgroup', 'jobflow'] as const;
-const FROM_MODEL = { queue: listQueues, user: listUsers, node: listNodes };
+export const KINDS = ['queue', 'job', 'pod', 'user', 'node', 'podgroup', 'jobflow', 'topology'] as const;
+const FROM_MODEL = { queue: listQueues, user: listUsers, node: listNodes, topology: listTopology };
 
 /** The kinds that each flag applies to. */
 const FLAGS: [flag: keyof Options, kinds: string[]][] = [
@@ -39,7 +40,7 @@ async function list(
   if (kind === 'jobflow') return listFlows(await readFlows(client, { namespace }), Date.now(), !namespace);
   if (kind === 'pod') return getPods(client, namespace, options);
   try {
-    const { scheduler, unevaluated } = await takeSnapshot(client, options, kind !== 'node');
+    const { scheduler, unevaluated } = await takeSnapshot(client, options, kind !== 'node' && kind !== 'topology');
     if (unevaluated) warn(`not evaluated, as only the scheduler has the code: ${unevaluated.join(', ')}`);
     return FROM_MODEL[kind](scheduler.engine.view(Date.now()));
   } catch (error) {
@@ -47,7 +48,7 @@ async function list(
     const overview = kind === 'queue' && (await published());
     if (overview) return listUsages(overview.queues);
     throw new Error(
-      `"get ${kind}s" sums up the whole cluster, unlike "get jobs" and "explain": ${error.message}`,
+      `"get ${kind === 'topology' ? kind : `${kind}s`}" sums up the whole cluster, unlike "get jobs" and "explain": ${error.message}`,
     );
   }
 }
@@ -87,9 +88,9 @@ async function follow(client: KubeClient, namespace: string | undefined, names: 
 
 export const command = addSnapshotOptions(new Command('get'))
   .description(
-    'List queues with their usage, jobs and flows with their waits, pods, users with their shares, or nodes.',
+    'List queues with their usage, jobs and flows with their waits, pods, users with their shares, nodes, or the topology.',
   )
-  .argument('<kind>', 'queues, jobs, pods, flows, users or nodes; or kind/name')
+  .argument('<kind>', 'queues, jobs, pods, flows, users, nodes or topology; or kind/name')
   .argument('[name...]', 'only these')
   .option('-A, --all-namespaces', 'the jobs, pods or flows of all namespaces')
   .option('-q, --queue <name>', 'only the jobs or pods of this queue')

@@ -2,8 +2,8 @@
 import { once } from 'node:events';
 import { accessSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { Command, Option } from 'commander';
-import { Nodes } from '../api/core.ts';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { ConfigMaps, Nodes } from '../api/core.ts';
 import { MAX_CARDS } from '../api/vgpu.ts';
 import { binaryDirectory } from '../sandbox/binaries.ts';
 import { withCards } from '../sandbox/device-plugin.ts';
@@ -13,6 +13,7 @@ import { addResearcher, RESEARCHER } from '../sandbox/researcher.ts';
 import { rotaUrl, spawnRota, untilReady } from '../sandbox/rota.ts';
 import { type Sandbox, startSandbox } from '../sandbox/sandbox.ts';
 import type { Child } from '../sandbox/supervisor.ts';
+import { discoverySettings, labelsFor, leavesOf, parseTiers, type Tiers } from '../sandbox/topology.ts';
 import { quantityArgument, wholeNumber } from './flags.ts';
 import { publishConfig } from './installed.ts';
 import { examples } from './output.ts';
@@ -24,6 +25,7 @@ interface Options {
   gpus: number;
   vgpus: number;
   vgpuMemory: number;
+  topology?: Tiers;
   schedulerConf?: string;
   plugin?: string[];
   rota: boolean;
@@ -37,6 +39,13 @@ const CONTROLLERS = [
 ];
 
 const count = wholeNumber(0, MAX_COUNT);
+
+function tiersArgument(text: string): Tiers {
+  const tiers = parseTiers(text);
+  if (!tiers)
+    throw new InvalidArgumentError('Expected up to 8 tiers, the widest first, such as block=2,rack=4.');
+  return tiers;
+}
 
 const shellWord = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
@@ -53,6 +62,11 @@ async function startRota({ supervisor, kubeconfig }: Sandbox, options: Options):
 
 async function run(options: Options): Promise<void> {
   for (const file of [options.schedulerConf ?? [], options.plugin ?? []].flat()) accessSync(file);
+  const { topology: tiers = [] } = options;
+  if (tiers.length > 0 && leavesOf(tiers) > options.nodes)
+    throw new Error(
+      `--topology has ${leavesOf(tiers)} domains in its lowest tier, so --nodes must be at least that`,
+    );
   const binaries = await binaryDirectory();
   console.error('Starting etcd and kube-apiserver');
   const sandbox = await startSandbox();
@@ -66,10 +80,14 @@ async function run(options: Options): Promise<void> {
       ...(options.gpus > 0 && { 'nvidia.com/gpu': options.gpus }),
     };
     for (let index = 0; index < options.nodes; index++) {
-      const plain = simulatedNode(`node-${index}`, size, { 'kubernetes.io/os': 'linux' });
+      const plain = simulatedNode(`node-${index}`, size, {
+        'kubernetes.io/os': 'linux',
+        ...labelsFor(tiers, index, options.nodes),
+      });
       const node = withCards(plain, options.vgpus, { memory: options.vgpuMemory });
       await sandbox.client.create(Nodes, { ...node, status: { ...node.status, ...logs.status } });
     }
+    if (tiers.length > 0) await sandbox.client.create(ConfigMaps, discoverySettings(tiers));
     const hasManager = existsSync(join(binaries, 'kube-controller-manager'));
     const researcher = hasManager && (await addResearcher(sandbox));
     const [manager, rota] = await Promise.all([
@@ -120,6 +138,11 @@ export const command = new Command('sandbox')
     0,
   )
   .option('--vgpu-memory <MiB>', 'memory of each of those', wholeNumber(1, 1_000_000), 16_000)
+  .option(
+    '--topology <tiers>',
+    'a network for the nodes: block=2,rack=4 is two blocks of four racks',
+    tiersArgument,
+  )
   .addOption(new Option('--scheduler-conf <file>', "the scheduler's configuration").conflicts('rota'))
   .addOption(
     new Option('--plugin <file>', 'load scheduler plugins from a JavaScript module; repeatable')

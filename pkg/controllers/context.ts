@@ -3,7 +3,7 @@ import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import { Commands, Jobs } from '../api/batch.ts';
 import { type Kind, type KubeObject, Namespaces, Pods } from '../api/core.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
-import { isApiError, type KubeClient } from '../kube/client.ts';
+import { isApiError, type KubeClient, type Selection } from '../kube/client.ts';
 import { tolerate } from '../kube/errors.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { Logger } from '../telemetry/log.ts';
@@ -36,6 +36,7 @@ export class Context {
   readonly #log;
   readonly #events;
   readonly #caches: Pick<Cache<KubeObject>, 'synced' | 'listing' | 'stop'>[] = [];
+  readonly #whole = new Map<Kind, unknown>();
   readonly #workQueues = new Map<string, WorkQueue>();
   readonly #reported = new WeakMap<KubeObject, string>();
   readonly #durations;
@@ -75,11 +76,14 @@ export class Context {
     });
   }
 
-  watch<T extends KubeObject>(kind: Kind<T>): Cache<T> {
+  /** Controllers that watch the whole of one kind share its cache. */
+  watch<T extends KubeObject>(kind: Kind<T>, selection?: Selection): Cache<T> {
+    if (!selection && this.#whole.has(kind)) return this.#whole.get(kind) as Cache<T>;
     const onRestored = () => {
       this.#relistBy = Date.now() + RELIST_TIMEOUT;
     };
-    const cache = new Cache(this.client, kind, { log: this.#log, onRestored });
+    const cache = new Cache(this.client, kind, { log: this.#log, onRestored, ...selection });
+    if (!selection) this.#whole.set(kind, cache);
     this.#caches.push(cache);
     return cache;
   }

@@ -2,6 +2,7 @@
 import { type Amounts, describeAmounts } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
+import type { Shape } from '../model/shape.ts';
 import { chargeOf, type Task } from '../model/task.ts';
 import type { Diagnosis, Wait } from '../model/wait.ts';
 import { describeDiagnosis } from '../placement/diagnosis.ts';
@@ -18,8 +19,23 @@ const BACKTRACK_LIMIT = 150_000;
 
 type Scope = GangRetry['scope'];
 
+/** Where the pods of an attempt may go, and where they had better. */
+export interface Bounds {
+  readonly within?: Filter;
+  /** Parts of `within` in which to look for free room first, in this order. */
+  prefer?(task: Task): readonly Filter[];
+  /** The pods of this shape choose before the others, which could take the places that were counted for them. */
+  readonly first?: Shape;
+}
+
+function both(outer: Filter | undefined, inner: Filter | undefined): Filter | undefined {
+  return outer && inner
+    ? { ...outer, allows: (node) => outer.allows(node) && inner.allows(node) }
+    : (outer ?? inner);
+}
+
 /** `placed` of the `needed` pods were found room before this one was not. */
-function noRoomWait(task: Task, misfit: Diagnosis, placed = 0, needed = 1): Wait {
+export function noRoomWait(task: Task, misfit: Diagnosis, placed = 0, needed = 1): Wait {
   const pod = `a pod that asks for ${describeAmounts(task.shape.requests)}`;
   const cause = describeDiagnosis(misfit);
   const facts = { misfit, retryOn: misfit.retryOn, unplaceable: true, wantsNodes: true };
@@ -40,6 +56,8 @@ function noRoomWait(task: Task, misfit: Diagnosis, placed = 0, needed = 1): Wait
 export class Attempts {
   /** A `bestNode` hook has overruled the scores, and may have taken another member's only room. */
   steered = false;
+  /** They hold for every attempt, until they are set anew. */
+  bounds: Bounds = {};
   #wasted = 0;
   #backtracked = 0;
 
@@ -79,13 +97,17 @@ export class Attempts {
       for (const [placed, task] of tasks.entries()) {
         failure = unplaceable(session, task);
         if (failure) break;
-        const within = scope?.(task);
+        const own = scope?.(task);
+        const within = both(this.bounds.within, own);
         const kept =
           room && task.nomination && this.#clear(task.nomination.node, task, within)
             ? task.nomination.node
             : undefined;
         const node =
-          kept ?? session.choose(task, session.search(task, within)) ?? this.#makeRoom(task, within, offers);
+          kept ??
+          this.#preferred(task, own) ??
+          session.choose(task, session.search(task, within)) ??
+          this.#makeRoom(task, within, offers);
         if (node) session.place(transaction, task, node);
         else
           failure = noRoomWait(
@@ -114,14 +136,15 @@ export class Attempts {
     const place = (index: number, from: number): boolean => {
       const task = tasks[index];
       if (!task) return !this.#refusesPlaced(tasks);
-      const search = session.search(task, scope?.(task));
+      const within = both(this.bounds.within, scope?.(task));
+      const search = session.search(task, within);
       // Pods that are alike take their nodes in one order only.
       const next = tasks[index + 1];
       const isTwin = next?.shape === task.shape && ![task, next].some((each) => each.peers || each.volumes);
       for (const node of room ? search.eligible() : search.fitting()) {
         if (session.work >= end) break;
         const checkpoint = transaction.checkpoint();
-        if (node.index < from || (room && !this.#clear(node, task, scope?.(task)))) continue;
+        if (node.index < from || (room && !this.#clear(node, task, within))) continue;
         session.place(transaction, task, node);
         if (place(index + 1, isTwin ? node.index : 0)) return true;
         transaction.rollback(checkpoint);
@@ -150,6 +173,15 @@ export class Attempts {
     return wait;
   }
 
+  #preferred(task: Task, scope: Filter | undefined): NodeInfo | undefined {
+    const { session } = this;
+    for (const part of this.bounds.prefer?.(task) ?? []) {
+      const node = session.choose(task, session.search(task, both(part, scope)));
+      if (node) return node;
+    }
+    return undefined;
+  }
+
   #makeRoom(
     task: Task,
     within: Filter | undefined,
@@ -157,7 +189,7 @@ export class Attempts {
   ) {
     if (!this.room) return undefined;
     const kind = task.volumes ? task : task.shape;
-    const nodes = offers.get(kind) ?? byPrice(this.session, task, this.room);
+    const nodes = offers.get(kind) ?? byPrice(this.session, task, this.room, this.bounds.within);
     offers.set(kind, nodes);
     for (let served = true; !this.exhausted; served = false) {
       const node = nodes.next(served).value;

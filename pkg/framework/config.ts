@@ -171,6 +171,10 @@ function readActions(
     (word) => find(reader, ['actions'], word, 'action', catalog.actions, catalog) ?? [],
   );
 
+  for (const { name, standsFor } of chosen)
+    if (chosen.some((other) => other.name === standsFor))
+      reader.error(['actions'], `${name} does the work of ${standsFor}; keep one of them`);
+
   const configured = new Map<Action, ReturnType<Action['create']> | undefined>();
   for (const [index, value] of reader.list(root.configurations, ['configurations']).entries()) {
     const path = ['configurations', index];
@@ -183,7 +187,7 @@ function readActions(
   }
   return chosen.flatMap((action) => {
     const run = configured.has(action) ? configured.get(action) : create(reader, ['actions'], action, {});
-    return run ? [{ name: action.name, run }] : [];
+    return run ? [{ name: action.standsFor ?? action.name, run }] : [];
   });
 }
 

@@ -67,6 +67,7 @@ export class Engine {
       placer,
       reach: new Reach(cluster, filtersOf),
       actions: config.actions.map(({ name }) => name),
+      steps: config.actions.map(({ run }) => run),
       passes: new Passes(cluster.wakeups),
     };
     cluster.reconfigure(tiers.all('nodeWithholds')[0]);

@@ -1,10 +1,14 @@
 /** Whether a job could ever start: a fact about its pods, the nodes and the queues, whatever runs. */
 import { type Amounts, NOTHING } from '../model/amounts.ts';
 import type { Job, JobFacts } from '../model/job.ts';
+import { unitsOf } from '../model/minimum.ts';
 import { chargeOf, isActive, type Task } from '../model/task.ts';
 import { FREE_IF_EMPTY, type Kind, kindsOf, placesFor, selections } from '../placement/counting.ts';
 import { domainsOf, tieOf } from '../placement/domains.ts';
+import { choicesOf } from './choices.ts';
+import { unhonoured } from './domain-waits.ts';
 import { barred, unplaceable } from './gates.ts';
+import { fitsSomeDomain, mostInOneDomain } from './levels.ts';
 import type { Session } from './session.ts';
 
 /** A gang with more ways than this to choose its minimum counts as feasible. */
@@ -27,8 +31,12 @@ function surplusOf(session: Session, job: Job): Amounts {
     if (unplaceable(session, task)?.hopeless) return kind;
     if (kind.length === 1) return [];
     const own = placed.get(keyOf(task)) ?? 0;
+    const inDomain = mostInOneDomain(session, job, kind);
     const placesOn = (count: number): number =>
-      placesFor(kind, session.search(task).eligible(count), FREE_IF_EMPTY, session.cluster) - own;
+      Math.min(
+        inDomain,
+        placesFor(kind, session.search(task).eligible(count), FREE_IF_EMPTY, session.cluster),
+      ) - own;
     return placesOn(kind.length + own) >= kind.length ? [] : kind.slice(Math.max(0, placesOn(Infinity)));
   });
   return chargeOf(beyond);
@@ -38,7 +46,7 @@ function surplusOf(session: Session, job: Job): Amounts {
 function isFeasible(session: Session, job: Job): boolean {
   const { cluster, ledger } = session;
   if (job.ready && job.count.pending === 0) return true;
-  if (barred(job)) return false;
+  if (barred(job) || unhonoured(session, job)) return false;
   const limits = session.limits(job);
   if (!limits) return false;
   if (!job.admitted && ledger.exceeds(limits, job, job.unmet, 'admission')) return false;
@@ -53,6 +61,7 @@ function isFeasible(session: Session, job: Job): boolean {
   const fits = (chosen: readonly Kind[]): boolean => {
     const pods = chosen.flat();
     if (ledger.exceeds(limits, job, chargeOf(pods), 'placement')) return false;
+    if (!fitsSomeDomain(session, job, pods)) return false;
     const tie = job.active === 0 ? tieOf(pods, cluster, true) : undefined;
     // A node for each pod is nearly always enough.
     const within = (count: number): boolean => {
@@ -61,6 +70,13 @@ function isFeasible(session: Session, job: Job): boolean {
     };
     return within(pods.length) || within(Infinity);
   };
+  if (job.subgroups) {
+    const usable = new Set(kinds.flat());
+    const ordered = session.pendingInOrder(job).filter((task) => usable.has(task));
+    for (const pods of job.ready ? unitsOf(job, ordered) : choicesOf(job, ordered))
+      if ((job.ready || job.isCompletedBy(pods)) && fits(kindsOf(pods))) return true;
+    return false;
+  }
   if (job.ready) return kinds.some(([task]) => fits([[task!]]));
   let tried = 0;
   for (const chosen of selections(job, kinds)) if (++tried > MAX_SELECTIONS || fits(chosen)) return true;

@@ -24,7 +24,7 @@ export const FLAG_HOOKS = {
   enableReservedNodes: [],
   enabledVictim: [],
   enabledClusterOrder: [],
-  enabledHyperNodeOrder: [],
+  enabledHyperNodeOrder: ['domainScorer'],
   enabledHyperNodeGradient: [],
   enabledSubJobReady: [],
   enabledSubJobPipelined: [],

@@ -56,9 +56,18 @@ export function incomplete(job: Job): Wait | undefined {
   const lacking = job.lacks('present');
   if (lacking === 0) return undefined;
   const roles = [...job.minRoles.keys()].filter((role) => job.roleLacks(role, 'present') > 0).slice(0, 3);
+  const { subgroups } = job;
   const details = [
     `${lacking} more needed for a minimum of ${job.minMember}`,
     ...roles.map((role) => `${job.roleLacks(role, 'present')} of task "${role}"`),
+    ...(subgroups?.policies ?? [])
+      .filter((policy) => subgroups!.missing(policy, 'present') > 0)
+      .slice(0, 3)
+      .map(
+        (policy) =>
+          `${subgroups!.missing(policy, 'present')} more subgroups "${policy.name}" of ${policy.size} pods`,
+      ),
+    ...(subgroups?.stranded() ? [`${subgroups.stranded()} in subgroups that have too few`] : []),
     ...(job.count.gated > 0 ? [`${job.count.gated} held by scheduling gates`] : []),
     ...(job.count.failed > 0 ? [`${job.count.failed} failed`] : []),
   ];

@@ -11,6 +11,7 @@ import type { GangRetry } from '../placement/domains.ts';
 import type { Filter, Scorer } from '../placement/rules.ts';
 import type { Search } from '../placement/search.ts';
 import type { Hold, Limit } from '../quota/ledger.ts';
+import type { Domain } from '../topology/tree.ts';
 import type { Session } from './session.ts';
 import type { Transaction } from './transaction.ts';
 import type { Permit, Vote } from './votes.ts';
@@ -102,6 +103,8 @@ export interface Hooks {
   taskScorers?(task: Task, session: Session): Scorer[] | undefined;
   /** A preference that outranks scores. A node that does not fit, or a throw, counts as no preference. */
   bestNode?(task: Task, search: Search, session: Session): NodeInfo | undefined;
+  /** @internal Of two domains with equal room for pods of this shape, a gang takes the one with the higher score. */
+  domainScorer?(shape: Shape, session: Session): (domain: Domain) => number;
   /** For a gang that did not fit: other orders, and parts of the cluster, in which to try it again. */
   gangScopes?(tasks: readonly Task[], session: Session): GangRetry[] | undefined;
   /** Runs after each placement, trials included. What it changes must go through the transaction. */
@@ -150,6 +153,7 @@ export const HOOK_NAMES = Object.keys({
   taskFilters: true,
   taskScorers: true,
   bestNode: true,
+  domainScorer: true,
   gangScopes: true,
   taskPlaced: true,
 } satisfies Record<HookName, true>) as HookName[];

@@ -1,18 +1,22 @@
 /**
  * The one answer to "where can this gang go?". It places the pods that a job lacks for its minimum,
- * all or none. The caller says what counts as free.
+ * all or none. The caller says what counts as free. It chooses the pods, then a domain for each level
+ * of the gang, then a node for each pod.
  */
-import { type Amounts, dominantShare } from '../model/amounts.ts';
+import { dominantShare } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
-import type { NodeInfo } from '../model/node.ts';
 import { chargeOf, type Task } from '../model/task.ts';
 import { endedByAny, type Wait } from '../model/wait.ts';
-import { FREE_NOW, type Free, type Kind, kindsOf, selections } from '../placement/counting.ts';
+import { type Kind, kindsOf, selections } from '../placement/counting.ts';
 import { type Domain, domainsOf, type GangRetry, leadersFirst, tieOf } from '../placement/domains.ts';
 import type { Filter } from '../placement/rules.ts';
-import { Attempts } from './attempts.ts';
+import { Attempts, noRoomWait } from './attempts.ts';
+import { choicesOf } from './choices.ts';
+import { unhonoured } from './domain-waits.ts';
 import { incomplete, unplaceable } from './gates.ts';
-import type { Room } from './room.ts';
+import { type Level, levelsOf } from './levels.ts';
+import { LevelSearch } from './place-levels.ts';
+import { freeWith, type Room } from './room.ts';
 import type { Session } from './session.ts';
 import type { Transaction } from './transaction.ts';
 
@@ -42,27 +46,69 @@ export function placeGroup(
   const lacking = members ? undefined : incomplete(job);
   if (lacking) return lacking;
   const tasks = members ?? session.pendingInOrder(job);
-  const first = members ?? job.neededOf(tasks);
   const attempts = new Attempts(session, transaction, job, room);
-  // Making room is dear, so the pods that need the most of it choose first.
-  const wait = attempts.inOrder(room ? largestFirst(session, first) : first);
-  if (!wait) return undefined;
-
-  const waits = [wait];
-  const mayVary = first.length > 1 || tasks.length > first.length;
-  for (const attempt of mayVary ? otherWays(session, attempts, tasks, first, wait) : []) {
-    const failure = attempt();
-    if (!failure) return undefined;
-    if (waits.push(failure) > MAX_ATTEMPTS || attempts.exhausted) break;
+  const refused = unhonoured(session, job);
+  if (refused) return refused;
+  const waits: Wait[] = [];
+  for (const pods of members ? [members] : choicesOf(job, tasks)) {
+    const gang = levelsOf(session, job, pods, { room });
+    // Without subgroups or levels, other members may stand in for those that do not fit.
+    const found = gang
+      ? placeLevels(attempts, gang)
+      : placePods(attempts, pods, job.subgroups || members ? undefined : tasks);
+    if (found.length === 0) return undefined;
+    if (keepPart && !gang && !job.subgroups && found[0]!.misfit) attempts.inOrder(pods, { keepPart });
+    waits.push(...found);
+    if ((!gang && !job.subgroups) || attempts.exhausted) break;
   }
-  if (keepPart && wait.misfit) attempts.inOrder(first, { keepPart });
-  const shown = (job.feasible && waits.find((each) => !each.hopeless)) || wait;
+
+  const shown = (job.feasible && waits.find((each) => !each.hopeless)) || waits[0]!;
   if (job.infeasible && !members && !shown.hopeless && shown.misfit)
     return { ...shown, hopeless: true, message: `${shown.message}; it would not fit even if nothing ran` };
-  if (tasks.length === first.length) return waits.length > 1 ? endedByAny(shown, waits) : shown;
+  if (members || tasks.length === job.neededOf(tasks).length)
+    return waits.length > 1 ? endedByAny(shown, waits) : shown;
   // Other members may stand in for one that never fits, once there is room and quota for them.
   const ended = endedByAny(shown, [...waits, { ...shown, retryOn: ['room', 'quota'] }]);
   return { ...ended, hopeless: job.infeasible };
+}
+
+/** Gives each level a domain, and places its pods there. Returns why not. */
+function placeLevels(attempts: Attempts, gang: Level): Wait[] {
+  const { session } = attempts;
+  // What holds in every domain is asked once.
+  const refused =
+    gang.pods.map((task) => unplaceable(session, task)).find(Boolean) ??
+    attempts.refuses(chargeOf(gang.pods));
+  if (refused) return [refused];
+  const homeless = gang.batches.find(({ places }) => places.ifEmpty[gang.topology.root.index] === 0)?.places
+    .task;
+  if (homeless) return [noRoomWait(homeless, session.search(homeless).misfit())];
+  const wait = new LevelSearch(attempts, gang, (pods, bounds) => {
+    attempts.bounds = bounds;
+    const ordered = pods.toSorted(
+      (a, b) => Number(b.shape === bounds.first) - Number(a.shape === bounds.first),
+    );
+    const waits = placePods(attempts, ordered);
+    attempts.bounds = {};
+    return waits[0] && endedByAny(waits[0], waits);
+  }).run();
+  return wait ? [wait] : [];
+}
+
+/** Places the pods or, if they do not fit, others of `standIns` that complete the gang. Returns why each attempt failed. */
+function placePods(attempts: Attempts, first: readonly Task[], standIns?: readonly Task[]): Wait[] {
+  const { session, room } = attempts;
+  // Making room is dear, so the pods that need the most of it choose first.
+  const wait = attempts.inOrder(room ? largestFirst(session, first) : first);
+  if (!wait) return [];
+  const waits = [wait];
+  const mayVary = (standIns ?? first).length > 1;
+  for (const attempt of mayVary ? otherWays(attempts, first, standIns, wait) : []) {
+    const failure = attempt();
+    if (!failure) return [];
+    if (waits.push(failure) > MAX_ATTEMPTS || attempts.exhausted) break;
+  }
+  return waits;
 }
 
 function largestFirst(session: Session, tasks: readonly Task[]): readonly Task[] {
@@ -73,18 +119,18 @@ function largestFirst(session: Session, tasks: readonly Task[]): readonly Task[]
 
 /** What is left to try after the first choices led nowhere, the cheap ways first. */
 function* otherWays(
-  session: Session,
   attempts: Attempts,
-  tasks: readonly Task[],
   first: readonly Task[],
+  standIns: readonly Task[] | undefined,
   wait: Wait,
 ): Generator<() => Wait | undefined> {
-  const { job, room } = attempts;
+  const { session, job, room, bounds } = attempts;
+  const tasks = standIns ?? first;
   const { cluster } = session;
   if (wait.misfit && attempts.steered) yield () => attempts.inOrder(first, { unsteered: true });
   for (const hook of wait.misfit ? session.tiers.all('gangScopes') : []) {
     for (const { tasks: ordered, scope } of hook(tasks, session) ?? [])
-      yield () => attempts.inOrder(job.ready ? ordered : job.neededOf(ordered), { scope });
+      yield () => attempts.inOrder(standIns ? job.neededOf(ordered) : ordered, { scope });
   }
   const all = kindsOf(tasks);
   const isPlain = !tasks.some((task) => task.peers || task.volumes);
@@ -93,18 +139,19 @@ function* otherWays(
 
   // A pod that has no node to itself cannot be part of any selection.
   const mayFit = ([task]: Kind): boolean =>
-    !unplaceable(session, task!) && (!!room || !!task!.peers || !!session.search(task!).best());
+    !unplaceable(session, task!) &&
+    (!!room || !!task!.peers || !!session.search(task!, bounds.within).best());
   const size = ([task]: Kind): number => dominantShare(task!.shape.requests, cluster.capacity);
   const kinds = all.filter(mayFit).sort((a, b) => size(a) - size(b));
   const free = freeWith(room);
   let looked = 0;
-  for (const chosen of job.ready ? (kinds.length === all.length ? [kinds] : []) : selections(job, kinds)) {
+  for (const chosen of standIns ? selections(job, kinds) : kinds.length === all.length ? [kinds] : []) {
     if (++looked > MAX_ATTEMPTS) return;
     const pods = chosen.flat();
     const refusal = attempts.refuses(chargeOf(pods));
     if (refusal) yield () => refusal;
     if (refusal) continue;
-    const whole = new Map(chosen.map((kind) => [kind, session.search(kind[0]!).eligible()]));
+    const whole = new Map(chosen.map((kind) => [kind, session.search(kind[0]!, bounds.within).eligible()]));
     const tie = tieOf(pods, cluster, false);
     const hardestFirst = chosen.toSorted(
       (a, b) => whole.get(a)!.length - whole.get(b)!.length || size(b) - size(a),
@@ -116,19 +163,6 @@ function* otherWays(
       if (chosen.length > 1 || !isPlain) yield () => (attempts.backtrack(ordered, scope) ? undefined : wait);
     }
   }
-}
-
-function freeWith(room: Room | undefined): Free {
-  if (!room) return FREE_NOW;
-  const freed = new Map<NodeInfo, Amounts[]>();
-  return (node, resource) => {
-    if (!freed.has(node))
-      freed.set(
-        node,
-        room.removable(node).map(({ shape }) => shape.requests),
-      );
-    return freed.get(node)!.reduce((sum, each) => sum + (each.get(resource) ?? 0), FREE_NOW(node, resource));
-  };
 }
 
 function scopeOf(domain: Domain): GangRetry['scope'] {

@@ -17,6 +17,8 @@ export interface Setup {
 interface Definition<Arguments extends z.ZodObject, Made> {
   readonly name: string;
   readonly description?: string;
+  /** @internal For an action: the one whose work it does, and under whose name it runs. */
+  readonly standsFor?: string;
   /** The keys of `arguments`. Any other key is an error. */
   readonly args?: Arguments;
   /** Called once for each config. A throw refuses the config. */

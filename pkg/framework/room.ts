@@ -6,6 +6,8 @@ import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
+import { FREE_NOW, type Free } from '../placement/counting.ts';
+import type { Filter } from '../placement/rules.ts';
 import type { Session } from './session.ts';
 
 /** Work units for supposing one pod gone, and back. */
@@ -20,10 +22,26 @@ export interface Room {
   refuses(charge: Amounts): Wait | undefined;
   /** The pods on the node that could go. */
   removable(node: NodeInfo): readonly Task[];
-  /** The price of making room on the node, compared item by item. Undefined if it cannot be done. */
-  price(node: NodeInfo, lack: Amounts, task: Task): readonly number[] | undefined;
+  /** So many of a price's items tell of harm done. The rest only break ties. */
+  readonly harm: number;
+  /** The price of freeing what these nodes lack for pods like the task, compared item by item. Undefined if it cannot be done. */
+  price(lacks: ReadonlyMap<NodeInfo, Amounts>, task: Task): readonly number[] | undefined;
   /** Supposes pods gone until the task fits. If it never does, the caller undoes that. */
   clear(node: NodeInfo, task: Task): boolean;
+}
+
+/** What is free with the room made. It remembers each node, so it serves one count. */
+export function freeWith(room: Room | undefined): Free {
+  if (!room) return FREE_NOW;
+  const freed = new Map<NodeInfo, Amounts[]>();
+  return (node, resource) => {
+    if (!freed.has(node))
+      freed.set(
+        node,
+        room.removable(node).map(({ shape }) => shape.requests),
+      );
+    return freed.get(node)!.reduce((sum, each) => sum + (each.get(resource) ?? 0), FREE_NOW(node, resource));
+  };
 }
 
 export type Placements = ReadonlyMap<Task, Placement>;
@@ -76,31 +94,49 @@ export function coverOn<T>(
 
 /** Jobs with equal keys get equal plans, so one failure stands for all. Undefined if the job is like no other. */
 export function planKey(
-  { usage, priority, namespace, active, unmet, phase, minMember, reservation, queue }: Job,
+  {
+    usage,
+    priority,
+    namespace,
+    active,
+    unmet,
+    phase,
+    minMember,
+    reservation,
+    queue,
+    topology,
+    subgroups,
+  }: Job,
   tasks: readonly Task[],
 ) {
   const isOrdered = queue?.object?.spec?.dequeueStrategy === 'fifo';
   if (
     active > 0 ||
     reservation ||
+    subgroups ||
     isOrdered ||
     tasks.some((task) => task.peers || task.volumes || task.nomination)
   )
     return undefined;
   const shapes = [...new Set(tasks.map((task) => task.shape))];
   const counts = shapes.map((shape) => [shape.key, tasks.filter((task) => task.shape === shape).length]);
-  return `${usage?.accounts.map(({ name }) => name)} ${priority} ${namespace} ${phase} ${minMember} ${[...unmet]} ${counts}`;
+  return `${usage?.accounts.map(({ name }) => name)} ${priority} ${namespace} ${phase} ${minMember} ${[...unmet]} ${counts} ${JSON.stringify(topology)}`;
 }
 
 /** The task's nodes, the cheapest to clear first. One that served is offered again, at its new price. */
-export function* byPrice(session: Session, task: Task, room: Room): Generator<NodeInfo, undefined, boolean> {
+export function* byPrice(
+  session: Session,
+  task: Task,
+  room: Room,
+  within?: Filter,
+): Generator<NodeInfo, undefined, boolean> {
   const shortfall = (node: NodeInfo): number => {
     let most = 0;
     for (const [resource, amount] of task.shape.requests)
       most = Math.max(most, 1 - node.meter(resource).free / amount);
     return most;
   };
-  const eligible = session.search(task).eligible();
+  const eligible = session.search(task, within).eligible();
   session.spend(5 * eligible.length);
   const unpriced = new TinyQueue(
     eligible.map((node) => ({ node, shortfall: shortfall(node) })),
@@ -112,7 +148,7 @@ export function* byPrice(session: Session, task: Task, room: Room): Generator<No
   );
   const offer = (node: NodeInfo): void => {
     session.spend(20 + 3 * node.tasks.size);
-    const price = room.price(node, session.lackOn(node, task), task);
+    const price = room.price(new Map([[node, session.lackOn(node, task)]]), task);
     if (price) priced.push({ node, price });
   };
   for (;;) {

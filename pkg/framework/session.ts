@@ -11,10 +11,11 @@ import { isStarving } from '../model/reservation.ts';
 import { compareText, type Task } from '../model/task.ts';
 import type { Topic, Wait } from '../model/wait.ts';
 import { assign } from '../placement/assign.ts';
+import type { Free } from '../placement/counting.ts';
 import { chooseDevices, wantsDevices, waysToFree } from '../placement/devices.ts';
 import type { Placer } from '../placement/placer.ts';
 import type { Reach } from '../placement/reach.ts';
-import { lackOn, nominatedPodsFilter, reservedRoomFilter } from '../placement/reserved.ts';
+import { besideReserved, lackOn, nominatedPodsFilter, reservedRoomFilter } from '../placement/reserved.ts';
 import type { Filter, Scorer } from '../placement/rules.ts';
 import type { Search } from '../placement/search.ts';
 import { type Hold, Ledger, type Limit, type Stage } from '../quota/ledger.ts';
@@ -40,6 +41,8 @@ export interface EngineState {
   readonly placer: Placer;
   readonly reach: Reach;
   readonly actions: readonly string[];
+  /** @internal What runs each of them. */
+  readonly steps: readonly ((session: Session) => void)[];
   readonly passes: Passes;
 }
 
@@ -87,6 +90,11 @@ export class Session {
   /** @internal */
   get outOfReach(): Amounts {
     return this.memo(this.#state.reach.idle);
+  }
+
+  /** @internal */
+  get steps(): EngineState['steps'] {
+    return this.#state.steps;
   }
 
   /** Asks for a session at that time, even if nothing changes. */
@@ -290,6 +298,11 @@ export class Session {
   /** @internal What the node lacks for the task, beside the room that is reserved against it. */
   lackOn(node: NodeInfo, task: Task): Amounts {
     return lackOn(node, task, this.#bindsFor(task));
+  }
+
+  /** @internal `free`, less the room that is reserved against the task. */
+  besideReserved(task: Task, free: Free): Free {
+    return besideReserved(free, this.#bindsFor(task));
   }
 
   /** @internal Sets of these pods whose going would give the task its devices on the node, the earliest first. */

@@ -3,6 +3,7 @@
  * raises every wake-up.
  */
 import type { Kind, KubeObject } from '../api/core.ts';
+import { type HyperNode, HyperNodes } from '../api/topology.ts';
 import { Accounts, freesQuota } from './account.ts';
 import { NOTHING, sameAmounts, Total } from './amounts.ts';
 import { chargeOn, withDevices } from './assignment.ts';
@@ -31,6 +32,10 @@ export class Objects<T> extends Map<string, T> {
   /** Rises with each change. */
   version = 0;
 }
+
+/** All of a HyperNode that placement reads. */
+const placeInTree = (object: KubeObject | undefined): string =>
+  JSON.stringify([(object as HyperNode | undefined)?.spec, object?.metadata.labels]);
 
 export class Cluster {
   /** By UID. */
@@ -302,6 +307,10 @@ export class Cluster {
   /** @internal Stores an object of a kind that is kept as it is or, without one, removes it. */
   setObject(kind: Kind, key: string, object: KubeObject | undefined): void {
     const objects = this.objects(kind);
+    if (kind === HyperNodes && placeInTree(objects.get(key)) !== placeInTree(object)) {
+      this.nodes.changeLayout();
+      this.wakeups.wakeAll();
+    }
     if (object) objects.set(key, object);
     else objects.delete(key);
     objects.version++;

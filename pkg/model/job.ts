@@ -4,16 +4,18 @@ import type { StringMap } from '../api/core.ts';
 import { RUNNING_ESTIMATE } from '../api/names.ts';
 import type { PodGroup } from '../api/scheduling.ts';
 import { parseDuration } from '../api/time.ts';
+import type { NetworkTopology } from '../api/topology.ts';
 import type { Usage } from './account.ts';
 import { type Amounts, excess, NOTHING, Total } from './amounts.ts';
+import { isCompletedBy, neededOf } from './minimum.ts';
 import type { QueueInfo } from './queue.ts';
 import { type JobRecord, NEW_RECORD, PODS_MISSING } from './record.ts';
 import type { Reservation } from './reservation.ts';
+import type { Level, Subgroups } from './subgroups.ts';
 import { compareText, type Task, type TaskState } from './task.ts';
 import type { Wait } from './wait.ts';
 
-/** How far members have come. Each level includes the next, and those that succeeded count in all. */
-export type Level = 'present' | 'placed' | 'confirmed';
+export type { Level };
 
 type Members = Record<Level | 'succeeded', number>;
 
@@ -31,6 +33,10 @@ export interface JobFacts {
   /** The minimum of each role. */
   minRoles: ReadonlyMap<string, number>;
   minResources: Amounts;
+  /** @internal */
+  topology: NetworkTopology | undefined;
+  /** @internal Its pods must be counted in already. */
+  subgroups: Subgroups | undefined;
   /** Why the PodGroup cannot be scheduled as it is written. */
   invalid: Wait | undefined;
   /** @internal The queue on its path that takes no jobs of its namespace. */
@@ -57,6 +63,10 @@ export class Job implements Readonly<JobFacts> {
   readonly minMember: number = 1;
   readonly minRoles: ReadonlyMap<string, number> = NOTHING;
   readonly minResources: Amounts = NOTHING;
+  /** @internal */
+  readonly topology: NetworkTopology | undefined;
+  /** @internal */
+  readonly subgroups: Subgroups | undefined;
   readonly invalid: Wait | undefined;
   /** @internal */
   readonly excludedBy: QueueInfo | undefined;
@@ -204,49 +214,53 @@ export class Job implements Readonly<JobFacts> {
     return this.lacks('placed') === 0;
   }
 
-  /** How many members it lacks at that level, for its minimum and for those of its roles. */
+  /** How many members it lacks at that level, for its minimum and for those of its roles and subgroups. */
   lacks(level: Level): number {
     let inRoles = 0;
     if (this.minRoles.size > 0)
       for (const role of this.minRoles.keys()) inRoles += this.roleLacks(role, level);
-    return Math.max(inRoles, this.minMember - this.#all[level]);
+    const { subgroups } = this;
+    const stranded = subgroups && level === 'present' ? subgroups.stranded() : 0;
+    return Math.max(inRoles, this.minMember - this.#all[level] + stranded, subgroups?.lacks(level) ?? 0);
   }
 
   roleLacks(role: string, level: Level): number {
-    return Math.max(0, (this.minRoles.get(role) ?? 0) - (this.#roles.get(role)?.[level] ?? 0));
+    const stranded = level === 'present' ? (this.subgroups?.stranded(role) ?? 0) : 0;
+    return Math.max(0, (this.minRoles.get(role) ?? 0) - (this.#roles.get(role)?.[level] ?? 0) + stranded);
   }
 
-  /** Whether the minimum would still be met without this active member. */
-  canSpare({ role }: Task): boolean {
+  /** Whether the minimum would still be met without this active member, and those that go with it. */
+  canSpare(task: Task): boolean {
+    return this.#all.placed > this.minMember && this.canSpareAll(this.goingWith(task));
+  }
+
+  /** @internal The active member, with the rest of its subgroup if that cannot do without it. */
+  goingWith(task: Task): Task[] {
+    const subgroup = this.subgroups?.of(task);
+    return subgroup && subgroup.count.placed <= subgroup.policy.size ? subgroup.active : [task];
+  }
+
+  /** @internal Whether every minimum would still be met without these active members. */
+  canSpareAll(tasks: readonly Task[]): boolean {
+    const { subgroups } = this;
+    const keeps = (role: string): boolean =>
+      (this.#roles.get(role)?.placed ?? 0) - tasks.filter((task) => task.role === role).length >=
+      (this.minRoles.get(role) ?? 0);
     return (
-      this.#all.placed > this.minMember &&
-      (this.#roles.get(role)?.placed ?? 0) > (this.minRoles.get(role) ?? 0)
+      this.#all.placed - tasks.length >= this.minMember &&
+      [...new Set(tasks.map(({ role }) => role))].every(keeps) &&
+      (subgroups?.canSpare(tasks) ?? true)
     );
   }
 
-  /** @internal The first of these pending pods that complete its minimum and those of its roles. */
+  /** @internal The first of these pending pods that complete its minimum. */
   neededOf(ordered: readonly Task[]): readonly Task[] {
-    const lacking = this.lacks('placed');
-    if (this.minRoles.size === 0 || ordered.length <= lacking) return ordered.slice(0, lacking);
-    const needed = new Set<Task>();
-    const taken = new Map<string, number>();
-    for (const task of ordered) {
-      const count = taken.get(task.role) ?? 0;
-      if (count >= this.roleLacks(task.role, 'placed')) continue;
-      taken.set(task.role, count + 1);
-      needed.add(task);
-    }
-    for (const task of ordered) if (needed.size < lacking) needed.add(task);
-    return ordered.filter((task) => needed.has(task));
+    return neededOf(this, ordered);
   }
 
   /** @internal Whether placing these pending pods would complete its gang. */
   isCompletedBy(tasks: readonly Task[]): boolean {
-    const has = (role: string): number => tasks.filter((task) => task.role === role).length;
-    return (
-      tasks.length >= this.lacks('placed') &&
-      [...this.minRoles.keys()].every((role) => has(role) >= this.roleLacks(role, 'placed'))
-    );
+    return isCompletedBy(this, tasks);
   }
 
   pendingTasks(): Task[] {
@@ -257,6 +271,7 @@ export class Job implements Readonly<JobFacts> {
   countTask(task: Task, sign: 1 | -1): void {
     const { state, shape } = task;
     this.count[state] += sign;
+    this.subgroups?.countTask(task, sign);
     this.#runTime = undefined;
     if (task.assignment) this.allocated.add(task.assignment.charge, sign);
     if (state === 'succeeded') this.#finished = (this.#finished ?? new Total()).add(shape.charge, sign);

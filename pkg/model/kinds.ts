@@ -13,6 +13,7 @@ import {
   StorageClasses,
   VolumeAttachments,
 } from '../api/core.ts';
+import { HyperNodes } from '../api/topology.ts';
 import type { Topic } from './wait.ts';
 
 export const KEPT_KINDS: ReadonlyMap<Kind, readonly Topic[]> = new Map<Kind, Topic[]>([
@@ -27,4 +28,5 @@ export const KEPT_KINDS: ReadonlyMap<Kind, readonly Topic[]> = new Map<Kind, Top
   [CSIStorageCapacities, ['storage']],
   [VolumeAttachments, ['storage']],
   [PodDisruptionBudgets, ['budgets']],
+  [HyperNodes, []],
 ]);

@@ -84,11 +84,15 @@ function apartBy(a: Task, b: Task, cluster: Cluster): string[] {
 const together = (key: string, a: NodeInfo, b: NodeInfo): boolean =>
   key === HOSTNAME ? a === b : a.labels[key] !== undefined && a.labels[key] === b.labels[key];
 
-function placesOn(node: NodeInfo, requests: Amounts, free: Free): number {
+export function placesOn(node: NodeInfo, requests: Amounts, free: Free): number {
   let places = Infinity;
   for (const [resource, amount] of requests) places = Math.min(places, free(node, resource) / amount);
   return Math.max(0, Math.floor(places));
 }
+
+/** Pods of this kind cannot share a node. */
+export const isOnePerNode = (kind: Kind, cluster: Cluster): boolean =>
+  kind.length > 1 && apartBy(kind[0]!, kind[1]!, cluster).includes(HOSTNAME);
 
 /** At most so many pods of the kind fit on these nodes. */
 export function placesFor(kind: Kind, nodes: readonly NodeInfo[], free: Free, cluster: Cluster): number {

@@ -3,6 +3,7 @@ import type { Amounts } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
+import type { Free } from './counting.ts';
 import { type Binds, chooseDevices, reservedDevices, wantsDevices } from './devices.ts';
 import { termsOf } from './peer-terms.ts';
 import { allowedBy, type Filter } from './rules.ts';
@@ -20,6 +21,13 @@ export function lackOn(node: NodeInfo, task: Task, binds: Binds): Amounts {
   }
   return lack;
 }
+
+export const besideReserved =
+  (free: Free, binds: Binds): Free =>
+  (node, resource) =>
+    [...node.reserved]
+      .filter(binds)
+      .reduce((left, { shape }) => left - (shape.requests.get(resource) ?? 0), free(node, resource));
 
 export function reservedRoomFilter(task: Task, cluster: Cluster, binds: Binds): Filter {
   const hasRoom = (node: NodeInfo): boolean =>

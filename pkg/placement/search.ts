@@ -9,6 +9,9 @@ import { allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } fr
 /** Asking one of a task's own rules about a node, in units of work. */
 const RULE_COST = 2;
 
+/** So many nodes are quicker scored one by one than found in the ranking of all. */
+const FEW_NODES = 64;
+
 /** Valid until the cluster next changes. */
 export class Search {
   readonly #ranking: Ranking;
@@ -21,9 +24,35 @@ export class Search {
     this.#cache = cache;
   }
 
+  /** @internal What all pods of this shape and queue share. */
+  get ranking(): Ranking {
+    return this.#ranking;
+  }
+
+  get #scope(): readonly NodeInfo[] | undefined {
+    return this.#own.filters[0]?.nodes;
+  }
+
+  #bestOf(nodes: readonly NodeInfo[]): NodeInfo | undefined {
+    const { mask } = this.#ranking;
+    const { filters, scorers } = this.#own;
+    let best: NodeInfo | undefined;
+    let top = EXCLUDED;
+    for (const node of nodes) {
+      const base = this.#ranking.score(node, mask);
+      if (base === EXCLUDED || !allowedBy(filters, node)) continue;
+      const score = base + scoreBy(scorers, node);
+      if (score > top || (score === top && node.index < best!.index)) [best, top] = [node, score];
+    }
+    this.#cache.stats.work += nodes.length * RULE_COST * (2 + filters.length + scorers.length);
+    return best;
+  }
+
   /** The fitting node with the highest score, and of those the first by name. */
   best(among?: (node: NodeInfo) => boolean): NodeInfo | undefined {
     const { filters, scorers } = this.#own;
+    const few = this.#scope;
+    if (few && few.length <= FEW_NODES) return this.#bestOf(among ? few.filter(among) : few);
     const first = this.#ranking.best();
     if (!first) return undefined;
     const isUnbeatable = scorers.every((scorer) => scorer.score(first) === scorer.max);
@@ -88,6 +117,17 @@ export class Search {
   /** The nodes that would take the task if nothing ran, by name: all, or the first so many. */
   eligible(most = Infinity): NodeInfo[] {
     const lasting = this.#own.filters.filter((filter) => filter.mask !== undefined);
+    const scope = this.#scope;
+    if (scope) {
+      const { mask, shape } = this.#ranking;
+      const takes = (node: NodeInfo): boolean =>
+        mask[node.index] !== EXCLUDED && node.isLargeEnoughFor(shape) && allowedBy(lasting, node);
+      this.#cache.stats.work += scope.length;
+      return scope
+        .filter(takes)
+        .sort((a, b) => a.index - b.index)
+        .slice(0, most);
+    }
     const nodes: NodeInfo[] = [];
     for (let nth = 0; nodes.length < most; nth++) {
       const node = this.#ranking.eligible(nth);
@@ -106,6 +146,19 @@ export class Search {
     const ranking = this.#ranking;
     const { nodes, stats } = this.#cache;
     const { filters } = this.#own;
+    const scope = this.#scope;
+    if (scope) {
+      const { excluded, retryOn, ...rest } = diagnose(scope, ranking, filters);
+      const outside = nodes.list.length - scope.length;
+      stats.work += 3 * scope.length;
+      return {
+        ...rest,
+        excluded: outside > 0 ? new Map(excluded).set(filters[0]!.reason, outside) : excluded,
+        // It says nothing of the nodes outside.
+        never: false,
+        retryOn: [...new Set([...retryOn, 'room' as const])],
+      };
+    }
     // While no node has room for the shape, the task's own rules matter only if they exclude a node for good.
     const full = !ranking.best();
     const shared = filters.length === 0 || (full && filters.every(({ mask }) => mask === undefined));

@@ -46,6 +46,24 @@ export function matchesSelector(selector: LabelSelector | undefined, labels: Str
   return selector.matchExpressions?.every((each) => meets(each, labelOf(labels, each.key))) ?? true;
 }
 
+/** What is wrong with a selector that no API server has checked, since its CRD takes any object there. */
+export function selectorProblem(selector: LabelSelector): string | undefined {
+  const { matchLabels = {}, matchExpressions = [], ...rest } = selector;
+  const [unknown] = Object.keys(rest);
+  if (unknown) return `a label selector has matchLabels and matchExpressions, not "${unknown.slice(0, 64)}"`;
+  const isText = (values: unknown): boolean =>
+    Array.isArray(values) && values.every((value) => typeof value === 'string');
+  if (!matchLabels || typeof matchLabels !== 'object' || !isText(Object.values(matchLabels)))
+    return 'the values of matchLabels must be strings; put numbers in quotes';
+  const isSound = (each: Requirement | null): boolean =>
+    typeof each?.key === 'string' &&
+    /^(In|NotIn|Exists|DoesNotExist)$/.test(each.operator) &&
+    isText(each.values ?? []);
+  return Array.isArray(matchExpressions) && matchExpressions.every(isSound)
+    ? undefined
+    : 'each of matchExpressions needs a key, the operator In, NotIn, Exists or DoesNotExist, and strings as values';
+}
+
 /** An empty term matches no node. The only field that can be matched is the node's name. */
 export function matchesTerm({ matchExpressions = [], matchFields = [] }: NodeTerm, node: NodeInfo): boolean {
   return (

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { definePlugin, names, number } from '../framework/plugin.ts';
-import { unknownWord } from '../framework/suggest.ts';
 import type { Scorer } from '../placement/rules.ts';
+import { withResourceWeights } from './resource-weights.ts';
 
 const weight = number(z.number().min(0));
 const PREFIX = 'binpack.resources.';
@@ -15,18 +15,7 @@ const known = {
     .describe(`Further resources. Each has the weight ${PREFIX}<name>, by default 1.`),
 };
 
-const args = z.looseObject(known).superRefine((given, context) => {
-  const keys = [...Object.keys(known), ...given['binpack.resources'].map((resource) => PREFIX + resource)];
-  for (const key of Object.keys(given).filter((each) => !(each in known))) {
-    const unlisted =
-      key.startsWith(PREFIX) &&
-      `"${key.slice(PREFIX.length)}" is not listed in binpack.resources; add it there`;
-    const problem = keys.includes(key)
-      ? weight.safeParse(given[key]).error?.issues[0]?.message
-      : unlisted || unknownWord('argument of binpack', key, keys);
-    if (problem) context.addIssue({ code: 'custom', path: [key], message: problem });
-  }
-});
+const args = withResourceWeights('binpack', known, 'binpack.resources', weight);
 
 /** `max` for a node that the pod would fill. */
 export function fullness(resource: string, amount: number, max: number): Scorer {

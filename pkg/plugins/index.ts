@@ -8,6 +8,7 @@ import { drf } from './drf.ts';
 import { fairshare } from './fairshare/index.ts';
 import { gang } from './gang.ts';
 import { inqueueTimeout } from './inqueuetimeout.ts';
+import { networkTopology } from './network-topology.ts';
 import { nodeGroup } from './nodegroup.ts';
 import { nodeOrder } from './nodeorder.ts';
 import { overcommit } from './overcommit.ts';
@@ -39,6 +40,7 @@ export const plugins: readonly Plugin[] = [
   sla,
   resourceQuota,
   nodeGroup,
+  networkTopology,
   resourceStrategyFit,
   taskTopology,
   usage,

@@ -1,6 +1,7 @@
 /** Kubernetes' hard placement rules. Resources and readiness are checked by the core. */
 import { z } from 'zod';
 import { SLOTS } from '../api/names.ts';
+import { reportIdlePreferences } from '../framework/domain-waits.ts';
 import { boolean, definePlugin, number } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import { abstain, reject, type Vote } from '../framework/votes.ts';
@@ -89,9 +90,7 @@ export const predicates = definePlugin({
     return {
       sessionOpen(session) {
         const { cluster } = session;
-        for (const job of session.jobs)
-          if (job.group?.spec?.networkTopology?.mode === 'soft')
-            session.report(job, 'Unsupported', 'a soft spec.networkTopology has no effect on placement');
+        reportIdlePreferences(session);
         if (bindsVolumes) cluster.tally(VolumeLedger).timeout = 1000 * on['volumebinding.bindTimeoutSeconds'];
       },
       // Actions clear the wait of a job whose pods all have nodes.

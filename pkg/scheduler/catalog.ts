@@ -12,11 +12,8 @@ export const CATALOG: Catalog = {
   actions,
   plugins,
   lacking: {
-    gangpreempt: 'use "preempt", which evicts whole gangs',
-    gangreclaim: 'use "reclaim", which evicts whole gangs',
     shuffle: `${REMOVE}; it only evicts for "rescheduling" and "tdm", which Rota lacks too`,
     extender: 'write a plugin, and load it with --plugin',
-    'network-topology-aware': `${REMOVE}; pod affinity keeps a gang within one domain`,
     'numa-aware': `${REMOVE}; the kubelet's topology manager aligns CPUs, and a node selector can choose its policy`,
     rescheduling: `${REMOVE}; "usage" keeps new pods off busy nodes, and the Kubernetes descheduler moves running ones`,
     tdm: `${REMOVE}; taint the nodes with NoExecute while they are not on loan, from a CronJob for example`,

@@ -16,6 +16,7 @@ import { matchesSelector } from '../placement/selectors.ts';
 import type { Context } from './context.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
+import { policiesProblem, readSubgroups, topologyNotices } from './observe-topology.ts';
 import { restore } from './stored-members.ts';
 
 /** What a node can offer. The other keys of `minResources` are there for ResourceQuotas. */
@@ -41,7 +42,10 @@ export function upsertGroup(context: Context, group: PodGroup, follow: boolean):
     ...queueOf(cluster, group),
     createdAt: parseTime(metadata.creationTimestamp) ?? 0,
     ...readSpec(group.spec ?? {}),
+    topology: group.spec?.networkTopology,
+    subgroups: readSubgroups(job, group.spec ?? {}),
   });
+  for (const notice of topologyNotices(group.spec ?? {})) context.report(job, 'NotActedOn', notice);
   if (fresh) {
     const report = (problem: string): void => context.report(job, 'InvalidAnnotation', problem);
     restore(cluster, job, report);
@@ -122,13 +126,8 @@ function readSpec(spec: PodGroupSpec): Pick<JobFacts, 'minMember' | 'minRoles' |
     unplaceable: true,
   });
   let invalid: Wait | undefined;
-  if (spec.subGroupPolicy?.length)
-    invalid = refuse('Unsupported', 'the group uses spec.subGroupPolicy, which Rota does not support');
-  if (spec.networkTopology && spec.networkTopology.mode !== 'soft')
-    invalid = refuse(
-      'Unsupported',
-      'the group uses a hard spec.networkTopology, which Rota does not support',
-    );
+  const problem = policiesProblem(spec);
+  if (problem) invalid = refuse('InvalidPodGroup', problem);
   let minResources: Amounts = NOTHING;
   try {
     const amounts = [...parseAmounts(spec.minResources)].filter(

@@ -5,8 +5,8 @@ import { byName, type Run, type Summary, type Waits } from './results.ts';
 /** Of queues or users, those with the longest waits. */
 const MAX_GROUPS = 20;
 
-const keysOf = (runs: Run[], table: 'utilisation' | 'waiting'): string[] =>
-  [...new Set(runs.flatMap(({ summary }) => Object.keys(summary[table])))].sort();
+const keysOf = (runs: Run[], table: 'utilisation' | 'waiting' | 'domains'): string[] =>
+  [...new Set(runs.flatMap(({ summary }) => Object.keys(summary[table] ?? {})))].sort();
 
 export const resourcesOf = (runs: Run[]): string[] => keysOf(runs, 'utilisation');
 
@@ -58,6 +58,12 @@ export function compare(runs: Run[]): string[][][] {
       ),
       ...resourcesOf(runs).map((name) =>
         row(`quota held idle, ${name}`, (each) => percent(each.heldIdle[name])),
+      ),
+      ...keysOf(runs, 'domains').map((tier) =>
+        row(`domains of ${tier} that a gang spans`, ({ domains }) => {
+          const { mean, most, inOne = 0, gangs = 0 } = domains?.[tier] ?? {};
+          return mean ? `mean ${mean.toFixed(2)}, most ${most}; ${inOne} of ${gangs} in one` : '-';
+        }),
       ),
       row('requeues', ({ requeues }) => requeues),
       row('evictions', ({ evictions }) => evictions),

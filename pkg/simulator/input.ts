@@ -7,12 +7,14 @@ import { JobTemplates } from '../api/flow.ts';
 import { MAX_QUEUE_DEPTH, ROOT_QUEUE } from '../api/names.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
 import { parseDuration, parseTime } from '../api/time.ts';
+import { CONFIG_KEY, type Discovery, readDiscovery } from '../controllers/hypernode/config.ts';
 import { compile } from '../controllers/job/blueprint.ts';
 import { unknownWord } from '../framework/suggest.ts';
 import { simulatedNode } from '../sandbox/node.ts';
 import { isTree, type Path, readDocuments, type Source, type Tree, valueAt } from './documents.ts';
 import { type Manifest, RUN_TIME, STOP_TIME, SUBMIT_AT } from './manifest.ts';
 import { amounts, podSpec, SCHEMAS } from './schemas.ts';
+import { treeFaults, withDiscovered } from './topology.ts';
 import { readTrace } from './trace.ts';
 
 export interface Input {
@@ -65,6 +67,8 @@ class Reader {
   readonly #warnings = new Map<string, { where: string; count: number }>();
   readonly #uids = new Set<string | undefined>();
   #source!: Source;
+  /** From the controller's ConfigMap, if the input has that. */
+  discovery: Discovery | undefined;
 
   get warnings(): string[] {
     return [...this.#warnings].map(
@@ -74,6 +78,7 @@ class Reader {
 
   read(source: Source): void {
     this.#source = source;
+    if (this.#readDiscovery()) return;
     const kind = this.#kind();
     if (!kind) return;
     const manifest = this.#parse(SCHEMAS.get(kind)!, []) as Manifest;
@@ -106,6 +111,15 @@ class Reader {
         queue = this.objects.get(`Queue ${valueAt(queue, ['spec', 'parent'])}`)?.manifest;
       }
     }
+  }
+
+  #readDiscovery(): boolean {
+    const path = ['data', CONFIG_KEY];
+    const text = valueAt(this.#source.value, path);
+    if (typeof text !== 'string') return false;
+    if (this.discovery) this.#fail([], 'the settings of topology discovery are given twice');
+    this.discovery = readDiscovery(text, `${this.#source.where(path)}: ${CONFIG_KEY}`);
+    return true;
   }
 
   #kind(): Kind | undefined {
@@ -226,19 +240,26 @@ export function readInput(
           where: () => `${name}:${line}`,
         }))
       : readDocuments(text, name);
-    const before = reader.objects.size;
+    const [before, discovery] = [reader.objects.size, reader.discovery];
     for (const source of sources) reader.read(source);
-    if (reader.objects.size === before) empty.push(`${name}: holds nothing to simulate`);
+    if (reader.objects.size === before && reader.discovery === discovery)
+      empty.push(`${name}: holds nothing to simulate`);
   }
   reader.checkQueueDepth();
   const order = [...SCHEMAS.keys()];
-  const objects = [...reader.objects.values()]
-    .map(({ kind, manifest }) => ({ kind, manifest }))
-    .sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
+  const given = [...reader.objects.values()].map(({ kind, manifest }) => ({ kind, manifest }));
+  const objects = withDiscovered(given, reader.discovery?.types).sort(
+    (a, b) => order.indexOf(a.kind) - order.indexOf(b.kind),
+  );
   const newest = objects.reduce((time, { manifest }) => Math.max(time, newestIn(manifest)), -Infinity);
   return {
     objects,
     newest: Number.isFinite(newest) ? newest : undefined,
-    warnings: [...reader.warnings, ...empty],
+    warnings: [
+      ...reader.warnings,
+      ...(reader.discovery?.warnings ?? []),
+      ...treeFaults(objects).slice(0, MAX_WARNINGS),
+      ...empty,
+    ],
   };
 }

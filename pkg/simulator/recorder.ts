@@ -9,6 +9,7 @@ import { keyOf } from '../kube/client.ts';
 import type { Job } from '../model/job.ts';
 import { labelOf } from '../placement/selectors.ts';
 import { PHASES, type Phase, type Run, summariseWaits } from './results.ts';
+import { domainsSpanned, summariseDomains } from './topology.ts';
 import type { World } from './world.ts';
 
 const STEPS = 300;
@@ -44,6 +45,8 @@ export class Recorder {
   readonly #userLabel: string | undefined;
   /** By the name of the PodGroup, which a Job keeps through a restart. */
   readonly #jobs = new Map<string, Followed>();
+  readonly #mostActive = new Map<Followed, number>();
+  readonly #lastActive = new Map<Followed, number>();
   readonly #arrivals = new Map<string, number>();
   readonly #amounts = { offered: new Series(), used: new Series(), held: new Series() };
 
@@ -119,6 +122,15 @@ export class Recorder {
         (first, task) => Math.min(first, this.#seconds(task.startedAt)),
         now,
       );
+    if (
+      job.active >= (this.#mostActive.get(followed) ?? 2) &&
+      job.ready &&
+      this.#lastActive.get(followed) !== job.active
+    ) {
+      this.#mostActive.set(followed, job.active);
+      followed.domains = domainsSpanned(this.#world.scheduler.cluster, job);
+    }
+    this.#lastActive.set(followed, job.active);
     followed.finishedAt = ended ? (followed.finishedAt ?? now) : null;
     followed.waitsFor = ended ? undefined : job.wait?.reason;
     const phase: Phase | undefined = ended
@@ -170,6 +182,7 @@ export class Recorder {
         waiting,
         utilisation: overall(used),
         heldIdle: overall(held),
+        domains: summariseDomains(jobs),
         waits: summariseWaits(jobs, duration),
       },
       jobs,

@@ -13,6 +13,16 @@ export interface JobResult {
   evictions: number;
   /** The reason of its wait at the end, if it still waits. */
   waitsFor?: string;
+  /** For a gang on HyperNodes: how many domains of each tier it was in, when it last had the most members. */
+  domains?: Record<string, number>;
+}
+
+/** How far the gangs spread over one tier. */
+export interface DomainsSpanned {
+  gangs: number;
+  inOne: number;
+  mean: number;
+  most: number;
 }
 
 export interface Waits {
@@ -35,6 +45,8 @@ export interface Summary {
   utilisation: Record<string, number>;
   /** The same for the quota that admitted jobs held without using it. */
   heldIdle: Record<string, number>;
+  /** By tier, where gangs ran on HyperNodes. */
+  domains?: Record<string, DomainsSpanned>;
   waits: { all: Waits } & Record<'byQueue' | 'byUser' | 'bySize', Record<string, Waits>>;
 }
 

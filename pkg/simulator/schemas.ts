@@ -6,9 +6,11 @@ import { JobFlows, JobTemplates } from '../api/flow.ts';
 import { parseQuantity } from '../api/quantity.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
 import { jobFlow, jobTemplate } from '../api/schemas/flow.ts';
+import { hyperNode } from '../api/schemas/hypernode.ts';
 import { job } from '../api/schemas/job.ts';
 import { podGroup } from '../api/schemas/podgroup.ts';
 import { queue } from '../api/schemas/queue.ts';
+import { HyperNodes } from '../api/topology.ts';
 import { KEPT_KINDS } from '../model/kinds.ts';
 
 /** Fields that pass unchecked. One that is named nowhere is dropped, with a warning. */
@@ -138,6 +140,7 @@ const bodies: [core.Kind, z.ZodObject][] = [
   ...[...KEPT_KINDS.keys()].map((kind): [core.Kind, z.ZodObject] => [kind, z.looseObject({})]),
   [core.PriorityClasses, z.looseObject({ value: z.int(), globalDefault: z.boolean().optional() })],
   [core.Nodes, node],
+  [HyperNodes, hyperNode.schema],
   [Queues, queue.schema],
   [Jobs, job.schema],
   [JobTemplates, jobTemplate.schema],

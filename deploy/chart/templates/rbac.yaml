@@ -35,6 +35,9 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
+    verbs: [list, watch]
   # For the plugin usage, with the source prometheus_adaptor.
   - apiGroups: [custom.metrics.k8s.io]
     resources: [nodes/node_cpu_usage_avg, nodes/node_memory_usage_avg]
@@ -68,6 +71,12 @@ rules:
   - apiGroups: [flow.volcano.sh]
     resources: [jobflows/status, jobflows/finalizers, jobtemplates/status]
     verbs: [update]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
+    verbs: [list, watch, create, update, delete]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes/status]
+    verbs: [update]
   - apiGroups: [bus.volcano.sh]
     resources: [commands]
     verbs: [list, watch, delete]
@@ -83,7 +92,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]
-  # To tell when a pod cannot stop because its node is lost, and which queue a namespace gives its Jobs.
+  # To tell when a pod's node is lost, to find the topology, and which queue a namespace gives its Jobs.
   - apiGroups: [""]
     resources: [nodes, namespaces]
     verbs: [list, watch]
@@ -155,6 +164,12 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ range until 91 }}{{ if . }}, {{ end }}rota-usage-{{ . }}{{ end }}]
     verbs: [patch]
+  {{- else }}
+  # The settings of topology discovery: the chart's, or those that Volcano left.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [rota-controller-configmap, volcano-controller-configmap]
+    verbs: [list, watch]
   {{- end }}
 {{- range $kind := list "Role" "ClusterRole" }}
 ---

@@ -18,6 +18,9 @@ rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups, queues]
     verbs: [get, list, watch]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
+    verbs: [get, list, watch]
 ---
 # No PodGroups: their status is no subresource, so whoever writes one can mark it admitted.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -72,7 +72,9 @@ spec:
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with $values.extraEnv }}
+          {{- $env := $values.extraEnv | default list }}
+          {{- if $values.topology }}{{ $env = prepend $env (dict "name" "HELM_RELEASE_NAME" "value" "rota") }}{{ end }}
+          {{- with $env }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:

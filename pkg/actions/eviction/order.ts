@@ -7,11 +7,14 @@ import { compareText, isActive, type Task } from '../../model/task.ts';
 /** Of one priority, this many jobs are compared at a time, the latest to be admitted first. */
 const BATCH = 1000;
 
-/** One elastic member or, without a task, all the rest of a gang. */
+/** One elastic member, with its subgroup if that cannot do without it, or, without a task, all the rest of a gang. */
 export interface Candidate {
   readonly job: Job;
   readonly task?: Task;
 }
+
+/** The items of a price up to the number of pods. Those after it only break ties. */
+export const HARM_ITEMS = 5;
 
 /** It keeps what it finds out about each job, so it serves one plan. */
 export class Prices {
@@ -19,7 +22,8 @@ export class Prices {
 
   /** The job runs on without it. A pod that owns others would take them along. */
   isSpare(task: Task): boolean {
-    return task.job!.canSpare(task) && !this.#of(task.job!).owners.has(task.uid);
+    const job = task.job!;
+    return job.canSpare(task) && !job.goingWith(task).some(({ uid }) => this.#of(job).owners.has(uid));
   }
 
   /** The job's priority, whether a pod owns others, the pods' priority, whether a gang stops, the pods, the work lost. */
@@ -28,7 +32,15 @@ export class Prices {
     for (const { job, task } of candidates) {
       const { owners, priority } = this.#of(job);
       const items = task
-        ? [job.priority, 0, task.priority, 0, price[4]! + 1, -(job.record.admittedAt ?? 0), -task.ordinal]
+        ? [
+            job.priority,
+            0,
+            task.priority,
+            0,
+            price[4]! + job.goingWith(task).length,
+            -(job.record.admittedAt ?? 0),
+            -task.ordinal,
+          ]
         : [
             job.priority,
             owners.size > 0 ? 1 : 0,

@@ -8,6 +8,7 @@ import { planKey } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import { type PlannedEviction, Transaction } from '../../framework/transaction.ts';
 import type { Job } from '../../model/job.ts';
+import { unitsOf } from '../../model/minimum.ts';
 import { FOR_VICTIMS } from '../../model/reservation.ts';
 import { chargeOf, type Task } from '../../model/task.ts';
 import { listNodes } from '../../model/wait.ts';
@@ -42,7 +43,10 @@ export class Planner {
   /** Whether the nominated job would still start once its victims are gone. If not, its reservation ends. */
   review(job: Job): boolean {
     const session = this.#open();
-    const nominated = job.pendingTasks().filter((task) => task.nomination);
+    const nominated = unitsOf(
+      job,
+      job.pendingTasks().filter((task) => task.nomination),
+    ).flat();
     const trial = session.begin();
     const placements =
       nominated.length > 0 && !barred(job) ? tryOut(session, trial, job, nominated) : undefined;
@@ -120,8 +124,9 @@ export class Planner {
 
   /** Further members need not all start together, so fewer are tried if they cannot. */
   #plan(job: Job, policy: Policy, tasks: readonly Task[]): Plan | undefined {
-    for (let count = tasks.length; count > 0; count = job.ready ? count >> 1 : 0) {
-      const some = tasks.slice(0, count);
+    const units = unitsOf(job, tasks);
+    for (let count = units.length; count > 0; count = job.ready ? count >> 1 : 0) {
+      const some = units.slice(0, count).flat();
       const right = policy.rightOf(this.#session, job, chargeOf(some), false);
       const found = this.#withVictims(job, right, (victims) => plan(victims, some));
       if (found) return found;
@@ -147,7 +152,8 @@ export class Planner {
     const all = { claimant: job, evictions: [] as PlannedEviction[] };
     for (const victim of victims) {
       const message =
-        right!.explain(victim.job) + (victim.pods.size > 1 ? '; its whole gang is evicted' : '');
+        right!.explain(victim.job) +
+        (victim.pods.size > 1 ? `; its whole ${victim.whole ? 'gang' : 'subgroup'} is evicted` : '');
       // Otherwise it would hold quota that it has just been judged to have no right to.
       if (victim.whole) transaction.record(victim.job, BACK_TO_PENDING);
       for (const task of victim.pods.keys())

@@ -67,5 +67,16 @@ export const RECLAIM: Policy = {
     rightToReclaim(session, session.memo(borrowers), job, charge, admitting),
 };
 
-export const policiesOf = ({ actions }: Session): Policy[] =>
-  [PREEMPT, RECLAIM].filter(({ action }) => actions.includes(action));
+const variants = new WeakMap<(session: Session) => void, Policy>();
+
+/** An action that evicts by a variant of PREEMPT or RECLAIM, which `policiesOf` then gives in its place. */
+export function withPolicy(policy: Policy, evict: (session: Session, policy: Policy) => void) {
+  const run = (session: Session): void => evict(session, policy);
+  variants.set(run, policy);
+  return run;
+}
+
+export const policiesOf = ({ actions, steps }: Session): Policy[] =>
+  [PREEMPT, RECLAIM]
+    .filter(({ action }) => actions.includes(action))
+    .map((policy) => variants.get(steps[actions.indexOf(policy.action)]!) ?? policy);

@@ -11,7 +11,7 @@ import type { JobRecord } from '../../model/record.ts';
 import { chargeOf, isActive, type Task, type TaskFacts } from '../../model/task.ts';
 import type { Wait } from '../../model/wait.ts';
 import { occupants } from '../../placement/devices.ts';
-import { type Candidate, Prices } from './order.ts';
+import { type Candidate, HARM_ITEMS, Prices } from './order.ts';
 
 /** Whom one preemptor may evict. */
 export interface Right {
@@ -20,6 +20,8 @@ export interface Right {
   readonly queues: ReadonlySet<QueueInfo>;
   /** Only jobs of a lower priority than this. */
   readonly below: number;
+  /** It takes only the members that their jobs can spare. */
+  readonly sparesGangs?: boolean;
   /** The plugins that can narrow it. */
   readonly hook: 'preemptable' | 'reclaimable';
   /** Whether `freed` may go too, with the earlier victims gone, for a preemptor that lacks these resources. */
@@ -32,9 +34,17 @@ export interface Right {
 export interface Victim {
   readonly job: Job;
   readonly whole: boolean;
+  /** Its subgroup stayed whole without it. */
+  readonly ofWholeSubgroup: boolean;
   readonly price: readonly number[];
   readonly record: JobRecord;
   readonly pods: ReadonlyMap<Task, Pick<TaskFacts, 'state' | 'node' | 'assignment'>>;
+}
+
+/** The victim is a spare pod of a subgroup that has been taken since, and must not come back without it. */
+function wouldBeAlone({ job, pods, ofWholeSubgroup }: Victim): boolean {
+  const subgroup = ofWholeSubgroup && job.subgroups?.of([...pods.keys()][0]!);
+  return !!subgroup && subgroup.count.placed < subgroup.policy.size;
 }
 
 /** A candidate, by way of one of its pods on the node in question. */
@@ -42,6 +52,7 @@ type Local = Candidate & { readonly pod: Task };
 
 export class Victims implements Room {
   readonly chosen: Victim[] = [];
+  readonly harm = HARM_ITEMS;
   readonly #prices = new Prices();
   readonly #mayGoWhole = new Map<Job, boolean>();
 
@@ -69,25 +80,38 @@ export class Victims implements Room {
     );
   }
 
-  price(node: NodeInfo, lack: Amounts, task: Task): number[] | undefined {
-    const candidates = this.#on(node, task);
-    const blockers = this.#blockers(
-      node,
-      task,
-      candidates.map(({ pod }) => pod),
-    );
-    const covering =
-      blockers && coverOn(this.session, { node, task, lack }, candidates, ({ pod }) => pod, blockers);
-    // With room and devices to spare, it is kept off by a rule about some pod.
-    const needed = covering?.length === 0 ? candidates.slice(0, 1) : covering;
-    return needed?.length ? this.#priceOf(needed) : undefined;
+  price(lacks: ReadonlyMap<NodeInfo, Amounts>, task: Task): number[] | undefined {
+    const needed: Local[] = [];
+    for (const [node, lack] of lacks) {
+      const candidates = this.#on(node, task);
+      const blockers = this.#blockers(
+        node,
+        task,
+        candidates.map(({ pod }) => pod),
+      );
+      const covering =
+        blockers && coverOn(this.session, { node, task, lack }, candidates, ({ pod }) => pod, blockers);
+      // With room and devices to spare, it is kept off by a rule about some pod.
+      const here = covering?.length === 0 ? candidates.slice(0, 1) : covering;
+      if (!here?.length) return undefined;
+      needed.push(...here);
+    }
+    return this.#priceOf(needed);
   }
 
   #priceOf(needed: readonly Local[]): number[] {
-    const taken = [...new Set(needed.map(({ job }) => job))].flatMap((job): Candidate[] => {
-      const own = needed.filter((each) => each.job === job);
-      const spare = job.active + (job.succeeded?.size ?? 0) - job.minMember;
-      return own.length <= spare && own.every(({ task }) => task) ? own : [{ job }];
+    const byJob = new Map<Job, Local[]>();
+    for (const each of needed) if (!byJob.get(each.job)?.push(each)) byJob.set(each.job, [each]);
+    const taken = [...byJob].flatMap(([job, own]): Candidate[] => {
+      if (!own.every(({ task }) => task)) return [{ job }];
+      // A subgroup is priced once, however many of its pods are in the way.
+      const going = new Set<Task>();
+      const distinct: Local[] = [];
+      for (const each of own) {
+        if (!going.has(each.pod)) distinct.push(each);
+        for (const pod of job.goingWith(each.pod)) going.add(pod);
+      }
+      return job.canSpareAll([...going]) ? distinct : [{ job }];
     });
     return this.#prices.of(taken);
   }
@@ -153,7 +177,7 @@ export class Victims implements Room {
     const dearest = this.chosen.toReversed().sort((a, b) => compareItems(b.price, a.price));
     const goneWhole = new Set(dearest.filter(({ whole }) => whole).map(({ job }) => job));
     return dearest.filter((victim) => {
-      if (!victim.whole && goneWhole.has(victim.job)) return true;
+      if (!victim.whole && (goneWhole.has(victim.job) || wouldBeAlone(victim))) return true;
       const checkpoint = this.trial.checkpoint();
       this.session.spend(SUPPOSE_COST * victim.pods.size);
       for (const [task, facts] of victim.pods) this.trial.suppose(task, facts);
@@ -184,14 +208,24 @@ export class Victims implements Room {
 
   #take(candidate: Candidate, lacking: readonly string[]): boolean {
     const { job, task } = candidate;
-    const tasks = task ? [task] : [...job.tasks].filter(isActive);
+    if (!task && this.right.sparesGangs) return false;
+    const tasks = task ? job.goingWith(task) : [...job.tasks].filter(isActive);
     this.session.spend(10 * tasks.length);
     if (!tasks.every((each) => this.#isEvictable(each)) || !this.#withinBudgets(tasks)) return false;
     if (!this.right.allows(job, chargeOf(tasks), lacking)) return false;
     const pods = new Map(
       tasks.map((each) => [each, { state: each.state, node: each.node, assignment: each.assignment }]),
     );
-    this.suppose({ job, whole: !task, price: this.#prices.of([candidate]), record: job.record, pods });
+    const subgroup = task && job.subgroups?.of(task);
+    const ofWholeSubgroup = !!subgroup && subgroup.count.placed > subgroup.policy.size;
+    this.suppose({
+      job,
+      whole: !task,
+      ofWholeSubgroup,
+      price: this.#prices.of([candidate]),
+      record: job.record,
+      pods,
+    });
     return true;
   }
 
@@ -233,6 +267,7 @@ export class Victims implements Room {
 
   /** A member that must stay keeps its whole gang. */
   #canStop(job: Job): boolean {
+    if (this.right.sparesGangs) return false;
     if (job.active === 1) return true;
     if (!this.#mayGoWhole.has(job))
       this.#mayGoWhole.set(

@@ -83,8 +83,7 @@ export const networkTopology = z
   })
   .optional()
   .meta({
-    description:
-      'Keeps the pods close in the network. Rota does not place by topology: a hard one never starts.',
+    description: 'Keeps the pods close in the network, within one HyperNode.',
     ...rules([
       '!has(self.highestTierAllowed) || !has(self.highestTierName)',
       'set highestTierAllowed or highestTierName, not both',

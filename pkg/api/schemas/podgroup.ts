@@ -37,7 +37,9 @@ const spec = z.object({
   subGroupPolicy: z
     .array(subGroupPolicy)
     .optional()
-    .describe('Gangs within the gang. Rota does not schedule a group that has any, and says so.'),
+    .describe(
+      'Gangs within the gang. Each starts whole, and is evicted whole. A pod follows the first policy that it matches.',
+    ),
 });
 
 const condition = z.object({

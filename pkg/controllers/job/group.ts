@@ -95,16 +95,28 @@ function minResources(run: Run, parts: Part[]): Amounts {
   return total;
 }
 
-/** Partitions add nothing to a gang that needs all its pods anyway, unless they must be placed by topology. */
-function subGroupsOf({ blueprint }: Run): PodGroupSpec['subGroupPolicy'] {
-  const policies = blueprint.tasks.flatMap(({ name, partitionPolicy, minAvailable, replicas }) => {
+/** Partitions add nothing to a gang that needs all its pods anyway, unless they are placed by topology. */
+function subGroupsOf(run: Run, parts: Part[]): PodGroupSpec['subGroupPolicy'] {
+  const policies = parts.flatMap(({ task, replicas, unseen }) => {
+    const { name, partitionPolicy, members } = task;
     if (!partitionPolicy) return [];
-    const { partitionSize, minPartitions = 0, networkTopology } = partitionPolicy;
-    if (blueprint.perTask && minAvailable === replicas && networkTopology?.mode !== 'hard') return [];
+    const { totalPartitions, partitionSize, minPartitions = 0, networkTopology } = partitionPolicy;
+    if (run.blueprint.perTask && task.minAvailable === task.replicas && !networkTopology) return [];
+    // Members that will never have a pod again must not keep the rest of their partition waiting.
+    const isLeft = (member: string): boolean =>
+      replicas === task.replicas ||
+      !(
+        run.ledger.failed.has(member) ||
+        (unseen > 0 && run.ledger.succeeded.has(member) && !run.pods.has(member))
+      );
+    const sizes = Array.from(
+      { length: totalPartitions },
+      (_, index) => members.slice(index * partitionSize, (index + 1) * partitionSize).filter(isLeft).length,
+    ).filter((size) => size > 0);
     return {
       name,
-      subGroupSize: partitionSize,
-      minSubGroups: minPartitions,
+      subGroupSize: sizes.reduce((least, size) => Math.min(least, size), partitionSize),
+      minSubGroups: Math.max(0, minPartitions - (totalPartitions - sizes.length)),
       labelSelector: { matchLabels: { [TASK_SPEC]: name } },
       matchLabelKeys: [PARTITION_ID],
       ...(networkTopology && { networkTopology }),
@@ -146,7 +158,7 @@ export function desiredGroup(run: Run, held: Task[]): Draft<PodGroup> {
       minTaskMember: Object.fromEntries(released.map((part) => [part.task.name, part.minimum])),
       minResources: toResourceList(minResources(run, parts)),
       networkTopology: spec.networkTopology,
-      subGroupPolicy: subGroupsOf(run),
+      subGroupPolicy: subGroupsOf(run, released),
     },
   };
 }

@@ -54,7 +54,6 @@ export function checkSpec({ spec, tasks, replicas, minAvailable }: Blueprint): v
 export function noticesOf({ metadata, spec, tasks, replicas }: Blueprint): string[] {
   const levels = [spec, ...spec.tasks];
   const policies = levels.flatMap((level) => level.policies ?? []);
-  const topologies = [spec.networkTopology, ...tasks.map((task) => task.partitionPolicy?.networkTopology)];
   const slotMarks = [
     metadata.annotations,
     metadata.labels,
@@ -67,7 +66,6 @@ export function noticesOf({ metadata, spec, tasks, replicas }: Blueprint): strin
         slotMarks.some((marks) => marks?.[SLOTS]),
       `${SLOTS} counts only as an annotation of a task's template`,
     ],
-    [topologies.some((topology) => topology?.mode === 'soft'), 'Rota does not act on a soft networkTopology'],
     [tasks.some((task) => (task.topologyPolicy || 'none') !== 'none'), 'Rota does not act on topologyPolicy'],
     [levels.some((level) => level.maxRetry === 0), 'maxRetry 0 means the default, 3: set 1 for no retry'],
     [

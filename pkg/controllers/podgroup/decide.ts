@@ -6,6 +6,7 @@ import { type Amounts, addAmounts } from '../../api/requests.ts';
 import type { PodGroup } from '../../api/scheduling.ts';
 import { podSlots } from '../../api/slots.ts';
 import { QUEUE_ANNOTATION } from '../../api/tenancy.ts';
+import { type NetworkTopology, TOPOLOGY_MODE, TOPOLOGY_TIER } from '../../api/topology.ts';
 import type { Draft } from '../../kube/client.ts';
 import { inherit, pick } from '../groups.ts';
 import { admissionCharge, toResourceList } from '../min-resources.ts';
@@ -66,6 +67,20 @@ function chargeOf(roles: Pick<Role, 'template' | 'count'>[], minMember: number):
   return total;
 }
 
+/** The topology that the annotations ask for, or what is wrong with them. */
+function readTopology(
+  mode: string | undefined,
+  tier: string | undefined,
+): NetworkTopology | string | undefined {
+  if (mode === undefined && tier === undefined) return undefined;
+  const word = mode?.toLowerCase() || 'hard';
+  if (word !== 'hard' && word !== 'soft')
+    return `${TOPOLOGY_MODE} is "${word.slice(0, 64)}", and must be hard or soft`;
+  if (tier !== undefined && !/^\d{1,9}$/.test(tier))
+    return `${TOPOLOGY_TIER} is "${tier.slice(0, 64)}", and must be a whole number`;
+  return { mode: word, ...(tier !== undefined && { highestTierAllowed: Number(tier) }) };
+}
+
 /** The group's owner is the pods' own, unless they are part of a set. */
 export function decide(
   pods: Pod[],
@@ -86,6 +101,12 @@ export function decide(
     const message = `${MIN_MEMBER} is "${size.slice(0, 64)}", which is not a whole number: new pods wait until it is`;
     return { note: warning('InvalidMinMember', message) };
   }
+  const networkTopology = readTopology(
+    setting(TOPOLOGY_MODE, pod, workload),
+    setting(TOPOLOGY_TIER, pod, workload),
+  );
+  if (typeof networkTopology === 'string')
+    return { note: warning('InvalidTopology', `${networkTopology}: new pods wait until it is`) };
   const minMember = Math.max(1, Number(size));
   const roles = workload ? rolesOf(workload) : [];
   const marks = { ...pod.metadata.annotations, ...workload?.metadata.annotations };
@@ -107,6 +128,7 @@ export function decide(
         minMember,
         queue: setting(QUEUE_ANNOTATION, pod, workload) || DEFAULT_QUEUE,
         priorityClassName: pod.spec.priorityClassName,
+        ...(networkTopology && { networkTopology }),
         minResources: toResourceList(
           chargeOf(roles.length > 0 ? roles : [{ template: pod, count: minMember }], minMember),
         ),

@@ -32,12 +32,19 @@ export function drainedRoom(session: Session, trial: Transaction, job: Job): Omi
     draining(occupants(node, task, session.cluster), job, (task) => 2 * now - (task.startedAt ?? now));
   return {
     removable: (node) => others(node).map(({ task }) => task),
-    price(node, lack, task) {
-      const leaving = coverOn(session, { node, task, lack }, others(node, task), (other) => other.task);
-      const displaces = [...node.reserved].some(
-        (room) => room.job !== job && room.job.priority === job.priority,
-      );
-      return leaving && [Number(displaces), Math.max(now, leaving.at(-1)?.end ?? now), leaving.length];
+    harm: 2,
+    price(lacks, task) {
+      let [displaces, end, pods] = [false, now, 0];
+      for (const [node, lack] of lacks) {
+        const leaving = coverOn(session, { node, task, lack }, others(node, task), (other) => other.task);
+        if (!leaving) return undefined;
+        displaces ||= [...node.reserved].some(
+          (room) => room.job !== job && room.job.priority === job.priority,
+        );
+        end = Math.max(end, leaving.at(-1)?.end ?? now);
+        pods += leaving.length;
+      }
+      return [Number(displaces), end, pods];
     },
     clear: (node, task) =>
       others(node, task).some((other) => {

@@ -51,7 +51,6 @@ test.each([
 
 test.each([
   ['Rota does not act on topologyPolicy', [task('a', 1, { topologyPolicy: 'restricted' })]],
-  ['Rota does not act on a soft networkTopology', undefined, { networkTopology: { mode: 'soft' } }],
   ['Rota does not act on the plugin hcclrank', undefined, { plugins: { hcclrank: [] } }],
   ['plugin svc has no argument --typo', undefined, { plugins: { svc: ['--typo'] } }],
   ['a PodPending policy has no effect without a timeout', undefined, { policies: [abortOn('PodPending')] }],

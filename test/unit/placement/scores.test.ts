@@ -118,29 +118,17 @@ describe('a pod that is resized in place', () => {
 });
 
 describe('what Rota does not support', () => {
-  test.each([
-    ['spec.resourceClaims', { resourceClaims: [{ name: 'gpu', resourceClaimName: 'gpu' }] }],
-    ['spec.networkTopology', { group: { networkTopology: { mode: 'hard', highestTierAllowed: 1 } } }],
-    ['spec.subGroupPolicy', { group: { subGroupPolicy: [{ name: 'part', subGroupSize: 2 }] } }],
-  ])('stays pending, with a message that names %s', (field, options) => {
-    const w = world()
-      .apply(nodes(1), gang('a', 2, options), gang('b', 1))
-      .advance('1h');
-    expect(w.bound()).toEqual(['b-0']);
-    const said = { reason: 'Unsupported', message: expect.stringContaining(field) };
-    expect([w.waitOf('a'), w.podCondition('a-1')]).toMatchObject([said, said]);
-  });
-
-  test('a soft networkTopology runs, with one warning', () => {
-    const group = { networkTopology: { mode: 'soft' } };
-    const w = world()
-      .apply(gang('a', 2, { group }))
-      .advance()
-      .apply(nodes(1))
-      .advance();
-    expect(w.bound()).toHaveLength(2);
-    expect(w.events.filter(({ message }) => message.includes('networkTopology'))).toHaveLength(1);
-  });
+  test.each([['spec.resourceClaims', { resourceClaims: [{ name: 'gpu', resourceClaimName: 'gpu' }] }]])(
+    'stays pending, with a message that names %s',
+    (field, options) => {
+      const w = world()
+        .apply(nodes(1), gang('a', 2, options), gang('b', 1))
+        .advance('1h');
+      expect(w.bound()).toEqual(['b-0']);
+      const said = { reason: 'Unsupported', message: expect.stringContaining(field) };
+      expect([w.waitOf('a'), w.podCondition('a-1')]).toMatchObject([said, said]);
+    },
+  );
 
   test("Volcano's arguments for it load, with a warning each", () => {
     const predicates = {

@@ -218,7 +218,7 @@ describe('passes', () => {
     const w = cluster(8, { 'jobs-per-pass': 5, 'min-jobs-per-user': 5 });
     const counts = passes(w, 'a');
     w.apply(
-      jobsOf('a', 10, { group: { subGroupPolicy: [{ name: 'x' }] } }),
+      jobsOf('a', 10, { group: { subGroupPolicy: [{ name: 'x', minSubGroups: 1 }] } }),
       singles('z', 1, { namespace: 'a' }),
     );
     w.advance();

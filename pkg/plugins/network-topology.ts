@@ -1,0 +1,144 @@
+/** Lets `placeGroup` place gangs by HyperNodes, and packs the other pods so that domains stay whole. */
+import { HyperNodes, TOPOLOGY_PLUGIN } from '../api/topology.ts';
+import { hasTopology } from '../framework/levels.ts';
+import { boolean, definePlugin, names, number } from '../framework/plugin.ts';
+import type { Session } from '../framework/session.ts';
+import { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
+import type { Shape } from '../model/shape.ts';
+import { byLabels, type Trait } from '../placement/regions.ts';
+import type { Scorer } from '../placement/rules.ts';
+import { topologyOf } from '../topology/of-cluster.ts';
+import { describeSpan } from '../topology/span.ts';
+import { Sums } from '../topology/sums.ts';
+import type { Domain, Topology } from '../topology/tree.ts';
+import { withResourceWeights } from './resource-weights.ts';
+
+const PREFIX = 'hypernode.binpack';
+const LIST = `${PREFIX}.resources`;
+
+/** As in Volcano, a negative number stands for the default. */
+const amount = (initial: number, description: string) =>
+  number()
+    .transform((value) => (value < 0 ? initial : value))
+    .prefault(initial)
+    .describe(description);
+
+const known = {
+  weight: amount(1, 'The weight of its score for pods without a topology.'),
+  'hypernode.binpack.cpu': amount(1, "The weight of CPU in a domain's fullness."),
+  'hypernode.binpack.memory': amount(1, 'The weight of memory.'),
+  'hypernode.binpack.resources': names
+    .prefault('')
+    .describe(
+      `Resources with the weight ${LIST}.<name>. Any other that a pod asks for, such as GPUs, has the weight 1.`,
+    ),
+  'hypernode.binpack.normal-pod.enable': boolean
+    .prefault(true)
+    .describe('Pods without a topology prefer full domains, and nodes that are in none.'),
+  'hypernode.binpack.normal-pod.fading': amount(
+    0.8,
+    'For those, each tier counts this much of the one below.',
+  ),
+  'hypernode.gradient.evict.max-hypernodes': amount(
+    8,
+    'No effect: every domain is priced before one is cleared.',
+  ),
+};
+
+/** What is kept for one tree. */
+class Loads {
+  readonly #sums = new Map<string, { used: Sums; offered: Float64Array }>();
+  /** The tiers that have HyperNodes, lowest first. */
+  readonly tiers: number[];
+  /** Nodes in the same domains get the same score. */
+  readonly trait: Trait;
+
+  constructor(
+    readonly topology: Topology,
+    readonly nodes: Session['cluster']['nodes'],
+  ) {
+    this.tiers = [...new Set(topology.domains.slice(0, -1).map(({ tier }) => tier))].sort((a, b) => a - b);
+    this.trait = { name: 'domains', of: (node) => topology.around(node).map(({ index }) => index) };
+  }
+
+  of(resource: string): { used: Float64Array; offered: Float64Array } {
+    const sums = (column: 'used' | 'offered'): Sums =>
+      new Sums(this.topology, this.nodes, (node) => (node.schedulable ? node.meter(resource)[column] : 0));
+    if (!this.#sums.has(resource))
+      this.#sums.set(resource, { used: sums('used'), offered: sums('offered').current() });
+    const { used, offered } = this.#sums.get(resource)!;
+    return { used: used.current(), offered };
+  }
+}
+
+export const networkTopology = definePlugin({
+  name: TOPOLOGY_PLUGIN,
+  description: "Places gangs on the network's topology, and packs other pods so that its domains stay whole.",
+  args: withResourceWeights(TOPOLOGY_PLUGIN, known, LIST, amount(1, '')),
+  create(given) {
+    const weights = new Map([
+      ['pods', 0],
+      ['cpu', given['hypernode.binpack.cpu']],
+      ['memory', given['hypernode.binpack.memory']],
+      ...given[LIST].map(
+        (resource) => [resource, amount(1, '').parse(given[`${LIST}.${resource}`])] as const,
+      ),
+    ]);
+    let kept: Loads | undefined;
+    const loadsOf = ({ cluster }: Session): Loads => {
+      const topology = topologyOf(cluster);
+      if (kept?.topology !== topology) kept = new Loads(topology, cluster.nodes);
+      return kept;
+    };
+
+    /** How full a domain would be with the pod, from 0 to 1. */
+    function fullness({ requests }: Shape, session: Session): (domain: Domain) => number {
+      const loads = loadsOf(session);
+      const parts = [...requests]
+        .map(([resource, asked]) => ({ resource, asked, weight: weights.get(resource) ?? 1 }))
+        .filter(({ weight }) => weight > 0)
+        .map((part) => ({ ...part, ...loads.of(part.resource) }));
+      const total = parts.reduce((sum, { weight }) => sum + weight, 0);
+      return ({ index }) => {
+        let sum = 0;
+        for (const { used, offered, asked, weight } of parts)
+          sum += (weight / total) * Math.min(1, (used[index]! + asked) / offered[index]!);
+        return sum;
+      };
+    }
+
+    function packing(shape: Shape, session: Session): Scorer {
+      const { topology, tiers, trait } = loadsOf(session);
+      const of = fullness(shape, session);
+      const fading = tiers.map((_, level) => given['hypernode.binpack.normal-pod.fading'] ** level);
+      const max = 100 * given.weight;
+      const scale = max / fading.reduce((sum, each) => sum + each, 0);
+      // A tier at which the node is in no domain counts as full.
+      const score = (node: NodeInfo): number => {
+        const domains = topology.around(node);
+        let lost = 0;
+        for (const [level, tier] of tiers.entries()) {
+          const domain = domains.find((each) => each.tier === tier);
+          if (domain) lost += fading[level]! * (1 - of(domain));
+        }
+        return max - scale * lost;
+      };
+      return byLabels([trait], { score, max });
+    }
+
+    const packs = given['hypernode.binpack.normal-pod.enable'] && given.weight > 0;
+    return {
+      domainScorer: fullness,
+      taskScorers: ({ job, shape }, session) =>
+        packs && session.cluster.objects(HyperNodes).size > 0 && !shape.bestEffort && !hasTopology(job!)
+          ? [packing(shape, session)]
+          : undefined,
+      explain(job, { cluster }) {
+        if (!(job instanceof Job) || !hasTopology(job)) return [];
+        const topology = topologyOf(cluster);
+        return job.active > 0 && !topology.flat ? [describeSpan(topology, job)] : [];
+      },
+    };
+  },
+});
