@@ -1,9 +1,10 @@
 /** The table of `rota get topology`: each domain below its parent, with what is free in it. */
+
+import { toUnits } from '../api/overview.ts';
 import { describeAmount } from '../api/quantity.ts';
 import type { Session } from '../framework/session.ts';
 import { type DomainView, viewTopology } from '../topology/view.ts';
 import type { Listing } from './listings.ts';
-import { units } from '../actions/eviction/planner.ts';
 
 /** Of any vendor, and parts of a card too. */
 const isGpu = (resource: string): boolean => /\/(gpu|mig-.+)$/.test(resource);
@@ -21,8 +22,8 @@ function entriesOf(view: DomainView, depth: number, parent?: string): Listing['e
   const item = {
     ...facts,
     parent,
-    allocatable: units(new Map(Object.entries(allocatable))),
-    free: units(new Map(Object.entries(free))),
+    allocatable: toUnits(new Map(Object.entries(allocatable))),
+    free: toUnits(new Map(Object.entries(free))),
   };
   const row = [
     // The row above names the parent.

@@ -40,7 +40,11 @@ async function list(
   if (kind === 'jobflow') return listFlows(await readFlows(client, { namespace }), Date.now(), !namespace);
   if (kind === 'pod') return getPods(client, namespace, options);
   try {
-    const { scheduler, unevaluated } = await takeSnapshot(client, options, kind !== 'node' && kind !== 'topology');
+    const { scheduler, unevaluated } = await takeSnapshot(
+      client,
+      options,
+      kind !== 'node' && kind !== 'topology',
+    );
     if (unevaluated) warn(`not evaluated, as only the scheduler has the code: ${unevaluated.join(', ')}`);
     return FROM_MODEL[kind](scheduler.engine.view(Date.now()));
   } catch (error) {
