@@ -59,9 +59,12 @@ export function runAgenda(
       if (!lane.resuming || earlier?.jobs.has(job)) left.add(job);
     }
   };
-  const queues = new TinyQueue(buildLanes(session, jobs, earlier), (a, b) =>
-    session.compareTurns(a.lanes.peek()!.jobs.peek()!, b.lanes.peek()!.jobs.peek()!),
-  );
+  const inOrder = (entries: ReturnType<typeof buildLanes>) =>
+    new TinyQueue(entries, (a, b) =>
+      session.compareTurns(a.lanes.peek()!.jobs.peek()!, b.lanes.peek()!.jobs.peek()!),
+    );
+  let queues = inOrder(buildLanes(session, jobs, earlier));
+  const shifts = session.tiers.all('queueOrderShifts').some((hook) => hook());
   const examined = new Set<Job>();
   /** In each queue, the first lane to spend its budget. */
   const spent = new Map<QueueInfo, Lane>();
@@ -96,6 +99,10 @@ export function runAgenda(
       if (lane.jobs.length > 0) entry.lanes.push(lane);
     }
     if (entry.lanes.length > 0) queues.push(entry);
+    if (shifts && !job.wait) {
+      queues = inOrder(queues.data);
+      session.spend(20 * queues.length);
+    }
   }
   for (const { lanes } of queues.data) lanes.data.forEach(leave);
   return { jobs: left, everywhere: queues.length > 0 && left.size > 0, stalls };

@@ -38,6 +38,8 @@ export interface Hooks {
   queueTurn?(a: Job, b: Job, session: Session): number;
   /** @internal What each queue now uses beyond its share, for the record of past use. The first answer counts. */
   queuesBorrow?(session: Session): ReadonlyMap<QueueInfo, Amounts>;
+  /** @internal True if what one queue gets can change the order of two others, as in a tree. */
+  queueOrderShifts?(): boolean;
   /** May depend on what the two jobs use, and on what their lanes use. */
   jobOrder?(a: Job, b: Job, session: Session): number;
   taskOrder?(a: Task, b: Task, session: Session): number;
@@ -122,6 +124,7 @@ export const HOOK_NAMES = Object.keys({
   queueOrder: true,
   queueTurn: true,
   queuesBorrow: true,
+  queueOrderShifts: true,
   jobOrder: true,
   taskOrder: true,
   jobLane: true,

@@ -159,6 +159,7 @@ export function hierarchyHooks(): Hooks {
       const [one, other] = [ours, theirs].map((path) => standings(session).get(path[fork]!));
       return one && other ? Number(one.saturated) - Number(other.saturated) || one.level - other.level : 0;
     },
+    queueOrderShifts: () => true,
     queueShare: shareOf,
     queueDeserved: shareOf,
     metrics: (session) =>

@@ -1,7 +1,10 @@
 /** Caps on what a queue's pods may request within each group of nodes. */
 import { NODE_GROUP, NODE_GROUP_LIMITS } from '../api/names.ts';
+import { describeAmount } from '../api/quantity.ts';
 import { parseAmounts } from '../api/requests.ts';
 import type { Hooks } from '../framework/hooks.ts';
+import type { Session } from '../framework/session.ts';
+import { abstain, reject, type Vote } from '../framework/votes.ts';
 import { type Amounts, describeAmounts, NOTHING, Total } from '../model/amounts.ts';
 import type { Tally } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
@@ -74,6 +77,31 @@ const exceeds = (limit: Amounts, asked: Amounts, used: Amounts): boolean =>
   [...limit].some(
     ([resource, most]) => asked.has(resource) && asked.get(resource)! + (used.get(resource) ?? 0) > most,
   );
+
+const verdicts = (): Map<Job, Vote> => new Map();
+
+/** Refuses a gang whose smallest members need more than the limits of all its queue's `groups` together. */
+export function withinAllLimits(job: Job, groups: readonly string[], session: Session): Vote {
+  const limits = limitsOf(job.queue!);
+  if (!(limits instanceof Map) || job.ready) return abstain;
+  const judge = (): Vote => {
+    const pending = job.pendingTasks();
+    for (const resource of limits.get(groups[0]!)?.keys() ?? []) {
+      const most = [...new Set(groups)].reduce(
+        (sum, group) => sum + (limits.get(group)?.get(resource) ?? Infinity),
+        0,
+      );
+      const sizes = pending.map(({ shape }) => shape.requests.get(resource) ?? 0).sort((a, b) => a - b);
+      const needed = sizes.slice(0, job.lacks('placed')).reduce((sum, size) => sum + size, 0);
+      if (needed <= most) continue;
+      const message = `the node groups of queue "${job.queue!.name}" allow too little ${resource}: limit ${describeAmount(resource, most)}, ${describeAmount(resource, needed)} wanted`;
+      return reject('QueueTooSmall', message, { retryOn: [], hopeless: true, unplaceable: true });
+    }
+    return abstain;
+  };
+  const known = session.memo(verdicts);
+  return known.get(job) ?? known.set(job, judge()).get(job)!;
+}
 
 export const limitHooks: Hooks = {
   sessionOpen(session) {

@@ -4,7 +4,7 @@ import { NODE_GROUP } from '../api/names.ts';
 import { boolean, definePlugin } from '../framework/plugin.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { QueueInfo } from '../model/queue.ts';
-import { groupOf, limitHooks } from './nodegroup-limits.ts';
+import { groupOf, limitHooks, withinAllLimits } from './nodegroup-limits.ts';
 
 /** Undefined if the queue names no group. */
 function listsOf({ object }: QueueInfo) {
@@ -17,6 +17,13 @@ function listsOf({ object }: QueueInfo) {
   };
   return Object.values(lists).some((list) => list.length > 0) ? lists : undefined;
 }
+
+const openIn = (lists: ReturnType<typeof listsOf>): string[] =>
+  lists
+    ? [...lists.required, ...lists.preferred, ...lists.avoided].filter(
+        (group) => !lists.forbidden.includes(group),
+      )
+    : [];
 
 export const nodeGroup = definePlugin({
   name: 'nodegroup',
@@ -34,15 +41,14 @@ export const nodeGroup = definePlugin({
       (flags.enableHierarchy ? queue.path : [queue]).map(listsOf).find(Boolean);
     return {
       ...limitHooks,
+      taskValid: ({ job }, session) => withinAllLimits(job!, openIn(groupsOf(job!.queue!)), session),
       queueFilters(queue) {
         const lists = groupsOf(queue);
         if (!lists) {
           const reason = `closed by the plugin nodegroup to a queue without spec.affinity`;
           return [{ reason, allows: (node) => !strict && !groupOf(node), mask: 'no node group' }];
         }
-        const open = [...lists.required, ...lists.preferred, ...lists.avoided].filter(
-          (group) => !lists.forbidden.includes(group),
-        );
+        const open = openIn(lists);
         return [
           {
             reason: 'outside the node groups of its queue',

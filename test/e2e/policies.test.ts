@@ -1,12 +1,14 @@
 /** The examples of the policy plugins, run as their headers say. */
 import { readFileSync } from 'node:fs';
-import { beforeEach, expect, test } from 'vitest';
+import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { Nodes, Pods } from '../../pkg/api/core.ts';
+import { QUEUE_GATE } from '../../pkg/api/names.ts';
 import { PodGroups } from '../../pkg/api/scheduling.ts';
 import { useCluster } from '../support/e2e.ts';
 import { jobStories } from '../support/job-stories.ts';
 import { gang, queue } from '../support/objects.ts';
 import { slotGang } from '../support/policies.ts';
+import { startPrometheus } from '../support/prometheus.ts';
 import { configWith } from '../support/world.ts';
 
 const cluster = useCluster();
@@ -132,4 +134,53 @@ test('together: a gang that fits no slot node is requeued, and two users share t
     .filter(isLive)
     .map(({ metadata, spec }) => `${metadata.name[0]} ${spec.nodeName}`);
   expect(placed.sort()).toEqual(['p node-2', 'y node-0', 'y node-1', 'z node-0', 'z node-1']);
+});
+
+test('usage: pods avoid the nodes that a real Prometheus calls busy, also while it is down', async () => {
+  const prometheus = await startPrometheus({
+    'node-0': { cpu: 0.9, memory: 0.1 },
+    'node-1': { cpu: 0.1, memory: 0.95 },
+    'node-2:9100': { cpu: 0.5, memory: 0.5 },
+  });
+  onTestFinished(prometheus.stop);
+  const metrics = { type: 'prometheus', address: prometheus.address, interval: '1s' };
+  const scheduler = await cluster.startScheduler({ config: { ...configWith({ usage: {} }), metrics } });
+  await expect.poll(() => scheduler.metric('rota_usage_nodes', { state: 'overloaded' })).toBe(2);
+  await prometheus.server.stop();
+  await expect.poll(() => scheduler.logs()).toContain('cannot measure the load of nodes');
+
+  await cluster.apply(gang('calm', 2, { cpu: 1 }));
+  for (const name of ['calm-0', 'calm-1'])
+    await expect.poll(async () => (await cluster.get(Pods, name)).spec.nodeName).toBe('node-2');
+  await expect
+    .poll(() => scheduler.metric('volcano_e2e_job_scheduling_duration', { job_name: 'calm' }))
+    .toBeGreaterThan(0);
+  scheduler.setConfig(configWith({ usage: {} }));
+  await expect.poll(() => scheduler.metric('rota_usage_nodes', { state: 'unmeasured' })).toBe(3);
+});
+
+test('the queue-allocation gate is lifted for a bind or to ask for nodes', async () => {
+  const annotations = { [QUEUE_GATE]: 'true', 'volcano.sh/resource-group': 'x' };
+  const gated = (name, options) =>
+    gang(name, 1, {
+      cpu: 2,
+      queue: 'gated',
+      annotations,
+      schedulingGates: [{ name: QUEUE_GATE }],
+      ...options,
+    });
+  await cluster.apply(queue('gated', { capability: { cpu: 3 } }), gated('first'));
+  await cluster.startScheduler({ args: ['--feature-gates=SchedulingGatesQueueAdmission=true'] });
+  const conditionOf = async (name) =>
+    (await cluster.get(Pods, name)).status.conditions.find(({ type }) => type === 'PodScheduled');
+  await expect
+    .poll(() => conditionOf('first-0'))
+    .toMatchObject({ status: 'True', lastTransitionTime: expect.any(String) });
+  await hears('first-0', /NoEffect: volcano.sh\/resource-group has no effect/);
+
+  await cluster.apply(gated('full'), gated('elsewhere', { cpu: 1, nodeSelector: { pool: 'new' } }));
+  await expect.poll(() => conditionOf('elsewhere-0')).toMatchObject({ reason: 'Unschedulable' });
+  expect(await conditionOf('full-0')).toMatchObject({ reason: 'SchedulingGated' });
+  await cluster.finishPod('first-0');
+  await expect.poll(() => conditionOf('full-0')).toMatchObject({ status: 'True' });
 });

@@ -1,12 +1,13 @@
 /** What the API objects say. Nothing here reads the scheduler's model. */
 import { Pods } from '../../../pkg/api/core.ts';
-import { GROUP_NAME } from '../../../pkg/api/names.ts';
+import { GROUP_NAME, QUEUE_GATE } from '../../../pkg/api/names.ts';
 import { parseAmounts, podRequests } from '../../../pkg/api/requests.ts';
 import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
 
 export const nameOf = ({ metadata }) => metadata.name;
 export const groupNameOf = ({ metadata }) => metadata.annotations?.[GROUP_NAME];
-export const isGated = ({ spec }) => spec.schedulingGates?.length > 0;
+/** The scheduler lifts the queue gate itself. */
+export const isGated = ({ spec }) => !!spec.schedulingGates?.some(({ name }) => name !== QUEUE_GATE);
 
 const hasEnded = ({ status }) => status?.phase === 'Succeeded' || status?.phase === 'Failed';
 export const isLive = (pod) => !hasEnded(pod) && !pod.metadata.deletionTimestamp;

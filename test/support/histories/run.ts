@@ -39,6 +39,7 @@ export class Run {
     for (const feature of FEATURES) feature.configure?.(this.config, this.settings);
     this.world = world({
       config: JSON.stringify(this.config),
+      queueGates: true,
       watchLag: this.settings.flakyApi && FLAKY_WATCH_LAG,
     });
     this.#watchers = checks

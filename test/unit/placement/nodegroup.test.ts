@@ -102,13 +102,14 @@ describe('nodegroup-resource-limits', () => {
     expect(w.apply(job('later', 1)).advance('1m').bound()).toEqual(['top-0', 'top-1']);
   });
 
-  test('a pod beyond the limit can never run', () => {
-    expect(
-      limited()
-        .apply(job('j', 1, { cpu: 5 }))
-        .advance()
-        .waitOf('j').reason,
-    ).toBe('NoNodeFits');
+  test('a gang beyond the limit is told so, and holds up nobody', () => {
+    const w = limited().patch(Queues, 'q', { spec: { dequeueStrategy: 'fifo' } });
+    w.apply(job('big', 3), job('next', 2)).advance();
+    expect(w.waitOf('big')).toMatchObject({
+      reason: 'QueueTooSmall',
+      message: expect.stringContaining('limit 4, 6 wanted'),
+    });
+    expect(w.bound()).toEqual(['next-0', 'next-1']);
   });
 
   test.each(['{a: 1}', '{"a": 4}', '{"a": {"cpu": "four"}}'])(

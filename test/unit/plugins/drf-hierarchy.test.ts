@@ -27,6 +27,19 @@ test('each level is shared by weight', () => {
   expect(w.events.filter(({ reason }) => reason === 'Evict')).toEqual([]);
 });
 
+test('a branch gets no more for having many queues', () => {
+  const many = Array.from({ length: 30 }, (_, index) => `q${index}`);
+  const queues = [under('root/solo', '1/1'), many.map((name) => under(`root/many/${name}`, '1/1/1'))];
+  const w = start(
+    { cpu: 60 },
+    queues,
+    backlog('solo', 60),
+    many.map((name) => backlog(name, 2)),
+  ).advance();
+  expect(running(w, 'solo')).toEqual([30]);
+  expect(w.events.filter(({ reason }) => reason === 'Evict')).toEqual([]);
+});
+
 test('a sibling that has all the GPUs does not cost a queue its cores', () => {
   const queues = [
     under('root/left', '1/1'),

@@ -11,6 +11,7 @@ import { pools } from './pools.ts';
 import { queues } from './queues.ts';
 import { restarts } from './restarts.ts';
 import { selectors } from './selectors.ts';
+import { volcanoPlugins } from './volcano-plugins.ts';
 
 type Fields = Record<string, Arbitrary<unknown>>;
 /** A generated record, a manifest, or the options of a builder in `objects.ts`. */
@@ -58,6 +59,7 @@ export const FEATURES: Feature[] = [
   selectors,
   antiAffinity,
   pools,
+  volcanoPlugins,
   restarts,
   flakyApi,
 ];
