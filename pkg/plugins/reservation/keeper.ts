@@ -208,6 +208,8 @@ export class Keeper {
     if (!before || !isSame(before, after)) transaction.update(job, { reservation: after });
     transaction.commit();
     const nodes = [...room.keys()].sort(session.compareTasks).map((task) => room.get(task)!.node.name);
+    // The room of younger jobs may now be in its way.
+    if (`${nodes}` !== `${readNotes(job).nodes ?? []}`) this.#changes++;
     writeNotes(session, job, { ...readNotes(job), nodes });
   }
 

@@ -257,3 +257,17 @@ test('reclaim spares a borrower that started from a reservation, until its shiel
   expect(w.advance('2m').evicted).toEqual(['big-0']);
   expect(w.phase('new')).toBe('Running');
 });
+
+test('a reservation is reviewed as soon as a senior one gets its pods, and with them its nodes', () => {
+  const [senior, ...pods] = high('senior', 2, { cpu: 8 });
+  const w = reserving({}, { proportion: false })
+    .apply(nodes(2, { cpu: 8 }), gang('old', 2, { cpu: 6 }))
+    .advance();
+  w.apply(gang('junior', 2, { cpu: 3 }))
+    .advance()
+    .apply(senior)
+    .advance('2m5s');
+  expect(note(w, 'junior')).toBeDefined();
+  w.apply(pods).advance();
+  expect([note(w, 'senior'), note(w, 'junior')]).toEqual(['node-0,node-1', undefined]);
+});
