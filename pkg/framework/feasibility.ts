@@ -22,21 +22,20 @@ export function assess(session: Session, job: Job): Pick<JobFacts, 'infeasible' 
 
 /** The charge of the pending pods for which the nodes would have no place beside the job's own. */
 function surplusOf(session: Session, job: Job): Amounts {
-  const placed = new Map<string, number>();
   const keyOf = ({ shape, role }: Task): string => `${role} ${[...shape.requests]}`;
-  for (const [task, ...rest] of kindsOf([...job.tasks].filter(isActive)))
-    placed.set(keyOf(task!), (placed.get(keyOf(task!)) ?? 0) + 1 + rest.length);
+  const placed = kindsOf([...job.tasks].filter(isActive));
   const beyond = kindsOf(job.pendingTasks()).flatMap((kind) => {
     const task = kind[0]!;
     if (unplaceable(session, task)?.hopeless) return kind;
     if (kind.length === 1) return [];
-    const own = placed.get(keyOf(task)) ?? 0;
+    const search = session.search(task);
+    // A member on a node that has since been cordoned, for example, takes none of the places that are left.
+    const own = placed
+      .flatMap((members) => (keyOf(members[0]!) === keyOf(task) ? members : []))
+      .filter(({ node }) => search.isEligible(node!)).length;
     const inDomain = mostInOneDomain(session, job, kind);
     const placesOn = (count: number): number =>
-      Math.min(
-        inDomain,
-        placesFor(kind, session.search(task).eligible(count), FREE_IF_EMPTY, session.cluster),
-      ) - own;
+      Math.min(inDomain, placesFor(kind, search.eligible(count), FREE_IF_EMPTY, session.cluster)) - own;
     return placesOn(kind.length + own) >= kind.length ? [] : kind.slice(Math.max(0, placesOn(Infinity)));
   });
   return chargeOf(beyond);

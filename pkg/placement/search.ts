@@ -114,17 +114,24 @@ export class Search {
     return list.filter((node, index) => scores[index] !== EXCLUDED && allowedBy(this.#own.filters, node));
   }
 
+  /** @internal Whether the node would take the task if nothing ran. */
+  isEligible(node: NodeInfo): boolean {
+    const { mask, shape } = this.#ranking;
+    return (
+      mask[node.index] !== EXCLUDED &&
+      node.isLargeEnoughFor(shape) &&
+      this.#own.filters.every((filter) => filter.mask === undefined || filter.allows(node))
+    );
+  }
+
   /** The nodes that would take the task if nothing ran, by name: all, or the first so many. */
   eligible(most = Infinity): NodeInfo[] {
     const lasting = this.#own.filters.filter((filter) => filter.mask !== undefined);
     const scope = this.#scope;
     if (scope) {
-      const { mask, shape } = this.#ranking;
-      const takes = (node: NodeInfo): boolean =>
-        mask[node.index] !== EXCLUDED && node.isLargeEnoughFor(shape) && allowedBy(lasting, node);
       this.#cache.stats.work += scope.length;
       return scope
-        .filter(takes)
+        .filter((node) => this.isEligible(node))
         .sort((a, b) => a.index - b.index)
         .slice(0, most);
     }

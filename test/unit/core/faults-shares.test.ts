@@ -1,6 +1,6 @@
 /** Who counts in shares, what shares divide, and what no share may break. */
 import { describe, expect, test } from 'vitest';
-import { Pods } from '../../../pkg/api/core.ts';
+import { Nodes, Pods } from '../../../pkg/api/core.ts';
 import { evictingWorld, times } from '../../support/eviction.ts';
 import { gang, node, nodes, pod, podGroup, queue } from '../../support/objects.ts';
 import { apart, app, HOST, resident, term } from '../../support/peers.ts';
@@ -38,6 +38,12 @@ test.each([
 ])('no share is kept for %s', (_, expected, objects) => {
   const w = make().apply(nodes(2), queue('a'), queue('b'), [objects].flat(2)).advance();
   expect(running(w.apply(singles('a', 16, { queue: 'a' })).advance('6m'), 'a')).toEqual([expected]);
+});
+
+test('members on a cordoned node do not cost an elastic job its share of the others', () => {
+  const w = make().apply(node('old'), gang('j', 16, { cpu: 1, minMember: 1 }));
+  w.advance().patch(Nodes, 'old', { spec: { unschedulable: true } });
+  expect(w.apply(node('new')).advance().bound()).toHaveLength(16);
 });
 
 test.each([
