@@ -3,14 +3,14 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { Jobs } from '../../pkg/api/batch.ts';
 import { defineKind, Nodes, PersistentVolumeClaims, Pods, ResourceQuotas } from '../../pkg/api/core.ts';
-import { JobFlows } from '../../pkg/api/flow.ts';
+import { JobFlows, JobTemplates } from '../../pkg/api/flow.ts';
 import { REQUEUE_REQUEST } from '../../pkg/api/names.ts';
 import { PodGroups, Queues } from '../../pkg/api/scheduling.ts';
 import { ROOT } from '../../pkg/sandbox/paths.ts';
 import { rota } from '../support/cli.ts';
 import { eventually, useCluster } from '../support/e2e.ts';
 import { jobStories } from '../support/job-stories.ts';
-import { command, job, jobFlow, task } from '../support/jobs.ts';
+import { command, job, jobFlow, jobTemplate, task } from '../support/jobs.ts';
 import { pod, podGroup, queue } from '../support/objects.ts';
 
 const cluster = useCluster({
@@ -328,4 +328,24 @@ test('the example JobFlow runs in order, and a mistyped patch is reported', asyn
 
   await cluster.client.delete(JobFlows, { name: 'pipeline' });
   await gone(Jobs, 'pipeline-report');
+});
+
+test('a flow waits out a cycle and a missing template, and runs a step once though its Job expires', async () => {
+  const brief = [task('w', 1, { annotations: { 'rota.sh/run-time': '0s' } })];
+  const stops = (reason) => until(JobFlows, 'f', { status: { state: { reason } } });
+  await cluster.apply(
+    jobTemplate('a', brief, { ttlSecondsAfterFinished: 0 }),
+    jobFlow('f', { a: ['b'], b: ['a'] }),
+  );
+  await stops('InvalidSpec');
+  await cluster.apply(jobFlow('f', { a: [], b: ['a'] }));
+  await stops('TemplateNotFound');
+  const { status } = await until(JobFlows, 'f', { status: { completedJobs: ['f-a'] } });
+  await gone(Jobs, 'f-a');
+
+  await cluster.apply(jobTemplate('b', brief));
+  const ended = await until(JobFlows, 'f', { status: { state: { phase: 'Succeed' } } });
+  expect(ended.status.jobStatusList[0]).toEqual(status.jobStatusList[0]);
+  expect((await cluster.list(Jobs)).map(({ metadata }) => metadata.name)).toEqual(['f-b']);
+  await until(JobTemplates, 'b', { status: { jobDependsOnList: ['f-b'] } });
 });
