@@ -43,7 +43,7 @@ export function renderReference(): string {
         .map(([flag, hooks]) => [code(flag), hooks.map(code).join(', ')]),
     ),
     `These are accepted, and turn off no hook: ${unused.join(', ')}.`,
-    "## Volcano's actions and plugins that Rota lacks",
+    "## What Rota lacks of Volcano's",
     table(
       ['Name', 'What to do'],
       Object.entries(CATALOG.lacking).map(([name, advice]) => [code(name), plain(advice)]),

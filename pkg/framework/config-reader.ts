@@ -70,13 +70,17 @@ export class ConfigReader {
     if (this.#errors.length > 0) throw new ConfigError(this.#errors.join('\n'));
   }
 
-  /** A map's values under the known spelling of each key. Without `known`, or if `open`, other keys are taken as they are. */
+  /**
+   * A map's values under the known spelling of each key. Without `known`, or if `open`, other keys are taken
+   * as they are. Otherwise they are errors, of which `explain` may know the cause.
+   */
   map(
     value: unknown,
     path: Path,
     what: string,
     known?: readonly string[],
     open = !known,
+    explain?: (key: string) => string | undefined,
   ): Record<string, unknown> {
     if (value === undefined || value === null) return {};
     if (typeof value !== 'object' || Array.isArray(value)) {
@@ -86,7 +90,8 @@ export class ConfigReader {
     const result = new Map<string, unknown>();
     for (const [key, each] of Object.entries(value)) {
       const name = canonical(key, known ?? []) ?? (open ? key : undefined);
-      if (name === undefined) this.error([...path, key], unknownWord(what, key, known ?? []));
+      if (name === undefined)
+        this.error([...path, key], explain?.(key) ?? unknownWord(what, key, known ?? []));
       else if (result.has(name)) this.error([...path, key], `"${name}" is given twice`);
       else result.set(name, each);
     }

@@ -27,7 +27,7 @@ tiers:
 export interface Catalog {
   readonly actions: readonly Action[];
   readonly plugins: readonly Plugin[];
-  /** Volcano's actions and plugins that Rota lacks, each with what to do instead. */
+  /** Volcano's actions, plugins and arguments that Rota lacks, each with what to do instead. */
   readonly lacking: Readonly<Record<string, string>>;
   /** Gives what takes the place of a plugin that is not among these. Without it, that is an error. */
   standIn?(name: string): Plugin;
@@ -109,13 +109,18 @@ function warnOfUnknownHooks(hooks: Hooks, warn: (message: string) => void): void
   }
 }
 
+function adviceOn(word: string, { lacking }: Catalog): string | undefined {
+  const lacked = canonical(word, Object.keys(lacking));
+  return lacked && `Rota lacks Volcano's "${lacked}"; ${lacking[lacked]}`;
+}
+
 function find<T extends Action | Plugin>(
   reader: ConfigReader,
   path: Path,
   word: unknown,
   what: string,
   known: readonly T[],
-  { lacking }: Catalog,
+  catalog: Catalog,
 ): T | undefined {
   const knownNames = known.map(({ name }) => name);
   if (typeof word !== 'string') {
@@ -123,18 +128,15 @@ function find<T extends Action | Plugin>(
     return undefined;
   }
   const name = canonical(word, knownNames);
-  const lacked = canonical(word, Object.keys(lacking));
   if (name) return known[knownNames.indexOf(name)];
-  reader.error(
-    path,
-    lacked ? `Rota lacks Volcano's "${lacked}"; ${lacking[lacked]}` : unknownWord(what, word, knownNames),
-  );
+  reader.error(path, adviceOn(word, catalog) ?? unknownWord(what, word, knownNames));
   return undefined;
 }
 
 /** Checks the arguments of an action or plugin, and creates it. */
 function create<T extends Action | Plugin>(
   reader: ConfigReader,
+  catalog: Catalog,
   path: Path,
   definition: T,
   given: unknown,
@@ -147,7 +149,9 @@ function create<T extends Action | Plugin>(
   const at = [...path, 'arguments'];
   const args = reader.parse(
     schema,
-    reader.map(given, at, `argument of ${definition.name}`, Object.keys(schema.shape), open),
+    reader.map(given, at, `argument of ${definition.name}`, Object.keys(schema.shape), open, (key) =>
+      adviceOn(key, catalog),
+    ),
     at,
   );
   try {
@@ -183,10 +187,12 @@ function readActions(
     if (!action) continue;
     if (configured.has(action)) reader.error(path, `action ${action.name} is configured twice`);
     if (!chosen.includes(action)) reader.warn(path, `has no effect: ${action.name} is not among the actions`);
-    configured.set(action, create(reader, path, action, entry.arguments));
+    configured.set(action, create(reader, catalog, path, action, entry.arguments));
   }
   return chosen.flatMap((action) => {
-    const run = configured.has(action) ? configured.get(action) : create(reader, ['actions'], action, {});
+    const run = configured.has(action)
+      ? configured.get(action)
+      : create(reader, catalog, ['actions'], action, {});
     return run ? [{ name: action.standsFor ?? action.name, run }] : [];
   });
 }
@@ -198,12 +204,18 @@ function readTiers(
   actions: string[],
 ): ConfiguredPlugin[][] {
   const listed = new Set<string>();
+  // Volcano's user guide shows an argument beside its plugin's name, where Volcano ignores it.
+  const misplaced = (key: string) =>
+    canonical(
+      key,
+      catalog.plugins.flatMap(({ args }) => Object.keys(args?.shape ?? {})),
+    ) && 'an argument belongs under "arguments:", not beside the name';
   const readPlugin = (given: unknown, path: Path): ConfiguredPlugin[] => {
     const {
       name,
       arguments: args,
       ...rest
-    } = reader.map(given, path, 'key', ['name', 'arguments', ...FLAG_NAMES]);
+    } = reader.map(given, path, 'key', ['name', 'arguments', ...FLAG_NAMES], false, misplaced);
     const flags = reader.parse(z.record(z.string(), boolean), rest, path) ?? {};
     const isUnknown =
       typeof name === 'string' &&
@@ -218,7 +230,7 @@ function readTiers(
     if (listed.has(plugin.name))
       reader.error([...path, 'name'], `plugin ${plugin.name} is listed twice; keep one`);
     listed.add(plugin.name);
-    const hooks = create(reader, path, plugin, args, flags, actions);
+    const hooks = create(reader, catalog, path, plugin, args, flags, actions);
     if (!hooks) return [];
     warnOfUnknownHooks(hooks, (message) => reader.warn(path, `${plugin.name}: ${message}`));
     return [{ name: plugin.name, hooks, flags }];

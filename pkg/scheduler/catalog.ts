@@ -7,6 +7,7 @@ import type { Plugin } from '../framework/plugin.ts';
 import { plugins } from '../plugins/index.ts';
 
 const REMOVE = 'remove it from the config';
+const VGPU = `${REMOVE}; "deviceshare" with deviceshare.VGPUEnable shares NVIDIA GPUs`;
 
 export const CATALOG: Catalog = {
   actions,
@@ -17,6 +18,10 @@ export const CATALOG: Catalog = {
     'numa-aware': `${REMOVE}; the kubelet's topology manager aligns CPUs, and a node selector can choose its policy`,
     rescheduling: `${REMOVE}; "usage" keeps new pods off busy nodes, and the Kubernetes descheduler moves running ones`,
     tdm: `${REMOVE}; taint the nodes with NoExecute while they are not on loan, from a CronJob for example`,
+    'predicate.GPUSharingEnable': VGPU,
+    'predicate.GPUNumberEnable': VGPU,
+    'predicate.VGPUEnable': VGPU,
+    'predicate.ProportionalEnable': `${REMOVE} with predicate.resources; "resource-strategy-fit" has it as proportional`,
   },
 };
 

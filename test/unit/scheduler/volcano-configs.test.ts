@@ -27,6 +27,19 @@ const RUNS = {
   ),
   capacity: config('{name: drf}, {name: predicates}, {name: capacity, enableHierarchy: true}', EVICTING),
   cdp: plus('{name: cdp}', EVICTING),
+  deviceshare: plus(
+    '{name: deviceshare, arguments: {deviceshare.VGPUEnable: true, deviceshare.SchedulePolicy: binpack}}',
+  ),
+  fairshare: plus(
+    '{name: fairshare, arguments: {fairshare.targetQueues: default, fairshare.halfLifeMinutes: "60", fairshare.persistState: "true"}}',
+  ),
+  'gangpreempt and gangreclaim': config('{name: sla}, {name: capacity}', {
+    actions: 'allocate, backfill, gangreclaim, gangpreempt',
+    rest: 'configurations: [{name: gangreclaim, arguments: {allowWholeBundle: false}}]',
+  }),
+  'network-topology-aware': plus(
+    '{name: network-topology-aware, arguments: {weight: 10, hypernode.binpack.cpu: 5, hypernode.binpack.resources: x.io/a, hypernode.binpack.resources.x.io/a: 2, hypernode.binpack.normal-pod.fading: 0.5}}',
+  ),
   'drf in a tree': config('{name: drf, enableHierarchy: true}, {name: predicates}', EVICTING),
   nodegroup: plus('{name: nodegroup, enableHierarchy: true, arguments: {strict: false}}', {
     actions: 'reclaim, allocate, backfill, preempt',
@@ -70,6 +83,8 @@ const REFUSED = {
   rescheduling: plus(
     '{name: rescheduling, arguments: {interval: 5m, strategies: [{name: lowNodeUtilization}]}}',
   ),
+  'predicate.GPUNumberEnable': config('{name: predicates, arguments: {predicate.GPUNumberEnable: true}}'),
+  'predicate.GPUSharingEnable': config('{name: predicates, arguments: {predicate.GPUSharingEnable: true}}'),
   shuffle: config(USUAL, { actions: 'enqueue, allocate, backfill, shuffle' }),
   elasticsearch: measured(
     '{type: elasticsearch, address: "http://elastic.example", elasticsearch: {index: beats}}',
@@ -86,7 +101,7 @@ test('the table of the docs calls unsupported what is refused, and no plugin tha
   const rows = readFileSync('docs/volcano.md', 'utf8')
     .split('\n')
     .filter((line) => line.includes('| Unsupported |'));
-  const listed = rows.flatMap((row) => row.split('|')[1].match(/(?<=`)[\w-]+(?=`)/g) ?? []);
+  const listed = rows.flatMap((row) => row.split('|')[1].match(/(?<=`)[\w.-]+(?=`)/g) ?? []);
   expect(listed).toEqual(expect.arrayContaining(Object.keys(CATALOG.lacking)));
   expect([...CATALOG.plugins, ...CATALOG.actions].filter(({ name }) => listed.includes(name))).toEqual([]);
 });
@@ -104,6 +119,11 @@ test.each([`tls: {insecureSkipVerify: "true"}`, 'tls.insecureSkipVerify: true'])
 );
 
 test.each([
+  [plus('{name: nodegroup, strict: false}'), /plugins\[4\].strict: an argument belongs under "arguments:"/],
+  [
+    plus('{name: deviceshare, arguments: {deviceshare.AscendHAMiVNPUEnable: true}}'),
+    /AscendHAMiVNPUEnable: Rota does not support Ascend/,
+  ],
   [measured('{type: promethues}'), /metrics.type: .*did you mean "prometheus"/],
   [measured('{type: prometheus, address: "prometheus:9090"}'), /metrics.address: expected a URL/],
   [measured(`{${PROMETHEUS}, interval: 5ms}`), /metrics.interval: must be at least 1s/],
