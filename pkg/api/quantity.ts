@@ -1,4 +1,5 @@
 /** Kubernetes quantities, as the integers that Rota counts in: millicores for CPU, whole units otherwise. */
+import { isClassResource } from './resource.ts';
 
 const QUANTITY = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?\d+))?$/;
 const BINARY = ['Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'];
@@ -8,23 +9,30 @@ const MAX_LENGTH = 64;
 /** Larger amounts count as this much, the most that Kubernetes itself can hold. */
 export const MAX_AMOUNT = 2 ** 63;
 
-const isCpu = (resource: string): boolean => resource === 'cpu' || resource.endsWith('.cpu');
+const isCpu = (resource: string): boolean => resource === 'cpu' || (resource.endsWith('.cpu') && !isClassResource(resource));
 const isBytes = (resource: string): boolean =>
-  /(^|\.)(memory|(ephemeral-)?storage|hugepages-.+)$/.test(resource);
+  /(^|\.)(memory|(ephemeral-)?storage|hugepages-.+)$/.test(resource) && !isClassResource(resource);
+
+/** The quantity in units of 10^-decimals, rounded away from zero. Undefined if the text is no quantity. */
+export function exactQuantity(text: string, decimals: number): bigint | undefined {
+  const match = text.length <= MAX_LENGTH ? QUANTITY.exec(text) : null;
+  if (!match) return undefined;
+  const [, sign, whole = '', fraction = '', binary, decimal, exponent] = match;
+  let digits = BigInt(whole + fraction);
+  if (binary) digits <<= BigInt(10 * (BINARY.indexOf(binary) + 1));
+  const power = (decimal ? DECIMAL[decimal]! : Number(exponent ?? 0)) - fraction.length + decimals;
+  const scale = 10n ** BigInt(Math.min(Math.abs(power), 2 * MAX_LENGTH));
+  const size = power >= 0 ? digits * scale : (digits + scale - 1n) / scale;
+  return sign === '-' ? -size : size;
+}
 
 /** Rounds up, in decimal arithmetic: in doubles, 2.007 cores would be 2008 millicores. */
 export function parseQuantity(resource: string, quantity: string | number): number {
   const text = String(quantity);
-  const match = text.length <= MAX_LENGTH ? QUANTITY.exec(text) : null;
-  if (!match) throw new RangeError(`${resource}: "${text.slice(0, MAX_LENGTH)}" is not a quantity`);
-  const [, sign, whole = '', fraction = '', binary, decimal, exponent] = match;
-  let digits = BigInt(whole + fraction);
-  if (sign === '-' && digits > 0n) throw new RangeError(`${resource}: "${text}" is negative`);
-  if (binary) digits <<= BigInt(10 * (BINARY.indexOf(binary) + 1));
-  const power =
-    (decimal ? DECIMAL[decimal]! : Number(exponent ?? 0)) - fraction.length + (isCpu(resource) ? 3 : 0);
-  const scale = 10n ** BigInt(Math.min(Math.abs(power), 2 * MAX_LENGTH));
-  return Math.min(MAX_AMOUNT, Number(power >= 0 ? digits * scale : (digits + scale - 1n) / scale));
+  const amount = exactQuantity(text, isCpu(resource) ? 3 : 0);
+  if (amount === undefined) throw new RangeError(`${resource}: "${text.slice(0, MAX_LENGTH)}" is not a quantity`);
+  if (amount < 0n) throw new RangeError(`${resource}: "${text}" is negative`);
+  return Math.min(MAX_AMOUNT, Number(amount));
 }
 
 /** The exact quantity for an amount, as an API object stores it. */
