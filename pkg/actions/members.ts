@@ -63,8 +63,7 @@ function shortSubgroup({ subgroups }: Job, members: readonly Task[]): Wait | und
 
 /** What kept `failed` pending keeps `task` pending too. */
 function isAlike(failed: Task, task: Task): boolean {
-  const plain = (each: Task): boolean =>
-    !each.volumes && !each.refusal && !each.nomination && !each.hasResourceClaims;
+  const plain = (each: Task): boolean => !each.volumes && !each.refusal && !each.nomination;
   if (failed.shape !== task.shape || !plain(failed) || !plain(task)) return false;
   if (!failed.wait?.misfit || failed.wait.misfit.never)
     return !!(failed.wait?.misfit ?? failed.wait?.shortages);

@@ -9,7 +9,8 @@ const MAX_LENGTH = 64;
 /** Larger amounts count as this much, the most that Kubernetes itself can hold. */
 export const MAX_AMOUNT = 2 ** 63;
 
-const isCpu = (resource: string): boolean => resource === 'cpu' || (resource.endsWith('.cpu') && !isClassResource(resource));
+const isCpu = (resource: string): boolean =>
+  resource === 'cpu' || (resource.endsWith('.cpu') && !isClassResource(resource));
 const isBytes = (resource: string): boolean =>
   /(^|\.)(memory|(ephemeral-)?storage|hugepages-.+)$/.test(resource) && !isClassResource(resource);
 
@@ -30,7 +31,8 @@ export function exactQuantity(text: string, decimals: number): bigint | undefine
 export function parseQuantity(resource: string, quantity: string | number): number {
   const text = String(quantity);
   const amount = exactQuantity(text, isCpu(resource) ? 3 : 0);
-  if (amount === undefined) throw new RangeError(`${resource}: "${text.slice(0, MAX_LENGTH)}" is not a quantity`);
+  if (amount === undefined)
+    throw new RangeError(`${resource}: "${text.slice(0, MAX_LENGTH)}" is not a quantity`);
   if (amount < 0n) throw new RangeError(`${resource}: "${text}" is negative`);
   return Math.min(MAX_AMOUNT, Number(amount));
 }

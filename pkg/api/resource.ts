@@ -32,6 +32,8 @@ export const CLAIM_FINALIZER = 'resource.kubernetes.io/delete-protection';
 /** The API server's limits for one claim. */
 export const MAX_CLAIM_DEVICES = 32;
 export const MAX_CLAIM_PODS = 256;
+/** And for one slice. */
+export const MAX_SLICE_DEVICES = 128;
 
 const CLASS_PREFIX = 'deviceclass/';
 

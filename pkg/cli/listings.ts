@@ -16,6 +16,7 @@ import { reachOf } from '../quota/scope.ts';
 import { countPhases, groupJobs, queueUsages } from '../scheduler/overview.ts';
 import { cardsOf, describeCard, sharedGpus } from './cards.ts';
 import { jobName } from './client.ts';
+import { classesOf } from './device-classes.ts';
 import { notesOn, recorded, type Subject } from './explanation.ts';
 import { age, brief } from './output.ts';
 import { describePlace, describeStart, outlooks } from './standing.ts';
@@ -122,11 +123,18 @@ export function listUsers(session: Session): Listing {
 export function listNodes({ cluster }: Session): Listing {
   const isGpu = (resource: string) => resource.endsWith('/gpu');
   const entries = cluster.nodes.list.map((node) => {
-    const { name, allocatable } = node;
+    const { name } = node;
+    const classes = classesOf(node, cluster);
+    const allocatable = new Map([...node.allocatable, ...classes.offered]);
     const status = (node.ready ? 'Ready' : 'NotReady') + (node.cordoned ? ',SchedulingDisabled' : '');
-    const used = new Map([...allocatable.keys()].map((resource) => [resource, node.meter(resource).used]));
+    const used = new Map(
+      [...allocatable.keys()].map((resource) => [
+        resource,
+        classes.taken.get(resource) ?? node.meter(resource).used,
+      ]),
+    );
     const ratio = (resource: string) =>
-      [node.meter(resource).used, node.meter(resource).offered]
+      [used.get(resource) ?? node.meter(resource).used, node.meter(resource).offered]
         .map((amount) => describeAmount(resource, amount))
         .join('/');
     const offers = [...allocatable].filter(([, amount]) => amount > 0).map(([resource]) => resource);

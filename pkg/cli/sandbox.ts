@@ -4,9 +4,11 @@ import { accessSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { ConfigMaps, Nodes } from '../api/core.ts';
+import { DeviceClasses, MAX_SLICE_DEVICES, ResourceSlices } from '../api/resource.ts';
 import { MAX_CARDS } from '../api/vgpu.ts';
 import { binaryDirectory } from '../sandbox/binaries.ts';
 import { withCards } from '../sandbox/device-plugin.ts';
+import { DRA_DRIVER, gpuClass, gpuSlice } from '../sandbox/dra-driver.ts';
 import { serveLogs } from '../sandbox/logs.ts';
 import { simulatedNode } from '../sandbox/node.ts';
 import { addResearcher, RESEARCHER } from '../sandbox/researcher.ts';
@@ -23,6 +25,7 @@ interface Options {
   cpu: string;
   memory: string;
   gpus: number;
+  draGpus: number;
   vgpus: number;
   vgpuMemory: number;
   topology?: Tiers;
@@ -32,10 +35,11 @@ interface Options {
 }
 
 const MAX_COUNT = 10_000;
-/** Enough for Deployments, StatefulSets, batch/v1 Jobs, quotas, budgets, roles and deletion to work. */
+/** Enough for Deployments, StatefulSets, batch/v1 Jobs, quotas, budgets, roles, claims and deletion to work. */
 const CONTROLLERS = [
   ...['deployment', 'replicaset', 'statefulset', 'job', 'namespace', 'serviceaccount', 'podgc'],
   ...['resourcequota', 'disruption', 'clusterrole-aggregation', 'pvc-protection', 'pv-protection'],
+  'resource-claim-controller',
 ];
 
 const count = wholeNumber(0, MAX_COUNT);
@@ -86,8 +90,11 @@ async function run(options: Options): Promise<void> {
       });
       const node = withCards(plain, options.vgpus, { memory: options.vgpuMemory });
       await sandbox.client.create(Nodes, { ...node, status: { ...node.status, ...logs.status } });
+      if (options.draGpus > 0)
+        await sandbox.client.create(ResourceSlices, gpuSlice(node.metadata.name, options.draGpus));
     }
     if (tiers.length > 0) await sandbox.client.create(ConfigMaps, discoverySettings(tiers));
+    if (options.draGpus > 0) await sandbox.client.create(DeviceClasses, gpuClass());
     const hasManager = existsSync(join(binaries, 'kube-controller-manager'));
     const researcher = hasManager && (await addResearcher(sandbox));
     const [manager, rota] = await Promise.all([
@@ -142,6 +149,12 @@ export const command = new Command('sandbox')
     '--topology <tiers>',
     'a network for the nodes: block=2,rack=4 is two blocks of four racks',
     tiersArgument,
+  )
+  .option(
+    '--dra-gpus <count>',
+    `GPUs of each node for resource claims of the class ${DRA_DRIVER}`,
+    wholeNumber(0, MAX_SLICE_DEVICES),
+    0,
   )
   .addOption(new Option('--scheduler-conf <file>', "the scheduler's configuration").conflicts('rota'))
   .addOption(

@@ -77,6 +77,7 @@ export function modelOf(
   const host = { now: () => now, log: pino({ level: 'silent' }), event() {} };
   const scheduler = new Scheduler(config, host, { schedulerNames, dryRun: true });
   for (const [kind, objects] of lists) for (const object of objects) scheduler.upsert(kind, object);
+  scheduler.countDevices();
   scheduler.engine.survey(now);
   return scheduler;
 }

@@ -133,7 +133,7 @@ function* otherWays(
       yield () => attempts.inOrder(standIns ? job.neededOf(ordered) : ordered, { scope });
   }
   const all = kindsOf(tasks);
-  const isPlain = !tasks.some((task) => task.peers || task.volumes);
+  const isPlain = !tasks.some((task) => task.peers || task.volumes || task.claims);
   if (all.length === 1 && isPlain) return;
   if (tasks.length === first.length && (!wait.misfit || wait.hopeless)) return;
 

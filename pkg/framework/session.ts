@@ -2,6 +2,7 @@
 import { type Amounts, NOTHING } from '../model/amounts.ts';
 import type { Assignment } from '../model/assignment.ts';
 import type { Cluster } from '../model/cluster.ts';
+import type { DeviceTerms } from '../model/devices.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo, ReservedRoom } from '../model/node.ts';
 import type { Pool } from '../model/pool.ts';
@@ -289,7 +290,10 @@ export class Session {
       const binds = this.#bindsFor(task);
       const rules = () => [...ownFilters(), ...tiers.all('shapeFilters').flatMap((hook) => hook(task.shape))];
       const nominated = nominatedPodsFilter(task, cluster, binds, rules);
-      filters.push(reservedRoomFilter(task, cluster, binds), ...(nominated ? [nominated] : []));
+      filters.push(
+        reservedRoomFilter(task, cluster, binds, this.deviceTerms(task)),
+        ...(nominated ? [nominated] : []),
+      );
     }
     this.spend(TASK_COST);
     return this.#state.placer.search(task.shape, task.job!.queue!, { filters, scorers });
@@ -311,13 +315,24 @@ export class Session {
     const binds = this.#bindsFor(task);
     return waysToFree(pods, (without) => {
       this.spend(DEVICE_COST);
-      return !!chooseDevices(task, node, this.cluster, binds, without);
+      return !!chooseDevices(task, node, this.cluster, binds, { ...this.deviceTerms(task), without });
     });
   }
 
   /** @internal All that the task would take on a node that it fits. */
   assign(task: Task, node: NodeInfo): Assignment {
-    return assign(task, node, this.cluster, this.#bindsFor(task));
+    return assign(task, node, this.cluster, this.#bindsFor(task), this.deviceTerms(task));
+  }
+
+  /** @internal */
+  deviceTerms({ job }: Task): DeviceTerms {
+    return {
+      later: this.stage === 'eviction' || this.stage === 'drained',
+      affords: (charge) =>
+        !this.ledger
+          .lacks(this.limits(job!) ?? [], job!, charge, this.placementStage)
+          .some(({ resource }) => charge.has(resource)),
+    };
   }
 
   /** By the time that running jobs have ended, so have the jobs that now wait for victims. */

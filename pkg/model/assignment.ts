@@ -30,8 +30,11 @@ export interface Assignment extends Placement {
 }
 
 /** A slot pod is spared its CPU and memory only on a node where they are not capacity. */
-export const chargeOn = (node: NodeInfo, shape: Shape, withheld: Withheld | undefined): Amounts =>
-  shape.slots > 0 && !withheld?.(node) ? shape.fullCharge : shape.charge;
+export function chargeOn(node: NodeInfo, shape: Shape, withheld: Withheld | undefined): Amounts {
+  // Claims are charged for the devices that they got, which `withDevices` adds.
+  const { slots, charge, fullCharge } = shape.plain ?? shape;
+  return slots > 0 && !withheld?.(node) ? fullCharge : charge;
+}
 
 export function withDevices(charge: Amounts, devices: Devices): Amounts {
   if (!devices?.some((use) => use.charge)) return charge;

@@ -5,7 +5,7 @@
 import type { Kind, KubeObject } from '../api/core.ts';
 import { type HyperNode, HyperNodes } from '../api/topology.ts';
 import { Accounts, freesQuota } from './account.ts';
-import { NOTHING, sameAmounts, Total } from './amounts.ts';
+import { type Amounts, NOTHING, sameAmounts, Total } from './amounts.ts';
 import { chargeOn, withDevices } from './assignment.ts';
 import { type DeviceKind, recallDevices } from './devices.ts';
 import { Job, type JobFacts } from './job.ts';
@@ -275,7 +275,7 @@ export class Cluster {
     const sets = [this.reserved, room.node.reserved, ...(room.task?.peers ? [this.repelling] : [])];
     if (room.devices?.some((use) => use.remote)) sets.push(this.reservedRemotely);
     for (const rooms of sets) sign > 0 ? rooms.add(room) : rooms.delete(room);
-    const charge = withDevices(room.shape.charge, room.devices);
+    const charge = withDevices(((room.devices && room.shape.plain) || room.shape).charge, room.devices);
     room.job.reservedCharge = (room.job.reservedCharge ?? new Total()).add(charge, sign);
   }
 
@@ -288,6 +288,23 @@ export class Cluster {
     this.nodes.changeLayout();
     this.nodes.dropIfUnused(node);
     this.wakeups.wakeAll();
+  }
+
+  /** @internal The devices of resource claims have changed, which counts as a change of the nodes. Returns whether any node's did. */
+  setDeviceSets(setsOf: (node: NodeInfo) => readonly Amounts[]): boolean {
+    let moved = false;
+    for (const node of this.nodes.list) {
+      const sets = setsOf(node);
+      if (sets.length === node.deviceSets.length && sets.every((set, i) => set === node.deviceSets[i]))
+        continue;
+      this.supply.countNode(node, -1);
+      node.setDeviceSets(sets);
+      moved = true;
+      this.supply.countNode(node, 1);
+    }
+    this.nodes.changeLayout();
+    this.wakeups.wakeAll();
+    return moved;
   }
 
   setQueue(queue: QueueInfo, facts: QueueFacts): void {

@@ -7,7 +7,7 @@ import type { Cluster } from './cluster.ts';
 import type { NodeInfo } from './node.ts';
 import type { Task } from './task.ts';
 
-/** One device, or a part of it, that a pod holds. Each kind adds its own fields. */
+/** One device, a part of one, or all of one claim, that a pod holds. Each kind adds its own fields. */
 export interface DeviceUse {
   /** The name of its `DeviceKind`. */
   readonly kind: string;
@@ -15,6 +15,8 @@ export interface DeviceUse {
   readonly id: string;
   /** What the pod is charged for it, on top of its shape's charge. */
   readonly charge?: Amounts;
+  /** The part of `charge` that is no longer on offer, as for a device that has failed. It is capacity until the pod ends. */
+  readonly lost?: Amounts;
   /** Pods on other nodes can reach the device too. */
   readonly remote?: boolean;
 }
@@ -27,6 +29,10 @@ export interface DeviceView<Use extends DeviceUse = DeviceUse> {
   readonly preferred?: readonly Use[];
   /** What these pods hold counts as free. */
   readonly without?: ReadonlySet<Task>;
+  /** It is for a plan, so devices that are still being given back count as free. */
+  readonly later?: boolean;
+  /** Whether the pod's queues could take this much more, for a pod that has a choice. */
+  affords?(charge: Amounts): boolean;
 }
 
 /**
@@ -47,6 +53,9 @@ export interface DeviceKind<Use extends DeviceUse = DeviceUse> {
   /** Pods on other nodes that hold remote devices which the pod could use on this one. */
   remoteHolders?(task: Task, node: NodeInfo, cluster: Cluster): Iterable<Task>;
 }
+
+/** The part of a view that the session sets. */
+export type DeviceTerms = Omit<DeviceView, 'reserved' | 'preferred'>;
 
 export type Devices = readonly DeviceUse[] | undefined;
 

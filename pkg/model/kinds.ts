@@ -13,6 +13,7 @@ import {
   StorageClasses,
   VolumeAttachments,
 } from '../api/core.ts';
+import { DeviceClasses, ResourceClaims, ResourceSlices } from '../api/resource.ts';
 import { HyperNodes } from '../api/topology.ts';
 import type { Topic } from './wait.ts';
 
@@ -29,4 +30,8 @@ export const KEPT_KINDS: ReadonlyMap<Kind, readonly Topic[]> = new Map<Kind, Top
   [VolumeAttachments, ['storage']],
   [PodDisruptionBudgets, ['budgets']],
   [HyperNodes, []],
+  // These change the shapes of pods and what nodes offer, and those changes wake jobs.
+  [DeviceClasses, []],
+  [ResourceSlices, []],
+  [ResourceClaims, []],
 ]);

@@ -86,6 +86,8 @@ export class NodeInfo implements Readonly<NodeFacts> {
   readonly cardSpecs = UNREGISTERED.cardSpecs;
   /** @internal One for each of `cardSpecs`. */
   cards: readonly Card[] = [];
+  /** @internal For each ResourceSlice that it reaches, how many devices of each class. Other nodes may reach one too. */
+  deviceSets: readonly Amounts[] = [];
   /** Names of the images that it has pulled, to their size in bytes. */
   images: ReadonlyMap<string, number> = NOTHING;
   /** @internal Undefined without a recent measurement. */
@@ -133,8 +135,16 @@ export class NodeInfo implements Readonly<NodeFacts> {
   setFacts(facts: NodeFacts): void {
     Object.assign(this, facts);
     this.cards = (facts.cardSpecs ?? []).map((spec) => new Card(spec));
+    this.setDeviceSets(this.deviceSets);
+  }
+
+  /** @internal For `Cluster` alone. */
+  setDeviceSets(sets: readonly Amounts[]): void {
+    this.deviceSets = sets;
     for (const meter of this.#meters.values()) meter.offered = 0;
-    for (const [resource, amount] of facts.allocatable) this.#ownMeter(resource).offered = amount;
+    for (const [resource, amount] of this.allocatable) this.#ownMeter(resource).offered = amount;
+    for (const set of this.deviceSets)
+      for (const [resource, count] of set) this.#ownMeter(resource).offered += count;
   }
 
   /** For `Cluster` alone. */

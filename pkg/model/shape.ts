@@ -34,6 +34,8 @@ export interface Shape {
   readonly cards?: CardWish;
   /** @internal Set by `forCardSize`. */
   readonly sized?: { readonly base: Shape; readonly size: number };
+  /** @internal For a pod with resource claims: the shape without what they are expected to take. */
+  readonly plain?: Shape;
   /** It requests nothing, so `backfill` places it. */
   readonly bestEffort: boolean;
   readonly nodeSelector: StringMap | undefined;
@@ -105,7 +107,7 @@ const lastSized = new WeakMap<Shape, Shape>();
 export function forCardSize(shape: Shape, sizeOf: () => number): Shape {
   const base = shape.sized?.base ?? shape;
   const relative = base.cards?.requests.filter(({ memory }) => memory === undefined);
-  if (!relative?.length) return shape;
+  if (!relative?.length || shape.plain) return shape;
   const size = sizeOf();
   if (lastSized.get(base)?.sized?.size !== size) {
     const memory = relative.reduce((sum, each) => sum + each.number * memoryOn({ memory: size }, each), 0);

@@ -14,15 +14,26 @@ export class Supply {
   /** @internal The part of `used` that pods of other schedulers take. */
   readonly foreign = new Total();
 
+  /** How many schedulable nodes reach each set of devices. It counts once. */
+  readonly #reaching = new Map<Amounts, number>();
+
   constructor(readonly withheld?: Withheld) {}
 
   countNode(node: NodeInfo, sign: 1 | -1): void {
     this.capacity.add(this.#offered(node, node.allocatable), sign);
+    for (const set of node.schedulable ? node.deviceSets : []) {
+      const before = this.#reaching.get(set) ?? 0;
+      if (before + sign > 0) this.#reaching.set(set, before + sign);
+      else this.#reaching.delete(set);
+      if (before === 0 || before + sign === 0) this.capacity.add(set, sign);
+    }
   }
 
   countTask({ job, assignment }: Task, node: NodeInfo, sign: 1 | -1): void {
     const { charge } = assignment!;
     const offered = this.#offered(node, charge);
+    for (const { lost } of assignment!.devices ?? [])
+      if (lost) this.capacity.add(this.#offered(node, lost), sign);
     this.used.add(job ? charge : offered, sign);
     if (!job) this.foreign.add(offered, sign);
     else if (offered !== charge) this.capacity.add(excess(charge, offered), sign);

@@ -23,6 +23,14 @@ export interface PeerRules {
 
 export type Volume = NonNullable<PodSpec['volumes']>[number];
 
+/** One of a pod's resource claims. */
+export interface ClaimRef {
+  readonly name: string;
+  /** `namespace/name`. Undefined until the claim has been made from its template. */
+  readonly key: string | undefined;
+  readonly template: string | undefined;
+}
+
 /** What totals are computed from. It changes only through `Cluster.change`. */
 export interface TaskFacts {
   /** Undefined for the pods of other schedulers. */
@@ -61,6 +69,8 @@ export interface Task extends Readonly<TaskFacts> {
   /** @internal A static pod, or one that another scheduler placed for a DaemonSet: it never makes room. */
   readonly ofNode?: boolean;
 
+  /** @internal Set for a pod with resource claims, and empty once it has ended. */
+  claims?: readonly ClaimRef[];
   /** `activeDeadlineSeconds`, in milliseconds. */
   deadline: number | undefined;
   /** @internal When it was bound. */
@@ -90,6 +100,9 @@ export interface StoredPod {
 /** It is on a node, or on its way there, and is meant to stay. */
 export const isActive = ({ state }: Pick<Task, 'state'>): boolean =>
   state === 'binding' || state === 'bound' || state === 'running';
+
+export const isOver = ({ state }: Pick<Task, 'state'>): boolean =>
+  state === 'succeeded' || state === 'failed' || state === 'gone';
 
 export function chargeOf(tasks: Iterable<Task>): Amounts {
   const total = new Total();

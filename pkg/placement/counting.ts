@@ -30,7 +30,7 @@ export const portsClash = (a: HostPort, b: HostPort): boolean =>
 export function kindsOf(tasks: readonly Task[]): Kind[] {
   const kinds = new Map<object, Task[][]>();
   for (const task of tasks) {
-    const key = task.volumes || task.refusal || task.hasResourceClaims ? task : task.shape;
+    const key = task.volumes || task.refusal ? task : task.shape;
     const similar = kinds.get(key) ?? kinds.set(key, []).get(key)!;
     const kind = similar.find(([first]) => first!.role === task.role && termsOf(first!) === termsOf(task));
     if (kind) kind.push(task);

@@ -1,6 +1,6 @@
 /** What placement asks about devices, whatever their kind. */
 import type { Cluster } from '../model/cluster.ts';
-import { type Devices, type DeviceUse, usesOf } from '../model/devices.ts';
+import { type Devices, type DeviceTerms, type DeviceUse, usesOf } from '../model/devices.ts';
 import type { NodeInfo, ReservedRoom } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
 
@@ -26,13 +26,17 @@ export function chooseDevices(
   node: NodeInfo,
   cluster: Cluster,
   binds: Binds,
-  without?: ReadonlySet<Task>,
+  terms: DeviceTerms,
 ): Devices {
   const reserved = reservedDevices(node, cluster, binds);
   const own = task.nomination?.node === node ? task.nomination.devices : undefined;
   const chosen: DeviceUse[] = [];
   for (const kind of cluster.deviceKinds.filter((each) => each.isWantedBy(task))) {
-    const view = { reserved: usesOf(kind.name, reserved), preferred: own && usesOf(kind.name, own), without };
+    const view = {
+      reserved: usesOf(kind.name, reserved),
+      preferred: own && usesOf(kind.name, own),
+      ...terms,
+    };
     const uses = kind.choose(task, node, view, cluster);
     if (!uses) return undefined;
     chosen.push(...uses);

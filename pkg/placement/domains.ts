@@ -3,6 +3,7 @@ import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
 import { Buckets } from './buckets.ts';
+import { claimTie } from './claims/tie.ts';
 import { type Free, type Kind, mayPack, placesFor } from './counting.ts';
 import { type PeerTerms, termsOf } from './peer-terms.ts';
 import { PodCounts } from './pod-counts.ts';
@@ -27,8 +28,9 @@ export type Domain = ReadonlyMap<Kind, readonly NodeInfo[]>;
 
 /** With `alone`, no other pod is there to meet an affinity. */
 export function tieOf(tasks: readonly Task[], cluster: Cluster, alone: boolean): Tie | undefined {
-  if (tasks.length < 2 || !tasks.some((task) => task.peers?.affinity || task.volumes)) return undefined;
-  return volumeTie(tasks, cluster) ?? affinityTie(tasks, cluster, alone);
+  if (tasks.length < 2 || !tasks.some((task) => task.peers?.affinity || task.volumes || task.claims))
+    return undefined;
+  return volumeTie(tasks, cluster) ?? claimTie(tasks, cluster) ?? affinityTie(tasks, cluster, alone);
 }
 
 /** The parts of `whole` that counting does not rule out, the roomiest first. */

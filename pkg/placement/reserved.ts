@@ -1,6 +1,7 @@
 /** Keeps a task out of the room that is reserved for other jobs. */
 import type { Amounts } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
+import type { DeviceTerms } from '../model/devices.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
 import type { Free } from './counting.ts';
@@ -29,11 +30,11 @@ export const besideReserved =
       .filter(binds)
       .reduce((left, { shape }) => left - (shape.requests.get(resource) ?? 0), free(node, resource));
 
-export function reservedRoomFilter(task: Task, cluster: Cluster, binds: Binds): Filter {
+export function reservedRoomFilter(task: Task, cluster: Cluster, binds: Binds, terms: DeviceTerms): Filter {
   const hasRoom = (node: NodeInfo): boolean =>
     node.reserved.size === 0 || lackOn(node, task, binds).size === 0;
   const hasDevices = (node: NodeInfo): boolean =>
-    reservedDevices(node, cluster, binds).length === 0 || !!chooseDevices(task, node, cluster, binds);
+    reservedDevices(node, cluster, binds).length === 0 || !!chooseDevices(task, node, cluster, binds, terms);
   return {
     ...RESERVED,
     allows: wantsDevices(task, cluster) ? (node) => hasRoom(node) && hasDevices(node) : hasRoom,

@@ -1,6 +1,6 @@
 /** A tree of queues, each with a guarantee, a deserved share and a capability, that borrow what lies idle. */
 import { z } from 'zod';
-import { definePlugin, number } from '../framework/plugin.ts';
+import { boolean, definePlugin, number } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import { reject, type Vote } from '../framework/votes.ts';
 import { type Amounts, atLeast, describeAmounts, dominantShare, excess } from '../model/amounts.ts';
@@ -12,6 +12,8 @@ import { deservedSamples, limitSamples, queueHooks, usedFor } from './limits.ts'
 import { halfLifeOf, lendingHooks } from './past.ts';
 
 const LASTING = { hopeless: true, retryOn: [] };
+const ALWAYS_COUNTED = 'No effect: a queue that names `deviceclass/<class>` is always held to it.';
+const NOT_CONSUMABLE = 'No effect: consumable capacity is alpha, and not supported.';
 
 /** Below 1, the part of its deserved share that it uses. From 1 on, 1 plus the part of the cluster that it borrows. */
 function load(session: Session, { queue, deserved }: Branch): number {
@@ -34,8 +36,14 @@ export const capacity = definePlugin({
       .prefault(0)
       .describe('No effect: reclaim always checks every ancestor below the one that two queues share.'),
     'half-life': halfLifeOf('Spare room goes first to the sibling that has borrowed least'),
+    'capacity.DynamicResourceAllocationEnable': boolean.optional().describe(ALWAYS_COUNTED),
+    'capacity.DRAConsumableCapacityEnable': boolean.optional().describe(NOT_CONSUMABLE),
   }),
   create(args, { flags, warn }) {
+    if (args['capacity.DynamicResourceAllocationEnable'] === false)
+      warn(`capacity.DynamicResourceAllocationEnable: ${ALWAYS_COUNTED}`);
+    if (args['capacity.DRAConsumableCapacityEnable'])
+      warn(`capacity.DRAConsumableCapacityEnable: ${NOT_CONSUMABLE}`);
     if (flags.enableHierarchy === false)
       warn("enableHierarchy: false has no effect: a queue's parent always counts");
     let reported: Tree | undefined;

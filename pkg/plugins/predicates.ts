@@ -10,6 +10,8 @@ import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import { affinityFilters } from '../placement/affinity.ts';
+import { CLAIMS } from '../placement/claims/kind.ts';
+import { claimFilter, claimWait, lastingClaimFilters } from '../placement/claims/rules.ts';
 import { portsClash } from '../placement/counting.ts';
 import type { Filter } from '../placement/rules.ts';
 import { selectsNode, tolerates, toleratesNode } from '../placement/selectors.ts';
@@ -25,7 +27,9 @@ const UNCORDONED: Filter = { reason: 'cordoned', allows: (node) => !node.cordone
 const OWN_RULES_COST = 400;
 
 const NO_STORAGE_SCORE = 'No effect: nodes are not scored by their free storage.';
-const NO_CLAIMS = 'No effect: pods with resource claims always stay pending.';
+const NO_DEVICE_SCORE = 'No effect: nodes are not scored by the alternatives that a claim would get.';
+const NO_CLAIM_SWITCH = 'No effect: resource claims work wherever the API server has them.';
+const NO_TIMEOUT = 'No effect: the search for devices has a budget of work instead.';
 
 const rule = (what: string) => boolean.prefault(true).describe(`Check ${what}.`);
 
@@ -44,16 +48,18 @@ const args = z.strictObject({
     .describe('How long a gang waits for its volumes before it gives up its nodes.'),
   'volumebinding.weight': number().optional().describe(NO_STORAGE_SCORE),
   'volumebinding.shape': z.unknown().optional().describe(NO_STORAGE_SCORE),
-  'predicate.DynamicResourceAllocationEnable': boolean.optional().describe(NO_CLAIMS),
-  'dynamicresources.filterTimeoutSeconds': number().optional().describe(NO_CLAIMS),
-  'dynamicresources.weight': number().optional().describe(NO_CLAIMS),
+  'predicate.DynamicResourceAllocationEnable': boolean.optional().describe(NO_CLAIM_SWITCH),
+  'dynamicresources.filterTimeoutSeconds': number().optional().describe(NO_TIMEOUT),
+  'dynamicresources.weight': number().optional().describe(NO_DEVICE_SCORE),
 });
 
 function warnOfIdleArguments(given: z.output<typeof args>, warn: (message: string) => void): void {
   for (const [key, { description }] of Object.entries(args.shape)) {
-    const isIdle = description === NO_STORAGE_SCORE || description === NO_CLAIMS;
+    const isIdle = [NO_STORAGE_SCORE, NO_DEVICE_SCORE, NO_TIMEOUT].includes(description!);
     if (isIdle && given[key as keyof typeof given]) warn(`${key}: ${description}`);
   }
+  if (given['predicate.DynamicResourceAllocationEnable'] === false)
+    warn(`predicate.DynamicResourceAllocationEnable: ${NO_CLAIM_SWITCH}`);
 }
 
 function portsAreFree({ hostPorts }: Shape, node: NodeInfo): boolean {
@@ -107,9 +113,10 @@ export const predicates = definePlugin({
               hopeless: true,
             })
           : abstain,
+      deviceKind: () => CLAIMS,
       taskValid(task, session) {
-        if (task.hasResourceClaims)
-          return unsupported(task, 'spec.resourceClaims, which Rota does not support');
+        const wait = task.claims && claimWait(task, session.cluster);
+        if (wait) return { verdict: 'reject', wait };
         if (task.shape.cards && !session.cluster.deviceKinds.some(({ name }) => name === CARDS))
           return unsupported(task, 'a vGPU, but deviceshare.VGPUEnable is off');
         if (task.shape.slots > 0 && !session.tiers.has('slots'))
@@ -122,6 +129,10 @@ export const predicates = definePlugin({
         const filters = on['predicate.PodAffinityEnable'] ? affinityFilters(task, cluster) : [];
         if (task.peers && on['predicate.PodTopologySpreadEnable'])
           filters.push(...spreadFilters(task, cluster));
+        if (task.claims)
+          filters.push(
+            claimFilter(task, cluster, session.deviceTerms(task), (units) => session.spend(units)),
+          );
         if (!task.volumes) return filters;
         filters.push(...exclusionFilters(task, cluster));
         if (on['predicate.VolumeZoneEnable']) filters.push(...zoneFilters(task, cluster));
@@ -149,7 +160,7 @@ export const predicates = definePlugin({
         if (on['predicate.NodePortsEnable'] && shape.hostPorts.length > 0) {
           filters.push({ reason: 'with its host port in use', allows: (node) => portsAreFree(shape, node) });
         }
-        return filters;
+        return [...filters, ...lastingClaimFilters(shape)];
       },
     };
   },

@@ -108,7 +108,11 @@ export const proportion = definePlugin({
       overused(job, charge, session) {
         const { account } = job.queue!;
         const share = shareOf(job.queue!, session)!;
-        const of = (resource: string): number => Math.max(1, share.get(resource) ?? 0);
+        // Shares know nothing of what a job turns out to take only as it is placed, such as an alternative device.
+        const isDemanded = (resource: string) =>
+          job.requested.has(resource) || job.minResources.has(resource);
+        const of = (resource: string): number =>
+          isDemanded(resource) ? Math.max(1, share.get(resource) ?? 0) : Infinity;
         return objection(
           judge(
             session,

@@ -3,31 +3,30 @@ import { type Pod, Pods, type StringMap } from '../api/core.ts';
 import { ApiError, isTransient, WriteRefused } from '../kube/errors.ts';
 import type { Job } from '../model/job.ts';
 import type { Task } from '../model/task.ts';
+import { bindClaims } from './bind-claims.ts';
 import { bindVolumes, type Need, needsOf } from './bind-volumes.ts';
-import { type Context, isKnown } from './context.ts';
+import { type Context, isKnown, release } from './context.ts';
 import { holdsCards } from './handover.ts';
-import { type Flow, type Request, retryPause, send } from './outbox.ts';
+import { type Flow, NO_VERDICT, type Request, retryPause, send } from './outbox.ts';
 import { liftQueueGate } from './queue-gate.ts';
 
 const ATTEMPTS = 3;
-/** Statuses that say nothing about the bind itself. */
-const NO_VERDICT = [401, 408, 429, 504];
 const REFUSAL_BACKOFF = { base: 1000, max: 60_000 };
 const MAX_REFUSAL_LENGTH = 300;
 
-/** For each gang that waits for its volumes, the elastic members that were placed after it. */
+/** For each gang that waits for its volumes or claims, the elastic members that were placed after it. */
 const heldBack = new WeakMap<Job, (readonly Task[])[]>();
 
-/** `tasks` are a gang, or one elastic member. Their binds go out together, once all their volumes are ready. */
+/** `tasks` are a gang, or one elastic member. Their binds go out together, once all their volumes and claims are ready. */
 export function bindTasks(context: Context, tasks: readonly Task[], mayLead = true): void {
   const job = tasks[0]!.job!;
   const needs = needsOf(context.cluster, tasks);
   if (heldBack.has(job)) heldBack.get(job)!.push(tasks);
-  else if (needs.length === 0) startBinds(context, tasks);
+  else if (needs.length === 0 && !tasks.some((task) => task.claims)) startBinds(context, tasks);
   else {
     const leads = mayLead && job.lacks('confirmed') > 0;
     if (leads) heldBack.set(job, []);
-    context.outbox.start('decisions', bindAfterVolumes(context, tasks, needs, leads ? job : undefined));
+    context.outbox.start('decisions', bindOnceReady(context, tasks, needs, leads ? job : undefined));
   }
 }
 
@@ -38,12 +37,15 @@ function startBinds(context: Context, tasks: readonly Task[]): void {
   }
 }
 
-function* bindAfterVolumes(context: Context, tasks: readonly Task[], needs: Need[], led?: Job): Flow {
-  const ready = yield* bindVolumes(context, tasks, needs);
+function* bindOnceReady(context: Context, tasks: readonly Task[], needs: Need[], led?: Job): Flow {
+  // Volumes can take minutes, and no device is written until they are there.
+  const hasVolumes = needs.length === 0 || (yield* bindVolumes(context, tasks, needs));
+  const failure = hasVolumes ? yield* bindClaims(context, tasks) : undefined;
   const isOpen = (task: Task): boolean => task.state === 'binding' && isKnown(context.cluster, task);
   const followers = led ? heldBack.get(led)! : [];
   if (led) heldBack.delete(led);
-  if (ready) {
+  if (failure?.refusal && isOpen(failure.task)) refuse(context, failure.task, failure.refusal);
+  if (hasVolumes && !failure) {
     startBinds(context, tasks);
     for (const more of followers) if (more.every(isOpen)) bindTasks(context, more, false);
   } else for (const task of [tasks, ...followers].flat().filter(isOpen)) release(context, task);
@@ -121,9 +123,4 @@ function refuse(context: Context, task: Task, text: string): void {
   host.log.warn({ pod: `${task.namespace}/${task.name}`, node: task.node?.name }, `bind refused: ${message}`);
   host.bindRefused?.(task);
   release(context, task);
-}
-
-/** Takes back an assumed placement. */
-function release({ cluster }: Context, task: Task): void {
-  cluster.change(task, { state: 'pending', node: undefined });
 }

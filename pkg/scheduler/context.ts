@@ -34,6 +34,8 @@ export interface Context {
   readonly engine: Engine;
   readonly host: Host;
   readonly outbox: Outbox;
+  /** Works out anew what a pod's resource claims take, and what those that share them do. */
+  reviewClaims(task: Task): void;
   /** Runs the bind of a pod with shared GPUs, with the annotations for it, once it is the pod's turn on its node. */
   readonly handover: { enqueue(task: Task, bind: (annotations: StringMap) => Flow): void };
   /** Every kind has been listed. */
@@ -61,3 +63,9 @@ export function involved(about: Reported): Involved | undefined {
 
 /** The task still stands for a pod that exists. */
 export const isKnown = (cluster: Cluster, task: Task): boolean => cluster.tasks.get(task.uid) === task;
+
+/** Takes back an assumed placement. */
+export function release(context: Context, task: Task): void {
+  context.cluster.change(task, { state: 'pending', node: undefined });
+  if (task.claims) context.reviewClaims(task);
+}

@@ -22,7 +22,7 @@ import { CARDS, type CardUse } from '../model/cards.ts';
 import { usesOf } from '../model/devices.ts';
 import type { Task } from '../model/task.ts';
 import { Buckets } from '../placement/buckets.ts';
-import { type Context, isKnown } from './context.ts';
+import { type Context, isKnown, release } from './context.ts';
 import { type Flow, type Request, retryPause, send } from './outbox.ts';
 
 /** How long a pod on a node may keep others waiting. */
@@ -140,7 +140,7 @@ export class Handover {
     if (task.state === 'binding' && isKnown(cluster, task)) {
       if (task.node!.ready && usesOf<CardUse>(CARDS, task.assignment!.devices).every(isSound))
         yield* bind(annotationsFor(task, host.now()));
-      else cluster.change(task, { state: 'pending', node: undefined });
+      else release(this.#context, task);
     }
     const isBound = isKnown(cluster, task) && task.node?.name === entry.node;
     if (!isBound && this.#unserved.get(task.uid) === entry) this.forget(task.uid);

@@ -86,15 +86,16 @@ export class PodObserver {
     // What a pod is charged, and to whom, is settled when it gets a node.
     const settled = known?.node || known?.state === 'succeeded' ? known : undefined;
     const group = settled?.job?.name || (annotations[GROUP_NAME] ?? '');
+    const shape = forCardSize(
+      this.#shapes.of(pod, own ? (settled?.shape.slots ?? slots) : 0),
+      () => settled?.shape.sized?.size ?? cluster.nodes.smallestCard,
+    );
     const facts: TaskFacts = {
       job: own ? cluster.job(metadata.namespace!, group) : undefined,
       state,
       node: occupies ? (spec.nodeName ? cluster.nodes.named(spec.nodeName) : known?.node) : undefined,
       nomination: state === 'pending' && known?.job?.name === group ? known.nomination : undefined,
-      shape: forCardSize(
-        this.#shapes.of(pod, own ? (settled?.shape.slots ?? slots) : 0),
-        () => settled?.shape.sized?.size ?? cluster.nodes.smallestCard,
-      ),
+      shape: known?.shape.plain === shape ? known.shape : shape,
       role: annotations[TASK_SPEC] ?? labels[TASK_SPEC] ?? '',
       labels: known && isDeepStrictEqual(known.labels, labels) ? known.labels : labels,
       annotations:

@@ -104,6 +104,17 @@ export function upsertQueue(context: Context, object: Queue): boolean {
   }
   cluster.setQueue(queue, facts);
   if (facts.problem) context.report(queue, 'InvalidQueue', facts.problem);
+  for (const key of new Set([
+    ...facts.capability.keys(),
+    ...facts.deserved.keys(),
+    ...facts.guarantee.keys(),
+  ]))
+    if (key.includes('.deviceclass/'))
+      context.report(
+        queue,
+        'NoEffect',
+        `${key} has no effect: consumable capacity is alpha, and not supported`,
+      );
   const fields = spec.extendClusters?.length ? ['spec.extendClusters'] : [];
   reportIdleKeys(context, 'Queue', queue, [...keysOf(metadata), ...fields]);
   if (facts.tenancy.problem)

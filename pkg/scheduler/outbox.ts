@@ -130,6 +130,9 @@ class Fifo<T> {
   }
 }
 
+/** Statuses that say nothing about whether a write took effect. */
+export const NO_VERDICT = [401, 408, 429, 504];
+
 /** The pause after so many failures in a row. */
 export const retryPause = (failures: number, base = 200, max = 10_000): number =>
   Math.min(max, base * 2 ** (failures - 1));

@@ -13,6 +13,7 @@ import {
 } from '../api/core.ts';
 import type { Loads } from '../api/load.ts';
 import { DEFAULT_QUEUE, DEFAULT_SCHEDULER_NAMES, ROOT_QUEUE } from '../api/names.ts';
+import { DeviceClasses, type ResourceClaim, ResourceClaims, ResourceSlices } from '../api/resource.ts';
 import { type PodGroup, PodGroups, type Queue, Queues } from '../api/scheduling.ts';
 import type { Config } from '../framework/config.ts';
 import { Engine, type Stopwatch, type Timer } from '../framework/engine.ts';
@@ -24,7 +25,9 @@ import { KEPT_KINDS } from '../model/kinds.ts';
 import { UNREGISTERED } from '../model/node.ts';
 import type { Span } from '../model/past-use.ts';
 import { MISSING_QUEUE } from '../model/queue.ts';
+import type { Task } from '../model/task.ts';
 import { bindTasks } from './bind.ts';
+import { releaseClaims } from './bind-claims.ts';
 import { type Context, type Host, involved, type Reported } from './context.ts';
 import { limitRunTimes } from './deadlines.ts';
 import { evict } from './evict.ts';
@@ -32,6 +35,7 @@ import { Handover } from './handover.ts';
 import { remember, requeueOf } from './history.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
+import { ClaimObserver } from './observe-claims.ts';
 import { readPriority, readQueue, removeGroup, upsertGroup } from './observe-groups.ts';
 import { PodObserver } from './observe-pods.ts';
 import { upsertNode, upsertQueue } from './observe-supply.ts';
@@ -63,6 +67,7 @@ export class Scheduler implements Context {
   engine: Engine;
   readonly #dryRun: boolean;
   readonly #pods: PodObserver;
+  readonly #claims = new ClaimObserver(this);
   readonly #status = new StatusWriter(this);
   readonly #meter = new UsageMeter();
   readonly #told = new WeakMap<Reported, string[]>();
@@ -123,13 +128,24 @@ export class Scheduler implements Context {
   remove(kind: Kind, ref: Ref & { uid: string }): void {
     const { cluster } = this;
     if (kind === Pods) {
+      const task = cluster.tasks.get(ref.uid);
       this.#pods.remove(ref.uid);
+      if (task?.claims) this.#claims.setPod(task, undefined);
       this.handover.forget(ref.uid);
     } else if (kind === PodGroups) removeGroup(this, ref.namespace!, ref.name, ref.uid);
     else if (kind === Nodes) cluster.setNode(cluster.nodes.named(ref.name), UNREGISTERED);
     else if (kind === Queues) cluster.setQueue(cluster.queues.named(ref.name), MISSING_QUEUE);
     else this.#keep(kind, ref, undefined);
     if (kind === Nodes || kind === Queues) this.#wakeAt = -Infinity;
+  }
+
+  reviewClaims(task: Task): void {
+    this.#claims.review(task);
+  }
+
+  /** Takes in changes of slices and classes. Each cycle does that first. */
+  countDevices(): void {
+    this.#claims.catchUp();
   }
 
   setNodesStale(stale: boolean): void {
@@ -158,6 +174,7 @@ export class Scheduler implements Context {
     if (isUseChanged) this.usageLog?.plan(true);
     limitRunTimes(this, isTenancyNew ? cluster.jobs.values() : outcome.changed);
     for (const tasks of outcome.binds) bindTasks(this, tasks);
+    releaseClaims(this, this.#claims.idle);
     for (const eviction of outcome.evictions) outbox.start('decisions', evict(this, eviction, now));
     for (const requeue of outcome.requeues) remember(cluster, requeue.job, requeueOf(requeue, now));
     for (const job of outcome.changed) this.#status.review(job);
@@ -196,10 +213,13 @@ export class Scheduler implements Context {
   }
 
   #upsertPod(pod: Pod): void {
+    const { tasks } = this.cluster;
+    const before = tasks.get(pod.metadata.uid);
     this.#pods.upsert(pod);
+    const after = tasks.get(pod.metadata.uid);
+    if ((after ?? before)?.hasResourceClaims) this.#claims.setPod(after ?? before!, after && pod);
     this.handover.observe(pod);
-    const task = this.synced ? undefined : this.cluster.tasks.get(pod.metadata.uid);
-    if (task?.job) this.#meter.remember(task, pod);
+    if (after?.job && !this.synced) this.#meter.remember(after, pod);
   }
 
   #beginUsage(): void {
@@ -211,8 +231,9 @@ export class Scheduler implements Context {
 
   #keep(kind: Kind, ref: Ref, object: KubeObject | undefined): void {
     if (object && kind === ResourceQuotas) this.#reportNewKeys(kind, object);
-    this.cluster.setObject(kind, keyOf(ref), object);
-    if (kind === Namespaces) this.#wakeAt = -Infinity;
+    if (kind === ResourceClaims) this.#claims.setClaim(keyOf(ref), object as ResourceClaim | undefined);
+    else this.cluster.setObject(kind, keyOf(ref), object);
+    if (kind === Namespaces || kind === DeviceClasses || kind === ResourceSlices) this.#wakeAt = -Infinity;
     if (kind !== PriorityClasses) return;
     this.#prioritiesChanged = true;
     this.#wakeAt = -Infinity;
@@ -239,6 +260,7 @@ export class Scheduler implements Context {
   }
 
   #catchUp(): void {
+    this.countDevices();
     if (!this.synced) this.#beginUsage();
     const early = this.#early ?? [];
     this.#early = undefined;

@@ -4,6 +4,13 @@ import { Jobs } from '../api/batch.ts';
 import * as core from '../api/core.ts';
 import { JobFlows, JobTemplates } from '../api/flow.ts';
 import { parseQuantity } from '../api/quantity.ts';
+import {
+  DeviceClasses,
+  MAX_SLICE_DEVICES,
+  ResourceClaims,
+  ResourceClaimTemplates,
+  ResourceSlices,
+} from '../api/resource.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
 import { jobFlow, jobTemplate } from '../api/schemas/flow.ts';
 import { hyperNode } from '../api/schemas/hypernode.ts';
@@ -97,10 +104,22 @@ export const podSpec = z.object({
   tolerations: list(toleration),
   topologySpreadConstraints: list(spread),
   volumes: list(z.looseObject({})),
+  resourceClaims: list(
+    z
+      .object({
+        name: z.string(),
+        resourceClaimName: z.string().optional(),
+        resourceClaimTemplateName: z.string().optional(),
+      })
+      .refine(
+        (each) => !each.resourceClaimName !== !each.resourceClaimTemplateName,
+        'needs one of resourceClaimName and resourceClaimTemplateName',
+      ),
+  ),
   priority: z.int().optional(),
   activeDeadlineSeconds: z.int().optional(),
   terminationGracePeriodSeconds: z.int().optional(),
-  ...others(`nodeName schedulerName priorityClassName preemptionPolicy schedulingGates restartPolicy resourceClaims os
+  ...others(`nodeName schedulerName priorityClassName preemptionPolicy schedulingGates restartPolicy os
     ephemeralContainers dnsPolicy dnsConfig serviceAccountName serviceAccount automountServiceAccountToken hostNetwork
     hostPID hostIPC hostUsers shareProcessNamespace securityContext imagePullSecrets hostname hostnameOverride subdomain
     hostAliases readinessGates runtimeClassName enableServiceLinks setHostnameAsFQDN`),
@@ -116,6 +135,69 @@ const node = z.object({
     })
     .optional(),
   status: z.looseObject({ capacity: amounts, allocatable: amounts, conditions }).optional(),
+});
+
+const selectors = list(z.object({ cel: z.object({ expression: z.string() }) }));
+const configs = list(z.object({ requests: list(z.string()), ...others('opaque') }));
+const classSpec = z.object({ selectors, config: configs, ...others('extendedResourceName') });
+const nodeSelector = z.object({ nodeSelectorTerms: z.array(term) }).optional();
+const attribute = z
+  .object({ int: z.int(), bool: z.boolean(), string: z.string(), version: z.string() })
+  .partial();
+const device = z.object({
+  name: z.string(),
+  attributes: z.record(z.string(), attribute).optional(),
+  capacity: z.record(z.string(), z.looseObject({ value: z.coerce.string().trim() })).optional(),
+  ...others(`consumesCounters nodeName nodeSelector allNodes taints bindsToNode bindingConditions bindingFailureConditions
+    allowMultipleAllocations`),
+});
+const sliceSpec = z
+  .object({
+    driver: z.string(),
+    pool: z.object({ name: z.string(), generation: z.int().default(0), resourceSliceCount: z.int().min(1) }),
+    nodeName: z.string().optional(),
+    nodeSelector,
+    allNodes: z.boolean().optional(),
+    devices: z.array(device).max(MAX_SLICE_DEVICES).optional(),
+    ...others('perDeviceNodeSelection sharedCounters'),
+  })
+  .refine(
+    (spec) => spec.nodeName || spec.nodeSelector || spec.allNodes || 'perDeviceNodeSelection' in spec,
+    'needs one of nodeName, nodeSelector and allNodes',
+  );
+const deviceRequest = z.object({
+  deviceClassName: z.string(),
+  selectors,
+  allocationMode: z.enum(['ExactCount', 'All']).optional(),
+  count: z.int().min(1).optional(),
+  ...others('tolerations capacity'),
+});
+const claimSpec = z.object({
+  devices: z
+    .object({
+      requests: list(
+        z.object({
+          name: z.string(),
+          exactly: deviceRequest.extend({ adminAccess: z.boolean().optional() }).optional(),
+          firstAvailable: list(deviceRequest.extend({ name: z.string() })),
+        }),
+      ),
+      constraints: list(
+        z.object({
+          requests: list(z.string()),
+          matchAttribute: z.string().optional(),
+          ...others('distinctAttribute'),
+        }),
+      ),
+      config: configs,
+    })
+    .optional(),
+});
+const claimStatus = z.looseObject({
+  allocation: z
+    .looseObject({ nodeSelector, devices: z.looseObject({ results: list(z.looseObject({})) }).optional() })
+    .optional(),
+  reservedFor: list(z.looseObject({ resource: z.string(), name: z.string(), uid: z.string() })),
 });
 
 const header = {
@@ -139,6 +221,10 @@ const header = {
 const bodies: [core.Kind, z.ZodObject][] = [
   ...[...KEPT_KINDS.keys()].map((kind): [core.Kind, z.ZodObject] => [kind, z.looseObject({})]),
   [core.PriorityClasses, z.looseObject({ value: z.int(), globalDefault: z.boolean().optional() })],
+  [DeviceClasses, z.object({ spec: classSpec.optional() })],
+  [ResourceSlices, z.object({ spec: sliceSpec })],
+  [ResourceClaims, z.object({ spec: claimSpec, status: claimStatus.optional() })],
+  [ResourceClaimTemplates, z.object({ spec: z.object({ spec: claimSpec, ...others('metadata') }) })],
   [core.Nodes, node],
   [HyperNodes, hyperNode.schema],
   [Queues, queue.schema],

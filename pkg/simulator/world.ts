@@ -11,6 +11,7 @@ import type { Host } from '../scheduler/context.ts';
 import { LANES, type Request } from '../scheduler/outbox.ts';
 import { Scheduler, type SchedulerOptions, WATCHED_KINDS } from '../scheduler/scheduler.ts';
 import { MemoryApi } from './api.ts';
+import { controlClaims } from './claims.ts';
 
 /** Time stands still while the scheduler works, so one that never rests would hang the simulation. */
 const MAX_CYCLES_AT_ONCE = 5000;
@@ -31,6 +32,8 @@ export class World {
   serve = (request: Request): unknown => this.api.serve(request);
   /** Whether the pod's kubelet is up. Replace it to stall one. */
   admits = (_pod: Pod): boolean => true;
+  /** How long Kubernetes takes to make a resource claim, or to free one. */
+  claimLag = 0;
   onCycle: (outcome: Outcome) => void = () => {};
 
   readonly #options: WorldOptions;
@@ -47,6 +50,7 @@ export class World {
     this.now = options.now;
     this.#options = options;
     this.api.listeners.push((kind, before, after) => this.#changed(kind, before, after));
+    controlClaims(this.api, (step) => this.at(this.now + this.claimLag, step));
     this.restart(config);
   }
 

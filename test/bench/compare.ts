@@ -3,10 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { Nodes, Pods } from '../../pkg/api/core.ts';
 import { GROUP_NAME } from '../../pkg/api/names.ts';
+import { ResourceClaims } from '../../pkg/api/resource.ts';
 import { PodGroups } from '../../pkg/api/scheduling.ts';
 import { Events } from '../../pkg/kube/events.ts';
+import { gpuClass, gpuSlice } from '../../pkg/sandbox/dra-driver.ts';
 import { spawnRota } from '../../pkg/sandbox/rota.ts';
 import { loadBacklog } from '../../pkg/simulator/trace.ts';
+import { claim, givenTwice, whyNotStartable, withClaim } from '../support/claims.ts';
 import { gang, nodes, podTemplate } from '../support/objects.ts';
 import { expectRight } from './checks.ts';
 import {
@@ -55,6 +58,39 @@ function gangs(nodeCount, podCount, { apart = false } = {}) {
   };
 }
 
+/** Each pod has a claim of its own for one GPU, as the claim controller would have made it. */
+function claims(nodeCount, podCount) {
+  const plain = gangs(nodeCount, podCount);
+  for (const { metadata, spec } of plain.pods) Object.assign(spec, withClaim(metadata.name));
+  const slices = plain.nodes.map(({ metadata }) => gpuSlice(metadata.name, 8));
+  return {
+    ...plain,
+    others: [gpuClass(), ...slices, ...plain.pods.map(({ metadata }) => claim(metadata.name))],
+  };
+}
+
+/** The two writes that any scheduler must make to a pod's claim, with the devices that Rota chose. */
+async function allocate(
+  { client },
+  { metadata: { name, uid } },
+  { metadata: { finalizers }, status: { allocation } },
+) {
+  await client.patch(ResourceClaims, { name }, { metadata: { finalizers } });
+  const status = { allocation, reservedFor: [{ resource: 'pods', name, uid }] };
+  await client.patch(ResourceClaims, { name }, { status }, { subresource: 'status' });
+}
+
+/** Resolves to the claims by name. */
+async function expectAllocated({ client }, pods) {
+  const all = await client.list(ResourceClaims);
+  const named = new Map(all.map((each) => [each.metadata.name, each]));
+  const bound = pods.filter(({ spec }) => spec.nodeName);
+  const fault =
+    givenTwice(all) ?? bound.map((pod) => whyNotStartable(pod, (name) => named.get(name))).find(Boolean);
+  if (fault) throw new Error(fault);
+  return named;
+}
+
 function trace() {
   const backlog = withoutQuota(loadBacklog(flags.traces));
   for (const { spec } of backlog.pods) spec.schedulerName = schedulerName;
@@ -83,20 +119,26 @@ async function untilReported({ client }, pods) {
 /** From the start of the process to the last bind. The bare binder repeats Rota's placements. */
 function backlog(make) {
   let placed;
+  let allocated;
   return (stage, who) => run(stage, who, make());
 
-  async function run(stage, who, { nodes, groups, pods }) {
-    await stage.create([...nodes, ...groups, ...pods]);
+  async function run(stage, who, { nodes, groups, pods, others = [] }) {
+    await stage.create([...nodes, ...others, ...groups, ...pods]);
     await sleep(2000);
     const started = Date.now();
     if (who === 'binder') {
-      await inParallel(placed, 64, (pod) => bind(stage, pod, pod.spec.nodeName));
+      await inParallel(placed, 64, async (pod) => {
+        if (allocated.has(pod.metadata.name)) await allocate(stage, pod, allocated.get(pod.metadata.name));
+        await bind(stage, pod, pod.spec.nodeName);
+      });
       return { time: Date.now() - started, bound: placed.length };
     }
     const child = await START[who](stage);
     const settled = await stage.settled(pods.length);
     const { bound } = expectRight(await stage.client.list(Nodes), settled.pods);
+    const named = await expectAllocated(stage, settled.pods);
     if (who === 'rota') {
+      allocated = named;
       placed = settled.pods.filter(({ spec }) => spec.nodeName);
       await untilReported(stage, settled.pods);
     }
@@ -158,6 +200,7 @@ const WORKLOADS = {
   gangs: { run: backlog(() => gangs(1000, 5000)), contenders: ALL, speed: 2 },
   large: { run: backlog(() => gangs(5000, 10_000)), contenders: ALL, speed: 2.5, cpu: 1 / 3, memory: 1.5 },
   apart: { run: backlog(() => gangs(1000, 5000, { apart: true })), contenders: ALL, speed: 4 },
+  claims: { run: backlog(() => claims(500, 2000)), contenders: ALL, speed: 2 },
   trace: { run: backlog(trace), contenders: ALL, speed: 5 },
   latency: { run: oneGang, contenders: ALL, speed: 0.5 },
   jobs: { run: jobs, contenders: PAIR, speed: 1 },

@@ -1,15 +1,19 @@
 /** `npm run test:differential [-- --seed 1 --scenes 25]`: Rota's placement rules against kube-scheduler's. */
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { startSandbox } from '../../pkg/sandbox/sandbox.ts';
+import { claimScene } from '../support/claim-scenes.ts';
 import { compareScene } from '../support/differential.ts';
 import { checkpoint } from '../support/e2e-reset.ts';
+import { scene } from '../support/placement-scenes.ts';
 
 const PROBES = 80;
+const FAMILIES = { rules: scene, claims: claimScene };
 
 const command = new Command('npm run test:differential --')
   .option('--seed <number>', 'the seed of the first cluster', Number, 1)
-  .option('--scenes <number>', `how many clusters, each with ${PROBES} probe pods`, Number, 20);
-const { seed, scenes } = command.parse().opts();
+  .option('--scenes <number>', `how many clusters of each family, each with ${PROBES} probe pods`, Number, 20)
+  .addOption(new Option('--only <family>', 'one family of clusters').choices(Object.keys(FAMILIES)));
+const { seed, scenes, only } = command.parse().opts();
 if (!Number.isInteger(seed) || !(scenes >= 1)) command.error('--seed and --scenes take whole numbers');
 
 const sandbox = await startSandbox({ simulate: false });
@@ -17,9 +21,12 @@ const cases = [];
 try {
   const reset = await checkpoint(sandbox.etcdUrl);
   for (let index = 0; index < scenes; index++) {
-    cases.push(...(await compareScene(sandbox, seed + index, PROBES)));
-    console.error(`cluster ${index + 1} of ${scenes}`);
-    await reset();
+    for (const family of only ? [only] : Object.keys(FAMILIES)) {
+      const found = await compareScene(sandbox, FAMILIES[family](seed + index, PROBES));
+      cases.push(...found.map((each) => ({ family, seed: seed + index, ...each })));
+      await reset();
+    }
+    console.error(`seed ${index + 1} of ${scenes}`);
   }
 } finally {
   await sandbox.stop();
@@ -32,8 +39,9 @@ const summary = (some) => ({
   disagreements: some.filter(({ agree }) => !agree).length,
 });
 console.table({
-  pinned: summary(cases.filter(({ pinned }) => pinned)),
-  'not pinned': summary(cases.filter(({ pinned }) => !pinned)),
+  pinned: summary(cases.filter(({ family, pinned }) => family === 'rules' && pinned)),
+  'not pinned': summary(cases.filter(({ family, pinned }) => family === 'rules' && !pinned)),
+  claims: summary(cases.filter(({ family }) => family === 'claims')),
 });
 
 const byRule = {};

@@ -6,11 +6,21 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Jobs } from '../../pkg/api/batch.ts';
 import { defineKind, Nodes, Pods } from '../../pkg/api/core.ts';
+import { DeviceClasses, ResourceClaims, ResourceSlices } from '../../pkg/api/resource.ts';
 import { PodGroups } from '../../pkg/api/scheduling.ts';
 import { findBinary } from '../../pkg/sandbox/binaries.ts';
 import { startSandbox } from '../../pkg/sandbox/sandbox.ts';
 
-const KINDS = [Nodes, Pods, PodGroups, Jobs, defineKind('batch/v1', 'Job', 'jobs', 'Namespaced')];
+const KINDS = [
+  DeviceClasses,
+  ResourceSlices,
+  ResourceClaims,
+  Nodes,
+  Pods,
+  PodGroups,
+  Jobs,
+  defineKind('batch/v1', 'Job', 'jobs', 'Namespaced'),
+];
 
 /** The API server notes when it stored a pod or a bind. A watch would load it, and more so beside a protobuf client. */
 const POLICY = {

@@ -5,7 +5,6 @@ import { json } from 'node:stream/consumers';
 import { Pods } from '../../pkg/api/core.ts';
 import { startKubeScheduler } from '../../pkg/sandbox/components.ts';
 import { WATCHED_KINDS } from '../../pkg/scheduler/scheduler.ts';
-import { scene } from './placement-scenes.ts';
 import { world } from './world.ts';
 
 async function create(client, { status, terminating, ...object }) {
@@ -39,9 +38,12 @@ async function askKubeScheduler({ client, supervisor, kubeconfig }) {
     ],
   });
   try {
+    // It calls a selector that fails an error.
+    const isTried = ({ status }) =>
+      ['Unschedulable', 'SchedulerError'].includes(status.conditions?.[0].reason);
     const tried = await child.until(async () => {
       const probes = await client.list(Pods, { fieldSelector: 'spec.schedulerName=volcano' });
-      return probes.every(({ status }) => status.conditions?.[0].reason === 'Unschedulable') && probes;
+      return probes.every(isTried) && probes;
     });
     return new Map(
       tried.map(({ metadata: { name }, status }) => [
@@ -61,6 +63,7 @@ async function loadRota(client) {
   const w = world();
   for (const kind of WATCHED_KINDS) for (const object of await client.list(kind)) w.api.create(kind, object);
   w.restart();
+  w.scheduler.countDevices();
   const { cluster, engine } = w.scheduler;
   const session = engine.view(w.now);
   return (podName, nodeName) => {
@@ -79,8 +82,7 @@ async function loadRota(client) {
 }
 
 /** One case for each pinned probe, and for each node and other probe. The cluster must be empty. */
-export async function compareScene(plane, seed, probeCount) {
-  const { objects, probes, nodes } = scene(seed, probeCount);
+export async function compareScene(plane, { objects, probes, nodes }) {
   const [namespaces, rest] = [true, false].map((is) =>
     objects.filter(({ kind }) => (kind === 'Namespace') === is),
   );
@@ -95,7 +97,6 @@ export async function compareScene(plane, seed, probeCount) {
       const reason = whyNot(name, node);
       const fits = kube.nodes.includes(node);
       return {
-        seed,
         pod: name,
         node,
         pinned: !!pin,

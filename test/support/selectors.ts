@@ -42,7 +42,7 @@ export const TRUE_OF_DEVICE = [
   `${A}.model.matches("(?i)^nvidia [ah]100$") && matches(${A}.model, r"\\d{3}")`,
   `${A}.model.find("[0-9]+") == "100" && "a1b22".findAll("[0-9]+") == ["1", "22"]`,
   `${A}.model.lowerAscii().replace(" ", "-") == "nvidia-h100" && "aaa".replace("a", "b", 2) == "bba"`,
-  `${A}.model.split(" ").join("_").charAt(6) == "_" && ${A}.model.indexOf("H") == 7`,
+  `${A}.model.split(" ")[1].charAt(0) == "H" && ${A}.model.indexOf("H") == 7`,
   '"gpu-%d %s".format([3, "x"]) == "gpu-3 x" && strings.quote("a") == "\\"a\\""',
   '[1, 2, 3].all(x, x > 0) && [1, 2].exists_one(x, x == 2) && [1, 2].map(x, x > 1, x * 2) == [4]',
   `${A}.exists(name, name == "index") && [1, 2, 3].filter(x, x % 2 == 1).size() == 2`,
@@ -50,11 +50,16 @@ export const TRUE_OF_DEVICE = [
   '[5, 6].transformList(i, v, i + v) == [5, 7] && {"a": 1}.transformMap(k, v, v + 1)["a"] == 2',
   '{"a": "b"}.transformMapEntry(k, v, {v: k})["b"] == "a" && [1, 1].existsOne(i, v, i == v)',
   '[1, 2, 2].isSorted() && [1, 2].sum() == 3 && [2, 1].min() == 1 && [1, 2, 2].lastIndexOf(2) == 2',
-  '[3, 1, 3].distinct().sort().reverse() == [3, 1] && [[1], [2]].flatten().slice(1, 2) == [2]',
-  'lists.range(3).sortBy(x, -x) == [2, 1, 0]',
   'sets.contains([1, 2], [2]) && sets.equivalent([1, 1], [1]) && !sets.intersects([1], [2])',
   `cidr("10.1.0.0/16").containsIP(${A}.address) && ip(${A}.address).family() == 4 && !isIP("010.1.1.1")`,
   'string(cidr("10.1.2.3/8").masked()) == "10.0.0.0/8" && ip("::1").isLoopback() && ip.isCanonical("fe80::1")',
   'url("https://example.com:443/a b?k=1").getPort() == "443" && url("/p").getScheme() == "" && !isURL("p")',
   '!format.dns1123Label().validate("gpu-0").hasValue() && format.named("uuid").value().validate("x").hasValue()',
+];
+
+/** The API server of 1.34 lacks these functions, or cannot bound their cost. */
+export const TRUE_AFTER_1_34 = [
+  '["a", "b"].join("_") == "a_b"',
+  '[3, 1, 3].distinct().sort().reverse() == [3, 1] && [[1], [2]].flatten().slice(1, 2) == [2]',
+  'lists.range(3).sortBy(x, -x) == [2, 1, 0]',
 ];

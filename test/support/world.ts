@@ -2,6 +2,7 @@
 import { pino } from 'pino';
 import { stringify } from 'yaml';
 import { Pods } from '../../pkg/api/core.ts';
+import { ResourceClaimTemplates } from '../../pkg/api/resource.ts';
 import { PodGroups } from '../../pkg/api/scheduling.ts';
 import { parseDuration } from '../../pkg/api/time.ts';
 import { DEFAULT_CONFIG, loadConfig } from '../../pkg/framework/config.ts';
@@ -62,7 +63,7 @@ class TestWorld extends World {
   apply(...manifests) {
     for (const object of manifests.flat(Infinity))
       this.api.create(
-        WATCHED_KINDS.find(({ kind }) => kind === object.kind),
+        [...WATCHED_KINDS, ResourceClaimTemplates].find(({ kind }) => kind === object.kind),
         object,
       );
     return this;

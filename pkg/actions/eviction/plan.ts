@@ -3,7 +3,7 @@ import { placeGroup } from '../../framework/place-group.ts';
 import { type Placements, placementsOf } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
-import { Total } from '../../model/amounts.ts';
+import { type Amounts, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { FOR_VICTIMS } from '../../model/reservation.ts';
@@ -17,6 +17,8 @@ export interface Plan {
   readonly placements: Placements;
   readonly victims: readonly Victim[];
   readonly right?: Right;
+  /** What the pods are charged where they go. */
+  readonly charge?: Amounts;
 }
 
 /** Where `allocate` would put the job as things stand, so that nothing is evicted for a plan that it would not carry out. */
@@ -64,7 +66,7 @@ export function plan(victims: Victims, wanted: readonly Task[]): Plan | undefine
   const needed = victims.reprieve(
     ({ pods }) => (thorough || ![...pods.values()].some(isInTheWay)) && works(),
   );
-  return works() ? { placements, victims: needed, right } : undefined;
+  return works() ? { placements, victims: needed, right, charge } : undefined;
 }
 
 function needsOf(placements: Placements): Map<NodeInfo, Total> {

@@ -7,6 +7,7 @@ import { Budgets, Leaving, mayEvict } from '../../framework/protection.ts';
 import { planKey } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import { type PlannedEviction, Transaction } from '../../framework/transaction.ts';
+import { type Amounts, excess } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import { unitsOf } from '../../model/minimum.ts';
 import { FOR_VICTIMS } from '../../model/reservation.ts';
@@ -127,9 +128,11 @@ export class Planner {
     const units = unitsOf(job, tasks);
     for (let count = units.length; count > 0; count = job.ready ? count >> 1 : 0) {
       const some = units.slice(0, count).flat();
-      const right = policy.rightOf(this.#session, job, chargeOf(some), false);
-      const found = this.#withVictims(job, right, (victims) => plan(victims, some));
-      if (found) return found;
+      const rightTo = (charge: Amounts) => policy.rightOf(this.#session, job, charge, false);
+      const expected = chargeOf(some);
+      const found = this.#withVictims(job, rightTo(expected), (victims) => plan(victims, some));
+      // Devices can come to more than was expected.
+      if (found && (excess(found.charge!, expected).size === 0 || rightTo(found.charge!))) return found;
     }
     return undefined;
   }

@@ -64,7 +64,8 @@ function charAt(text: string, index: bigint): string {
   return characters[Number(index)] ?? '';
 }
 
-const entriesOf = (map: object): [unknown, unknown][] => (map instanceof Map ? [...map] : Object.entries(map));
+const entriesOf = (map: object): [unknown, unknown][] =>
+  map instanceof Map ? [...map] : Object.entries(map);
 
 export function registerExtensions(environment: Environment): void {
   // CEL's own operators, which know how values of different types compare.
@@ -88,7 +89,8 @@ export function registerExtensions(environment: Environment): void {
   };
 
   const functions = {
-    'string.k8s_matches(string): bool': (text: string, source: string) => findAll(text, source, 1n).length > 0,
+    'string.k8s_matches(string): bool': (text: string, source: string) =>
+      findAll(text, source, 1n).length > 0,
     'string.find(string): string': (text: string, source: string) => findAll(text, source, 1n)[0] ?? '',
     'string.findAll(string): list<string>': findAll,
     'string.findAll(string, int): list<string>': findAll,
@@ -133,5 +135,6 @@ export function registerExtensions(environment: Environment): void {
     'optional_ofNonZeroValue(dyn): optional<dyn>': (value: unknown) =>
       value && !(Array.isArray(value) && value.length === 0) ? Optional.of(value) : Optional.none(),
   };
-  for (const [signature, handler] of Object.entries(functions)) environment.registerFunction(signature, handler);
+  for (const [signature, handler] of Object.entries(functions))
+    environment.registerFunction(signature, handler);
 }

@@ -8,7 +8,8 @@ class Ip {
 
   /** Leading zeros, zones and IPv4 within IPv6 are refused, as in Kubernetes. */
   static parse(text: string): Ip {
-    const isPlain = ipaddr.IPv4.isValidFourPartDecimal(text) || (/^[\da-f:]+$/i.test(text) && text.includes(':'));
+    const isPlain =
+      ipaddr.IPv4.isValidFourPartDecimal(text) || (/^[\da-f:]+$/i.test(text) && text.includes(':'));
     if (!isPlain) throw new RangeError(`"${text}" is not an IP address`);
     return new Ip(ipaddr.parse(text));
   }
@@ -116,11 +117,16 @@ const FUNCTIONS = {
 
   'url(string): URL': (text: string) => new Url(text),
   'isURL(string): bool': FORMATS.get('uri')!.isValid,
-  'URL.getScheme(): string': ({ text, parts }: Url) => (text.startsWith('/') ? '' : parts.protocol.slice(0, -1)),
+  'URL.getScheme(): string': ({ text, parts }: Url) =>
+    text.startsWith('/') ? '' : parts.protocol.slice(0, -1),
   'URL.getHost(): string': hostOf,
-  'URL.getHostname(): string': (url: Url) => hostOf(url).replace(/:\d*$/, '').replace(/^\[|]$/g, ''),
+  'URL.getHostname(): string': (url: Url) =>
+    hostOf(url)
+      .replace(/:\d*$/, '')
+      .replace(/^\[|]$/g, ''),
   'URL.getPort(): string': (url: Url) => /:(\d+)$/.exec(hostOf(url))?.[1] ?? '',
-  'URL.getEscapedPath(): string': ({ text, parts }: Url) => (/^[^/]*\/\/[^/]*$/.test(text) ? '' : parts.pathname),
+  'URL.getEscapedPath(): string': ({ text, parts }: Url) =>
+    /^[^/]*\/\/[^/]*$/.test(text) ? '' : parts.pathname,
   'URL.getQuery(): map': ({ parts: { searchParams } }: Url) =>
     new Map([...searchParams.keys()].map((key) => [key, searchParams.getAll(key)])),
 
@@ -140,6 +146,8 @@ export function registerNetwork(environment: Environment): void {
   for (const type of ['IP', 'CIDR'])
     environment.registerOperator(`${type} == ${type}`, (a: object, b: object) => `${a}` === `${b}`);
   environment.registerOperator('URL == URL', (a: Url, b: Url) => a.text === b.text);
-  for (const [signature, handler] of Object.entries(FUNCTIONS)) environment.registerFunction(signature, handler);
-  for (const [name, format] of FORMATS) environment.registerFunction(`format_${name}(): Format`, () => format);
+  for (const [signature, handler] of Object.entries(FUNCTIONS))
+    environment.registerFunction(signature, handler);
+  for (const [name, format] of FORMATS)
+    environment.registerFunction(`format_${name}(): Format`, () => format);
 }

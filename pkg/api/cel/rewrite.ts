@@ -9,7 +9,9 @@ import type { ASTNode } from '@marcbachmann/cel-js';
 export const METER = 'k8s_meter';
 
 const NAMESPACED = /^((sets|strings|lists|format)\.\w+|ip\.isCanonical|optional\.ofNonZeroValue)$/;
-const RENAMED = new Map(Object.entries({ matches: 'k8s_matches', join: 'k8s_join', existsOne: 'exists_one' }));
+const RENAMED = new Map(
+  Object.entries({ matches: 'k8s_matches', join: 'k8s_join', existsOne: 'exists_one' }),
+);
 const QUANTIFIERS = ['all', 'exists', 'exists_one'];
 const TRANSFORMS = ['transformList', 'transformMap', 'transformMapEntry'];
 /** Their first argument declares a variable, and the others run once for each item. */
@@ -80,5 +82,9 @@ function method(given: string, receiver: ASTNode, args: readonly ASTNode[]): str
   if (name === 'transformMap') bodies.push(`[${item}, ${bodies.pop()}]`);
   const bound = bodies.map((body) => `cel.bind(${item}, _e[0], cel.bind(${variable(1)}, _e[1], ${body}))`);
   const loop = `k8s_entries(${target}).${QUANTIFIERS.includes(name) ? name : 'map'}(_e, ${bound})`;
-  return name === 'transformMap' ? `k8s_toMap(${loop})` : name === 'transformMapEntry' ? `k8s_merge(${loop})` : loop;
+  return name === 'transformMap'
+    ? `k8s_toMap(${loop})`
+    : name === 'transformMapEntry'
+      ? `k8s_merge(${loop})`
+      : loop;
 }

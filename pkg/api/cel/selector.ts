@@ -24,12 +24,12 @@ export class CelDevice {
     readonly driver: string,
     { attributes, capacity }: SliceDevice,
   ) {
-    this.attributes = byDomain(driver, attributes, valueOf);
+    this.attributes = byDomain(driver, attributes, attributeValue);
     this.capacity = byDomain(driver, capacity, ({ value }) => Quantity.parse(String(value)));
   }
 }
 
-const valueOf = ({ int, bool, string, version }: DeviceAttribute): unknown =>
+const attributeValue = ({ int, bool, string, version }: DeviceAttribute): unknown =>
   version !== undefined ? Semver.parse(version) : int !== undefined ? BigInt(int) : (bool ?? string);
 
 /** A name without a domain is in that of the driver. An unknown domain is empty. */
@@ -40,7 +40,9 @@ function byDomain<T>(driver: string, given: Record<string, T> | undefined, read:
     domains.set(domain, (domains.get(domain) ?? new Map()).set(name, read(value)));
   }
   // The library takes no subclass of Map.
-  return Object.assign(domains, { get: (domain: string) => Map.prototype.get.call(domains, domain) ?? new Map() });
+  return Object.assign(domains, {
+    get: (domain: string) => Map.prototype.get.call(domains, domain) ?? new Map(),
+  });
 }
 
 interface Meter {

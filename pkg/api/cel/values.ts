@@ -48,7 +48,8 @@ export class Semver {
   compare({ numbers, prerelease: theirs }: Semver): number {
     const ours = this.prerelease;
     const release = this.numbers.map((each, index) => order(each, numbers[index]!)).find(Boolean);
-    if (release || ours.length === 0 || theirs.length === 0) return release ?? order(theirs.length, ours.length);
+    if (release || ours.length === 0 || theirs.length === 0)
+      return release ?? order(theirs.length, ours.length);
     for (const [index, part] of ours.slice(0, theirs.length).entries()) {
       const other = theirs[index]!;
       const [isNumber, otherIsNumber] = [/^\d+$/.test(part), /^\d+$/.test(other)];

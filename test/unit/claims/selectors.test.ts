@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { CelDevice, compileSelector } from '../../../pkg/api/cel/selector.ts';
-import { DEVICE, TRUE_OF_DEVICE } from '../../support/selectors.ts';
+import { DEVICE, TRUE_AFTER_1_34, TRUE_OF_DEVICE } from '../../support/selectors.ts';
 
 const device = new CelDevice('gpu.example.com', DEVICE);
 
@@ -9,7 +9,7 @@ function verdictOf(expression) {
   return typeof selector === 'string' ? selector : selector(device).verdict;
 }
 
-test.each(TRUE_OF_DEVICE)('%s', (expression) => {
+test.each([...TRUE_OF_DEVICE, ...TRUE_AFTER_1_34])('%s', (expression) => {
   expect(verdictOf(expression)).toBe(true);
   expect(verdictOf(`!(${expression}\n)`)).toBe(false);
 });
@@ -30,11 +30,15 @@ test.each([
   expect(verdictOf(expression)).toMatch(message);
 });
 
-const doubled = (seed, step) => `cel.bind(a, ${seed}, ${`cel.bind(a, ${step}, `.repeat(40)}a == a${')'.repeat(41)}`;
+const doubled = (seed, step) =>
+  `cel.bind(a, ${seed}, ${`cel.bind(a, ${step}, `.repeat(40)}a == a${')'.repeat(41)}`;
 
 test.each([
   ['nested loops', 'cel.bind(l, lists.range(900), l.all(a, l.all(b, l.all(c, a + b + c >= 0))))'],
-  ['loops whose error is swallowed', 'cel.bind(l, lists.range(900), l.all(a, l.all(b, l.all(c, true)))) || true'],
+  [
+    'loops whose error is swallowed',
+    'cel.bind(l, lists.range(900), l.all(a, l.all(b, l.all(c, true)))) || true',
+  ],
   ['a string that doubles', doubled('"aaaaaaaa"', 'a + a')],
   ['a list that doubles', doubled('dyn([1])', 'dyn([a, a])')],
   ['a huge range', 'lists.range(4000000000).size() > 0'],

@@ -118,21 +118,8 @@ describe('a pod that is resized in place', () => {
 });
 
 describe('what Rota does not support', () => {
-  test.each([['spec.resourceClaims', { resourceClaims: [{ name: 'gpu', resourceClaimName: 'gpu' }] }]])(
-    'stays pending, with a message that names %s',
-    (field, options) => {
-      const w = world()
-        .apply(nodes(1), gang('a', 2, options), gang('b', 1))
-        .advance('1h');
-      expect(w.bound()).toEqual(['b-0']);
-      const said = { reason: 'Unsupported', message: expect.stringContaining(field) };
-      expect([w.waitOf('a'), w.podCondition('a-1')]).toMatchObject([said, said]);
-    },
-  );
-
   test("Volcano's arguments for it load, with a warning each", () => {
     const predicates = {
-      'predicate.DynamicResourceAllocationEnable': true,
       'dynamicresources.filterTimeoutSeconds': 10,
       'dynamicresources.weight': 1,
       'volumebinding.weight': 1,

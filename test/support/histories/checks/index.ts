@@ -5,6 +5,7 @@
 import type { Pod } from '../../../../pkg/api/core.ts';
 import type { Outcome } from '../../../../pkg/framework/outcome.ts';
 import type { Run } from '../run.ts';
+import { claimRoom } from './claims.ts';
 import { loneGang } from './lone-gang.ts';
 import { nodeRoom, queueRoom } from './overbooking.ts';
 import { overviewLeavesNoTrace } from './overview.ts';
@@ -49,6 +50,7 @@ export interface Check {
 export const CHECKS: Check[] = [
   nodeRoom,
   queueRoom,
+  claimRoom,
   wholeGangs,
   victims,
   loneGang,

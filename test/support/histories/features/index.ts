@@ -2,6 +2,7 @@
 import type { Arbitrary } from 'fast-check';
 import type { Run } from '../run.ts';
 import { antiAffinity } from './anti-affinity.ts';
+import { claims } from './claims.ts';
 import { flakyApi } from './flaky-api.ts';
 import { jobs } from './jobs.ts';
 import { nodes } from './nodes.ts';
@@ -62,4 +63,5 @@ export const FEATURES: Feature[] = [
   volcanoPlugins,
   restarts,
   flakyApi,
+  claims,
 ];
