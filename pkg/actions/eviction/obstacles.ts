@@ -16,9 +16,10 @@ const KEPT_BY = {
   mark: 'protected',
   budget: 'held by a disruption budget',
   refusal: 'refused by the API server',
-  plugin: 'spared by a plugin',
   gang: 'in a gang with one of those',
 };
+
+const sparedBy = (plugin: string): string => `spared by the plugin ${plugin}`;
 
 const WORDS: Record<string, { victims: string; none: string }> = {
   preempt: { victims: 'of lower priority in its queue', none: 'no job in its queue has a lower priority' },
@@ -32,14 +33,14 @@ function keeperOf(session: Session, task: Task, preemptor: Job, { hook }: Right)
   if (isProtected(session, task)) return KEPT_BY.mark;
   if (!session.memo(budgetsOf).allow([task])) return KEPT_BY.budget;
   if ((task.refusal?.until ?? 0) > session.now) return KEPT_BY.refusal;
-  return session.tiers.all(hook).every((allows) => allows(task, preemptor, session))
-    ? undefined
-    : KEPT_BY.plugin;
+  const index = session.tiers.all(hook).findIndex((allows) => !allows(task, preemptor, session));
+  return index < 0 ? undefined : sparedBy(session.tiers.owners(hook)[index]!);
 }
 
 /** Counts the pods that the right covers, by what keeps them. Undefined if it covers none. */
 function census(session: Session, preemptor: Job, policy: Policy, right: Right): string | undefined {
-  const kept = new Map(Object.values(KEPT_BY).map((text) => [text, 0]));
+  const texts = [...session.tiers.owners(right.hook).map(sparedBy), ...Object.values(KEPT_BY)];
+  const kept = new Map(texts.map((text) => [text, 0]));
   const free: Task[] = [];
   let total = 0;
   const levels = [...right.queues].flatMap((queue) => [...queue.admitted]);

@@ -257,6 +257,13 @@ test.each([
   expect(asTenant(w, 'mine').noEviction).toEqual(own);
 });
 
+test('a plugin that spares pods is named', () => {
+  const cooling = low('a', 2, { cpu: 4, labels: { 'volcano.sh/cooldown-time': '1h' } });
+  const w = evictingWorld({ cdp: {} }).apply(nodes(1), cooling).advance();
+  w.apply(high('mine', 1, { cpu: 8 })).advance('10s');
+  expect(asTenant(w, 'mine').text).toContain('2 are spared by the plugin cdp');
+});
+
 test.each([
   ['it would take queue "ours" beyond its share of cpu, which is 4', 6, {}],
   ['the queues that borrow are not reclaimable', 4, { reclaimable: false }],

@@ -30,6 +30,9 @@ const RUNS = {
   deviceshare: plus(
     '{name: deviceshare, arguments: {deviceshare.VGPUEnable: true, deviceshare.SchedulePolicy: binpack}}',
   ),
+  'dynamic resources': config(
+    '{name: predicates, arguments: {predicate.DynamicResourceAllocationEnable: true}}, {name: capacity}',
+  ),
   fairshare: plus(
     '{name: fairshare, arguments: {fairshare.targetQueues: default, fairshare.halfLifeMinutes: "60", fairshare.persistState: "true"}}',
   ),
