@@ -18,7 +18,10 @@ export interface QueueUsage {
   used: Units;
   held: Units;
   cap: Units;
+  /** Its share at the present demand. */
   deserved?: Units;
+  /** What it has without borrowing, and may reclaim. */
+  entitled?: Units;
   guarantee: Units;
   demand: Units;
   /** The most that it could have: the least of its cap, those above it, and the cluster. */

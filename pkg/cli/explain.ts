@@ -104,7 +104,8 @@ export function answer(kind: string, { namespace = '', name }: Ref, explanation:
   return { kind, namespace, name, ...explanation, unblock: advise(explanation, { namespace, name }) };
 }
 
-export function describe(answer: Answer, now: number): string {
+/** A headline, and lines with their labels. A line without one goes on from the last. */
+export function linesOf(answer: Answer, now: number): { title: string; rows: [string, string][] } {
   const { kind, name, namespace, queue, phase, why, recorded, nodes, requeues, requeued, nextAttempt } =
     answer;
   const rows: [string, string][] = [];
@@ -184,6 +185,11 @@ export function describe(answer: Answer, now: number): string {
   const meaning = kind === 'pod' ? answer.node && `it is on node ${answer.node}` : queue && ofJob;
   const facts = [`namespace ${namespace}`, queue && `queue ${queue}`, `age ${age(answer.createdAt, now)}`];
   const title = `${kind}/${name} is ${phase}${meaning ? `: ${meaning}` : ''} (${facts.filter(Boolean).join(', ')})`;
+  return { title, rows };
+}
+
+export function describe(answer: Answer, now: number): string {
+  const { title, rows } = linesOf(answer, now);
   return rows.length > 0 ? `${title}\n\n${table(rows)}` : title;
 }
 

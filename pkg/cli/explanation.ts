@@ -11,6 +11,8 @@ import type { PodGroup } from '../api/scheduling.ts';
 import { recordedQueue } from '../api/tenancy.ts';
 import { formatTime } from '../api/time.ts';
 import type { Cause } from '../controllers/objects.ts';
+import { barred } from '../framework/gates.ts';
+import { placeGroup } from '../framework/place-group.ts';
 import type { Session } from '../framework/session.ts';
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
@@ -18,6 +20,7 @@ import type { QueueInfo } from '../model/queue.ts';
 import { readRecord } from '../model/record.ts';
 import type { Diagnosis, Wait } from '../model/wait.ts';
 import { describeDiagnosis } from '../placement/diagnosis.ts';
+import { readNotes } from '../plugins/reservation/notes.ts';
 import { jobName } from './client.ts';
 import { phaseOfGroup } from './pod-explanation.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -174,8 +177,16 @@ function causeOf({ reason, message, misfit }: Wait): Cause {
   return { reason, message: counts ? message.replace(counts, '').replace(/[:,] $/, '') : message };
 }
 
+/** What stops the job as things stand, found by a trial that leaves the model as it is. */
+function waitInTrial(session: Session, job: Job): Wait | undefined {
+  const members = job.ready ? session.pendingInOrder(job).slice(0, 1) : undefined;
+  const place = () => session.at('placement', () => placeGroup(session, session.begin(), job, { members }));
+  if (members?.length === 0) return undefined;
+  return barred(job) ?? session.guard(() => (job.admitted ? place() : session.refusesAdmission(job)));
+}
+
 /** Lets the scheduler try the job, in memory. The amounts are those from before it tried. */
-export function diagnose(subject: Subject, { scheduler, guessed, unevaluated }: Snapshot): Explanation {
+export function diagnose(subject: Subject, { scheduler, guessed, unevaluated, live }: Snapshot): Explanation {
   const stored = recorded(subject);
   const { cluster, host } = scheduler;
   const { group, pod } = subject;
@@ -191,20 +202,21 @@ export function diagnose(subject: Subject, { scheduler, guessed, unevaluated }: 
   const misfit = search && !search.best() ? search.misfit() : undefined;
 
   const { active, phase } = job;
-  for (let cycle = 0; cycle < MAX_CYCLES && (cycle === 0 || scheduler.dueAt <= host.now()); cycle++)
+  for (let cycle = 0; !live && cycle < MAX_CYCLES && (cycle === 0 || scheduler.dueAt <= host.now()); cycle++)
     scheduler.cycle();
-  const wait = task?.node ? undefined : (task?.wait ?? job.wait);
+  const tried = live ? waitInTrial(scheduler.engine.preview(host.now()), job) : (task?.wait ?? job.wait);
+  const wait = task?.node ? undefined : tried;
   const moves = job.active > active ? 'placed' : job.admitted && phase === 'Pending' ? 'admitted' : undefined;
   const ready = moves && { reason: 'CanStart', message: `it can be ${moves} now` };
   const found = ready && (!wait || wait.transient) ? ready : wait && causeOf(wait);
   const differs = found && stored.why && found.reason !== stored.why.reason;
-  const trustsRecord = differs && (guessed || (wait?.transient && !ready));
+  const trustsRecord = differs && (guessed || live || (wait?.transient && !ready));
 
   // Plugins take up their stored state, such as reservations, only in a cycle.
   const after = scheduler.engine.view(host.now());
-  const reserved = new Set(
-    [...cluster.waiting].filter((each) => after.ledger.isGuaranteed(each)).map(nameOf),
-  );
+  const isReserved = (each: Job): boolean =>
+    live ? readNotes(each).since !== undefined : after.ledger.isGuaranteed(each);
+  const reserved = new Set([...cluster.waiting].filter((each) => each.group && isReserved(each)).map(nameOf));
   const quota = quotas.flatMap(({ account, quota, capped }) => {
     const short = (wait?.shortages ?? wait?.overdrawn)?.find(
       (each) => each.account === account && each.resource === quota.resource,
@@ -219,7 +231,7 @@ export function diagnose(subject: Subject, { scheduler, guessed, unevaluated }: 
     ...stored,
     why: trustsRecord ? stored.why : (found ?? stored.why),
     recorded: differs && !trustsRecord ? stored.why : undefined,
-    reserved: after.ledger.isGuaranteed(job) || undefined,
+    reserved: isReserved(job) || undefined,
     infeasible: (!!wait && !job.feasible && !trustsRecord) || undefined,
     noEviction: trustsRecord ? undefined : whyNotEvict(scheduler.engine.preview(host.now()), job),
     unevaluated,

@@ -124,7 +124,7 @@ export function differ(filters: Filters): (listing: Listing) => Listing {
   };
 }
 
-export function listPods(pods: Pod[], groups: PodGroup[], now: number, withNamespace: boolean): Listing {
+export function listPods(pods: Pod[], groups: PodGroup[], now: number, withNamespace: boolean) {
   const byKey = new Map(groups.map((group) => [`${group.metadata.namespace}/${group.metadata.name}`, group]));
   const entries = pods.map((pod) => {
     const { namespace = '', name, annotations, labels, creationTimestamp: createdAt } = pod.metadata;

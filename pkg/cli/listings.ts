@@ -216,7 +216,7 @@ export function listJobs(
       requeues,
       age(createdAt, now),
       describePlace(outlook) ?? '-',
-      describeStart(outlook, now) ?? (infeasible ? 'never' : '-'),
+      describeStart(outlook, now) ?? '-',
       why?.reason ?? '',
       why?.message ?? '',
       describeHistory(history ?? {}, (at) => `${age(at, now)} ago`).join('; '),

@@ -3,6 +3,7 @@ import { Command } from 'commander';
 /** Commands are loaded only when needed, to keep start-up short. */
 const commands: Record<string, () => Promise<Command>> = {
   explain: async () => (await import('./explain.ts')).command,
+  dashboard: async () => (await import('./dashboard.ts')).command,
   get: async () => (await import('./get.ts')).command,
   usage: async () => (await import('./usage.ts')).command,
   job: async () => (await import('./verbs.ts')).job,

@@ -7,17 +7,19 @@ import { ConfigMaps, Nodes } from '../api/core.ts';
 import { DeviceClasses, MAX_SLICE_DEVICES, ResourceSlices } from '../api/resource.ts';
 import { MAX_CARDS } from '../api/vgpu.ts';
 import { binaryDirectory } from '../sandbox/binaries.ts';
+import { DEMO_CONFIG, DEMO_SIZE, demoNodes, setUpDemo, submitDemoJobs } from '../sandbox/demo.ts';
 import { withCards } from '../sandbox/device-plugin.ts';
 import { DRA_DRIVER, gpuClass, gpuSlice } from '../sandbox/dra-driver.ts';
 import { serveLogs } from '../sandbox/logs.ts';
 import { simulatedNode } from '../sandbox/node.ts';
+import { ROTA } from '../sandbox/paths.ts';
 import { addResearcher, RESEARCHER } from '../sandbox/researcher.ts';
 import { rotaUrl, spawnRota, untilReady } from '../sandbox/rota.ts';
 import { type Sandbox, startSandbox } from '../sandbox/sandbox.ts';
 import type { Child } from '../sandbox/supervisor.ts';
 import { discoverySettings, labelsFor, leavesOf, parseTiers, type Tiers } from '../sandbox/topology.ts';
 import { quantityArgument, wholeNumber } from './flags.ts';
-import { publishConfig } from './installed.ts';
+import { INSTALLED, publishConfig } from './installed.ts';
 import { examples } from './output.ts';
 
 interface Options {
@@ -32,6 +34,7 @@ interface Options {
   schedulerConf?: string;
   plugin?: string[];
   rota: boolean;
+  demo?: boolean;
 }
 
 const MAX_COUNT = 10_000;
@@ -64,7 +67,26 @@ async function startRota({ supervisor, kubeconfig }: Sandbox, options: Options):
   return children;
 }
 
-async function run(options: Options): Promise<void> {
+function nodesOf({ nodes, cpu, memory, gpus, vgpus, vgpuMemory, topology = [] }: Options) {
+  const size = { cpu, memory, ...(gpus > 0 && { 'nvidia.com/gpu': gpus }) };
+  return Array.from({ length: nodes }, (_, index) => {
+    const labels = { 'kubernetes.io/os': 'linux', ...labelsFor(topology, index, nodes) };
+    return withCards(simulatedNode(`node-${index}`, size, labels), vgpus, { memory: vgpuMemory });
+  });
+}
+
+async function startDashboard({ supervisor, kubeconfig }: Sandbox, { plugin = [] }: Options) {
+  const args = [
+    `--kubeconfig=${kubeconfig}`,
+    `--rota-namespace=${INSTALLED.namespace}`,
+    ...plugin.map((file) => `--plugin=${file}`),
+  ];
+  const child = await supervisor.spawn('dashboard', process.execPath, [ROTA, 'dashboard', ...args]);
+  return { child, url: await child.until(() => /^(http:\S+)\n/m.exec(child.logs())?.[1]) };
+}
+
+async function run(given: Options): Promise<void> {
+  const options = given.demo ? { schedulerConf: DEMO_CONFIG, ...given, ...DEMO_SIZE } : given;
   for (const file of [options.schedulerConf ?? [], options.plugin ?? []].flat()) accessSync(file);
   const { topology: tiers = [] } = options;
   if (tiers.length > 0 && leavesOf(tiers) > options.nodes)
@@ -74,38 +96,31 @@ async function run(options: Options): Promise<void> {
   const binaries = await binaryDirectory();
   console.error('Starting etcd and kube-apiserver');
   const sandbox = await startSandbox();
+  const stopping = new AbortController();
   let stopPublishing: (() => void) | undefined;
   let logs: Awaited<ReturnType<typeof serveLogs>> | undefined;
   try {
     logs = await serveLogs(sandbox.client, sandbox);
-    const size = {
-      cpu: options.cpu,
-      memory: options.memory,
-      ...(options.gpus > 0 && { 'nvidia.com/gpu': options.gpus }),
-    };
-    for (let index = 0; index < options.nodes; index++) {
-      const plain = simulatedNode(`node-${index}`, size, {
-        'kubernetes.io/os': 'linux',
-        ...labelsFor(tiers, index, options.nodes),
-      });
-      const node = withCards(plain, options.vgpus, { memory: options.vgpuMemory });
+    const nodes = options.demo ? demoNodes() : nodesOf(options);
+    for (const node of nodes)
       await sandbox.client.create(Nodes, { ...node, status: { ...node.status, ...logs.status } });
-      if (options.draGpus > 0)
-        await sandbox.client.create(ResourceSlices, gpuSlice(node.metadata.name, options.draGpus));
-    }
+    for (const { metadata } of options.draGpus > 0 ? nodes : [])
+      await sandbox.client.create(ResourceSlices, gpuSlice(metadata.name, options.draGpus));
     if (tiers.length > 0) await sandbox.client.create(ConfigMaps, discoverySettings(tiers));
     if (options.draGpus > 0) await sandbox.client.create(DeviceClasses, gpuClass());
     const hasManager = existsSync(join(binaries, 'kube-controller-manager'));
     const researcher = hasManager && (await addResearcher(sandbox));
+    if (options.demo) await setUpDemo(sandbox.client, INSTALLED.namespace);
     const [manager, rota] = await Promise.all([
       Promise.all(hasManager ? [sandbox.startControllerManager({ controllers: CONTROLLERS })] : []),
       options.rota ? startRota(sandbox, options) : [],
     ]);
 
     if (options.rota) stopPublishing = await publishConfig(sandbox.client, options.schedulerConf);
+    const dashboard = options.demo ? await startDashboard(sandbox, options) : undefined;
 
     const stopped = Promise.race(['SIGINT', 'SIGTERM', 'SIGHUP'].map((signal) => once(process, signal)));
-    console.error(`The sandbox is up at ${sandbox.server}, with ${options.nodes} simulated nodes.`);
+    console.error(`The sandbox is up at ${sandbox.server}, with ${nodes.length} simulated nodes.`);
     for (const child of rota)
       console.error(`  ${child.name}: ${await rotaUrl(child)}/metrics, ${child.logFile}`);
     if (!hasManager) {
@@ -118,14 +133,23 @@ async function run(options: Options): Promise<void> {
     console.error('Ctrl-C stops it and discards its data. To use it from another shell:\n');
     console.log(`export KUBECONFIG=${shellWord(sandbox.kubeconfig)}`);
     console.log(`export PATH="$PATH":${shellWord(binaries)}  # for kubectl`);
+    if (dashboard) console.log(`# The dashboard: ${dashboard.url}`);
 
-    const children = [sandbox.etcd, sandbox.apiServer, ...manager, ...rota];
+    const children = [
+      sandbox.etcd,
+      sandbox.apiServer,
+      ...manager,
+      ...rota,
+      ...(dashboard ? [dashboard.child] : []),
+    ];
     const ended = await Promise.race([
       stopped.then(() => undefined),
+      ...(options.demo ? [submitDemoJobs(sandbox.client, stopping.signal).then(() => undefined)] : []),
       ...children.map((child) => child.exited.then(() => child)),
     ]);
     if (ended) throw ended.failure(`exited with ${await ended.exited}`);
   } finally {
+    stopping.abort();
     stopPublishing?.();
     logs?.stop();
     await sandbox.stop();
@@ -162,6 +186,22 @@ export const command = new Command('sandbox')
       .argParser((file, files: string[] = []) => [...files, file])
       .conflicts('rota'),
   )
+  .addOption(
+    new Option('--demo', 'fill it with teams, GPUs and a flow of jobs, and serve the dashboard').conflicts([
+      'nodes',
+      'cpu',
+      'memory',
+      'gpus',
+      'vgpus',
+      'vgpuMemory',
+      'topology',
+      'draGpus',
+      'rota',
+    ]),
+  )
   .option('--no-rota', 'leave out the scheduler and the controller, to run them yourself')
-  .addHelpText('after', examples('rota sandbox --nodes 4 --gpus 8 --scheduler-conf scheduler.yaml'))
+  .addHelpText(
+    'after',
+    examples('rota sandbox --demo', 'rota sandbox --nodes 4 --gpus 8 --scheduler-conf scheduler.yaml'),
+  )
   .action(run);

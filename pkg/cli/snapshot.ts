@@ -27,6 +27,8 @@ export interface Snapshot {
   guessed: boolean;
   /** The plugins of the config that were not given with `--plugin`. */
   unevaluated?: string[];
+  /** The model goes on following the cluster, so no cycle may run on it. */
+  live?: boolean;
 }
 
 export const addSnapshotOptions = (command: Command): Command =>
@@ -36,7 +38,7 @@ export const addSnapshotOptions = (command: Command): Command =>
     .addOption(pluginOption())
     .addOption(installOption());
 
-type Setup = { config: Config } & Omit<Snapshot, 'scheduler'>;
+export type Setup = { config: Config } & Omit<Snapshot, 'scheduler'>;
 
 /** Loads all of the config but the plugins that the catalog lacks. */
 export function loadKnown(text: string, place: string, catalog: Catalog): Setup {
@@ -50,7 +52,11 @@ export function loadKnown(text: string, place: string, catalog: Catalog): Setup 
 }
 
 /** Plugins stored in the ConfigMap are never run: they would run with this user's files and credentials. */
-export async function findConfig(client: KubeClient, options: SnapshotOptions): Promise<Setup> {
+export async function findConfig(
+  client: KubeClient,
+  options: SnapshotOptions,
+  report = warn,
+): Promise<Setup> {
   const catalog = await catalogWith(options.plugin ?? []);
   if (options.schedulerConf) return { config: readConfig(options.schedulerConf, catalog), guessed: false };
   const place = `ConfigMap ${options.rotaNamespace}/${INSTALLED.name}`;
@@ -63,7 +69,7 @@ export async function findConfig(client: KubeClient, options: SnapshotOptions): 
     const cause = isApiError(error, 403)
       ? `you may not read ${place}`
       : (error as Error).message.split('\n')[0];
-    warn(`assuming the default config, since ${cause}; --scheduler-conf gives another`);
+    report(`assuming the default config, since ${cause}; --scheduler-conf gives another`);
     return { config: readConfig(undefined, catalog), guessed: true };
   }
 }

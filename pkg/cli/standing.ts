@@ -97,7 +97,7 @@ export function outlooks(overview: Overview | undefined, now: number): (subject:
 }
 
 /** An amount that is no quantity is reported by the controller or the scheduler. */
-function readable<T>(read: () => T): T | undefined {
+export function readable<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
@@ -150,7 +150,8 @@ export function withOverview<T extends Explanation>(
 export const describePlace = ({ place, lineLength }: Standing): string | undefined =>
   lineLength === undefined ? undefined : `${place ?? 'far back'} of ${lineLength}`;
 
-export function describeStart({ expectedStart }: Standing, now: number): string | undefined {
+export function describeStart({ expectedStart, infeasible }: Standing, now: number): string | undefined {
+  if (infeasible) return 'never';
   const left = Math.ceil((Date.parse(expectedStart ?? '') - now) / 1000);
   return expectedStart && (left > 0 ? `in ${brief(left)}` : 'now');
 }

@@ -65,9 +65,11 @@ function moment(text: string): number {
 const resourcesOf = (items: readonly UsageItem[]): string[] =>
   [...new Set(items.flatMap(({ hours }) => Object.keys(hours)))].sort();
 
+export const isBytes = (resource: string): boolean =>
+  /^(memory|ephemeral-storage|hugepages-.*)$/.test(resource);
+
 export function toTable(items: readonly UsageItem[], by: readonly Dimension[]): string {
   const resources = resourcesOf(items);
-  const isBytes = (resource: string): boolean => /^(memory|ephemeral-storage|hugepages-.*)$/.test(resource);
   const cell = (resource: string, hours: number | undefined): string => {
     if (!hours) return '-';
     const text = (hours / (isBytes(resource) ? 2 ** 30 : 1)).toFixed(2);

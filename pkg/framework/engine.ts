@@ -43,6 +43,7 @@ export class Engine {
   #intake: Job[] | undefined;
   /** The state of the cluster, and the stage of each job, for which feasibility was last worked out. */
   #epoch = -1;
+  #surveyed = -1;
   readonly #assessed = new WeakMap<Job, number>();
 
   constructor(
@@ -93,7 +94,9 @@ export class Engine {
     const session = this.preview(now);
     session.guard(() => this.#state.reach.update());
     this.cluster.accounts.settle();
-    for (const job of [...this.cluster.waiting]) this.#assess(session, job);
+    const { waiting, changed, wakeups } = this.cluster;
+    for (const job of [...(this.#surveyed === wakeups.epoch ? changed : waiting)]) this.#assess(session, job);
+    this.#surveyed = wakeups.epoch;
     this.cluster.accounts.settle();
   }
 

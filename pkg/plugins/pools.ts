@@ -29,7 +29,7 @@ interface Selection {
 }
 
 /** A queue runs within the pools of its ancestors too. */
-function selectionOf(queue: QueueInfo): Selection | undefined {
+export function selectionOf(queue: QueueInfo): Selection | undefined {
   const texts = queue.path.flatMap(({ annotations }) => annotations[POOL]?.trim() ?? []);
   if (texts.length === 0) return undefined;
   const name = `pool "${texts.join(',').slice(0, 100)}"`;

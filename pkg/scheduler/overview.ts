@@ -40,7 +40,7 @@ export function queueUsages(session: Session, notesOn = (_: QueueInfo): string[]
       .join(' ');
   const tree = cluster.queues.list.toSorted((a, b) => compareText(lineage(a), lineage(b)));
   return tree.map((queue) => {
-    const { name, state, weight, account, path, problem } = queue;
+    const { name, state, weight, account, path, problem = queue.tenancy.problem } = queue;
     const deserved = tiers
       .all('queueShare')
       .map((hook) => hook(queue, session))
@@ -55,6 +55,7 @@ export function queueUsages(session: Session, notesOn = (_: QueueInfo): string[]
       held: toUnits(account.held),
       cap: toUnits(session.capability(queue)),
       deserved: deserved && toUnits(deserved),
+      entitled: toUnits(session.deserved(queue)),
       guarantee: toUnits(queue.guarantee),
       demand: toUnits(account.demand),
       reach: toUnits(reachOf(session, queue)),

@@ -6,12 +6,12 @@ import { overviewOf } from './overview.ts';
 import type { Scheduler } from './scheduler.ts';
 
 /** Changes within this time share a write. */
-const GATHER = 2000;
+const GATHER = 1000;
 /** The pause after a write is this many times its computation, and a millisecond for so many of its bytes. */
 const REST_FACTOR = 50;
 const BYTES_PER_MS = 10;
 /** It gives way to decisions, but not for ever. */
-const MAX_DEFERRALS = 15;
+const MAX_DEFERRALS = 30;
 const RETRY_AFTER = 30_000;
 const MAX_BYTES = 1_000_000;
 

@@ -163,7 +163,7 @@ export class Scheduler implements Context {
   cycle(timer?: Timer, stopwatch?: Stopwatch): Outcome {
     const { cluster, host, outbox } = this;
     const isTenancyNew = this.#readTenancy();
-    this.#catchUp();
+    this.#catchUp(() => this.#beginUsage());
     const now = host.now();
     const outcome = this.engine.run(now, timer, stopwatch);
     this.#wakeAt = outcome.wakeAt;
@@ -184,6 +184,16 @@ export class Scheduler implements Context {
       outbox.start('decisions', this.#createQueue(name));
     }
     return outcome;
+  }
+
+  /** In place of a cycle, for a model that follows another scheduler: takes in what has changed, and decides nothing. */
+  follow(): void {
+    this.#readTenancy();
+    this.#catchUp(() => this.earlierUse());
+    this.engine.survey(this.host.now());
+    // These lists of changes would otherwise keep every job that there ever was.
+    this.cluster.wakeups.take(this.host.now());
+    this.cluster.changed = new Set();
   }
 
   event(about: Reported, type: 'Normal' | 'Warning', reason: string, message: string): void {
@@ -259,9 +269,10 @@ export class Scheduler implements Context {
     return true;
   }
 
-  #catchUp(): void {
+  /** `begin` runs only the first time. */
+  #catchUp(begin: () => void): void {
     this.countDevices();
-    if (!this.synced) this.#beginUsage();
+    if (!this.synced) begin();
     const early = this.#early ?? [];
     this.#early = undefined;
     for (const notice of early) this.report(...notice);

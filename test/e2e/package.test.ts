@@ -79,6 +79,7 @@ test.for(Object.keys(SOURCES))(
       await SOURCES[source](),
     );
     expect(readdirSync(join(project, 'node_modules/rota/crds'))).toEqual(readdirSync(CRDS));
+    expect(readdirSync(join(project, 'node_modules/rota/dist/page'))).toEqual(['main.js', 'style.css']);
     expect(await run(project, 'node_modules/.bin/kubectl-rota', '--help')).toMatch(/controller/);
 
     const tsc = (file) =>

@@ -27,7 +27,10 @@ async function useExisting(project, file) {
 }
 
 export default async function setup(project) {
-  const build = () => void execFileSync('npx', ['tsc', '--noCheck'], { cwd: ROOT, stdio: 'inherit' });
+  const build = () => {
+    execFileSync('npx', ['tsc', '--noCheck'], { cwd: ROOT, stdio: 'inherit' });
+    execFileSync('npm', ['run', '--silent', 'build:page'], { cwd: ROOT, stdio: 'inherit' });
+  };
   build();
   project.onTestsRerun(build);
   // Each test that needs a missing program finds that out for itself, and is skipped.
