@@ -1,9 +1,11 @@
-/** The guest with Rota's chart installed in it, and what the tests ask of it. */
-import { readFileSync } from 'node:fs';
+/** The guest's cluster, with Rota's chart installed, and what the tests ask of it. */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, vi } from 'vitest';
 import { runTool } from '../../hack/tools.ts';
 import { Jobs } from '../../pkg/api/batch.ts';
-import { Pods } from '../../pkg/api/core.ts';
+import { type Role, spawnRota, untilReady } from '../../pkg/sandbox/rota.ts';
+import type { Child } from '../../pkg/sandbox/supervisor.ts';
 import { rota } from '../support/cli.ts';
 import { job, task } from '../support/jobs.ts';
 import { type Ending, recordUpdates } from '../support/pod-endings.ts';
@@ -26,10 +28,8 @@ export const running = (script: string, { container = {}, ...options }: Record<s
 export const eventually = <T>(check: () => T | Promise<T>): Promise<T> =>
   vi.waitFor(check, { timeout: 6 * 60_000, interval: 500 });
 
-/** The node has one CPU. Without election, a slow moment cannot cost a process its lease. */
-const SMALL = { replicas: 1, resources: { requests: { cpu: '100m' } }, extraArgs: ['--leader-elect=false'] };
-
 export class GuestCluster {
+  readonly #onHost: Partial<Record<Role, Child>> = {};
   guest!: Guest;
   updates!: Awaited<ReturnType<typeof recordUpdates>>;
 
@@ -51,23 +51,43 @@ export class GuestCluster {
     return runTool('helm', ...args, ...where, '--timeout=15m');
   }
 
-  async install(): Promise<void> {
-    const config = readFileSync('test/kubelet/scheduler.yaml', 'utf8');
+  /** With no replicas, the chart gives only the accounts under which `startOnHost` runs Rota. */
+  async install(replicas: number): Promise<void> {
     const image = { repository: `${REGISTRY}/rota`, tag: 'test' };
-    const values = JSON.stringify({ image, scheduler: { ...SMALL, config }, controller: SMALL });
-    await this.helm('install', 'rota', 'deploy/chart', '--skip-crds', '--wait', `--set-json=${values}`);
+    // The node has one CPU. Without election, a slow moment cannot cost a process its lease.
+    const small = { replicas, resources: { requests: { cpu: '100m' } }, extraArgs: ['--leader-elect=false'] };
+    const values = JSON.stringify({ image, scheduler: small, controller: small });
+    await this.helm(
+      'upgrade',
+      '--install',
+      'rota',
+      'deploy/chart',
+      '--skip-crds',
+      '--wait',
+      `--set-json=${values}`,
+    );
   }
 
-  async scaleController(replicas: number): Promise<void> {
-    await this.kubectl(
-      'scale',
-      'deployment/rota-controller',
-      `--replicas=${replicas}`,
+  /** In the guest, Rota would take most of the emulated CPU from the kubelet. */
+  async startOnHost(role: Role): Promise<void> {
+    const { supervisor, kubeconfig, token } = this.guest.sandbox;
+    const own = await this.kubectl(
+      'create',
+      'token',
+      `rota-${role}`,
       '-n',
       'volcano-system',
+      '--duration=12h',
     );
-    const selection = { labelSelector: 'app.kubernetes.io/component=controller' };
-    await eventually(async () => expect(await this.client.list(Pods, selection)).toHaveLength(replicas));
+    const file = join(supervisor.dir, `${role}.kubeconfig`);
+    writeFileSync(file, readFileSync(kubeconfig, 'utf8').replace(token, own.trim()));
+    const args = role === 'scheduler' ? ['--scheduler-conf=test/kubelet/scheduler.yaml'] : [];
+    this.#onHost[role] = await spawnRota(supervisor, role, file, args);
+    await untilReady(this.#onHost[role]);
+  }
+
+  async stopOnHost(role: Role): Promise<void> {
+    await this.#onHost[role]?.stop();
   }
 
   /** A Job with the one pod `NAME-w-0`. */
@@ -106,7 +126,8 @@ export function useGuest(): GuestCluster {
   const cluster = new GuestCluster();
   beforeAll(async () => {
     cluster.guest = await Guest.start();
-    await cluster.install();
+    await cluster.install(0);
+    await Promise.all([cluster.startOnHost('scheduler'), cluster.startOnHost('controller')]);
     cluster.updates = await recordUpdates(cluster.client);
   });
   afterAll(async () => {

@@ -76,9 +76,7 @@ export class Guest {
       await guest.#startControllers();
       guest.#makeDisks();
       await guest.#boot();
-      // Before the kubelet starts, since it would take half of the one CPU.
-      for (const image of ['shell', 'rota'])
-        await guest.run(`ctr --namespace k8s.io images import /mnt/${image}.tar`);
+      await guest.importImage('shell');
       await guest.startKubelet();
       return guest;
     } catch (error) {
@@ -96,6 +94,10 @@ export class Guest {
   async startKubelet(...flags: string[]): Promise<void> {
     const files = '--config=/mnt/kubelet.json --kubeconfig=/mnt/kubeconfig';
     await this.run(`kubelet ${files} ${flags.join(' ')} >>/var/log/kubelet.log 2>&1 &`);
+  }
+
+  async importImage(name: 'shell' | 'rota'): Promise<void> {
+    await this.run(`ctr --namespace k8s.io images import /mnt/${name}.tar`);
   }
 
   /** Its containers go on running. */

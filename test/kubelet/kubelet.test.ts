@@ -1,4 +1,4 @@
-/** Jobs on a real kubelet and containerd, under the scheduler and the controller in their own pods. */
+/** Jobs on a real kubelet and containerd. */
 import { afterEach, describe, expect, test } from 'vitest';
 import { Jobs } from '../../pkg/api/batch.ts';
 import { Pods } from '../../pkg/api/core.ts';
@@ -83,17 +83,24 @@ describe.concurrent('a pod that is left alone', () => {
 });
 
 describe('a pod among others', () => {
-  afterEach(async () => {
+  afterEach(async ({ task: { result } }) => {
+    if (result?.state === 'fail')
+      console.error(await cluster.guest.run('tail /var/log/pods/*/*/*.log; true'));
     await cluster.remove('--all');
     await cluster.kubectl('delete', 'pods', '--all');
   });
 
-  test('the pods of a gang reach each other over ssh', async () => {
-    const sshd = 'ssh-keygen -q -t ed25519 -N "" -f /tmp/key && exec /usr/bin/sshd -D -e -h /tmp/key';
+  test('the pods of a gang reach each other over ssh, as root and under fsGroup', async () => {
+    const sshd =
+      'ssh-keygen -q -t ed25519 -N "" -f /tmp/key && exec /usr/bin/sshd -D -e -f /dev/null -h /tmp/key';
     const call =
       'until ssh -o ConnectTimeout=20 "$(cat /etc/volcano/worker.host)" hostname; do sleep 3; done';
     const tasks = [
-      task('master', 1, { container: shell(call), ...on('TaskCompleted', 'CompleteJob') }),
+      task('master', 1, {
+        container: shell(call),
+        securityContext: { fsGroup: 2000 },
+        ...on('TaskCompleted', 'CompleteJob'),
+      }),
       task('worker', 1, { container: shell(sshd), terminationGracePeriodSeconds: 1 }),
     ];
     await cluster.apply(job('mpi', tasks, { plugins: { ssh: [], svc: [] } }));
@@ -148,13 +155,13 @@ describe('a pod among others', () => {
     const waits = 'until nc -l -p 7000 </dev/null; do sleep 1; done';
     await Promise.all([cluster.submit('done', running(waits)), cluster.submit('killed', running(TRAP))]);
     await Promise.all([cluster.reaches('done', RUNNING), cluster.reaches('killed', RUNNING)]);
-    await cluster.scaleController(0);
+    await cluster.stopOnHost('controller');
     await cluster.guest.run('nc 127.0.0.1 7000');
     await cluster.writes('done', ['Succeeded Completed(0)']);
     await cluster.kubectl('delete', 'pod', 'done-w-0', 'killed-w-0', '--wait=false');
     await cluster.writes('killed', DELETIONS.running);
     await cluster.guest.restartKubelet();
-    await cluster.writes('done', DELETIONS.ended).finally(() => cluster.scaleController(1));
+    await cluster.writes('done', DELETIONS.ended).finally(() => cluster.startOnHost('controller'));
 
     await cluster.reaches('done', { phase: 'Completed' });
     await cluster.writes('killed', ['Running running'], 1);
@@ -175,7 +182,6 @@ describe('a pod among others', () => {
     const quick = running(TRAP, { terminationGracePeriodSeconds: 5 });
     await cluster.submit('stuck', quick, on('PodEvicted', 'RestartJob'));
     await cluster.reaches('stuck', RUNNING);
-    // Rota's own containers outlive their kubelet.
     await cluster.guest.stopKubelet();
     try {
       await cluster.kubectl('delete', 'pod', 'stuck-w-0', '--wait=false');
@@ -189,20 +195,25 @@ describe('a pod among others', () => {
     await cluster.reaches('stuck', RUNNING, { retryCount: 1 });
   });
 
-  test('a reboot fails a pod, and Rota comes back by itself', async () => {
+  test('a reboot fails a pod', async () => {
     await cluster.submit('reboot', running(TRAP));
     await cluster.reaches('reboot', RUNNING);
     await cluster.guest.reboot();
     await endsAsSimulated('reboot');
   });
-
-  test('after helm uninstall, the pods that are left can be deleted', async () => {
-    await cluster.submit('left', running(TRAP));
-    await cluster.reaches('left', RUNNING);
-    await cluster.helm('uninstall', 'rota');
-
-    expect((await cluster.client.get(Pods, { name: 'left-w-0' }))?.metadata.finalizers).toBeUndefined();
-    await cluster.kubectl('delete', 'pod', 'left-w-0', '--timeout=5m');
-    expect(await cluster.kubectl('get', 'clusterroles')).not.toMatch('rota');
-  });
 });
+
+test('Rota runs Jobs from its own pods, and after helm uninstall their pods can be deleted', async () => {
+  await Promise.all([cluster.stopOnHost('scheduler'), cluster.stopOnHost('controller')]);
+  await cluster.guest.importImage('rota');
+  await cluster.install(1);
+  await Promise.all([cluster.submit('short', running('true')), cluster.submit('left', running(TRAP))]);
+  await Promise.all([cluster.reaches('short', { phase: 'Completed' }), cluster.reaches('left', RUNNING)]);
+  const finalizers = async () => (await cluster.client.get(Pods, { name: 'left-w-0' }))!.metadata.finalizers;
+  expect(await finalizers()).toEqual(['rota.sh/job-tracking']);
+
+  await cluster.helm('uninstall', 'rota');
+  expect(await finalizers()).toBeUndefined();
+  await cluster.kubectl('delete', 'pod', 'left-w-0', '--timeout=5m');
+  expect(await cluster.kubectl('get', 'clusterroles')).not.toMatch('rota');
+}, 2_400_000);

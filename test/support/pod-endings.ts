@@ -65,7 +65,7 @@ export const ENDINGS = {
   failure: {
     simulated: { 'run-time': '10ms', 'exit-code': '1' },
     updates: exits('Error(1)'),
-    job: failed(/failed with exit code 1$/),
+    job: failed(/failed with exit code 1($| \(PodsFailed)/),
   },
   oom: {
     simulated: { fault: 'OOMKilled' },
