@@ -108,7 +108,7 @@ export class GuestCluster {
       const seen = this.updates.of(`${name}-w-0`)[incarnation] ?? [];
       let found = 0;
       for (const line of seen) if (line === updates[found]) found++;
-      if (found < updates.length) expect(seen).toEqual(updates);
+      if (found < updates.length) expect(seen, `the kubelet wrote: ${seen.join(', ')}`).toEqual(updates);
     });
   }
 
