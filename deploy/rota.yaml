@@ -82,10 +82,11 @@ data:
               inqueue-timeout: 5m
           # Does so at once if the job fits nowhere.
           - name: unplaceable
-          # Sets nodes aside for a large job that small ones keep overtaking. Few at a time: held room is idle.
+          # Sets nodes aside for a large job that small ones keep overtaking. One at a time: held room is idle.
           - name: reservation
             arguments:
-              max-reservations: 2
+              max-reservations: 1
+              reservation-timeout: 4h
       - plugins:
           - name: overcommit
           - name: drf

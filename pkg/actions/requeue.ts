@@ -36,11 +36,11 @@ export const requeue = defineAction({
       for (const job of [...session.cluster.changed]) answerRequest(session, job, backoff);
       const unconditionally = (job: Job): boolean => {
         const vote = verdict(session, job, null);
-        if (vote.verdict === 'abstain') session.wakeAt(vote.until);
+        if (vote.verdict === 'abstain') session.retryOn(job, [], vote.until);
         if (vote.verdict === 'permit') new Requeues(session, backoff).add(job, vote).commit();
         return false;
       };
-      for (const job of [...session.cluster.waiting])
+      for (const job of session.cluster.wakeups.leaders())
         if (mayRequeue(session, job)) session.attempt(job, unconditionally);
       serveWaiters(session, backoff);
     },

@@ -1,6 +1,7 @@
 /** Requeues jobs for the sake of one that waits for their quota, only if that one would then start. */
+
+import { twinKey } from '../framework/likeness.ts';
 import { neededTasks, placeGroup } from '../framework/place-group.ts';
-import { planKey } from '../framework/room.ts';
 import type { Session } from '../framework/session.ts';
 import type { Permit } from '../framework/votes.ts';
 import type { Account } from '../model/account.ts';
@@ -8,6 +9,7 @@ import type { Job } from '../model/job.ts';
 import type { Shortage } from '../model/wait.ts';
 import { gangTurn } from './allocate.ts';
 import { admit } from './enqueue.ts';
+import { mayFindRoom, NOBODY } from './eviction/headroom.ts';
 import { Planner } from './eviction/planner.ts';
 import { policiesOf } from './eviction/policies.ts';
 import { type Backoff, mayRequeue, Requeues, requeuedRecord, verdict } from './requeues.ts';
@@ -39,11 +41,13 @@ class Waiters {
   serve(waiter: Job): undefined {
     const { session } = this;
     const tasks = neededTasks(session, waiter);
-    const key = waiter.count.pending === tasks.length ? planKey(waiter, tasks) : undefined;
+    const key = twinKey(waiter);
     const twin = key && this.#failed.get(key);
     if (twin) return void session.cluster.wakeups.parkLike(waiter, twin);
     session.retryOn(waiter, ['room', 'quota']);
-    const holders = this.#choose(waiter);
+    const preys = [NOBODY, ...policiesOf(session).map((policy) => policy.preyOf(session, waiter))];
+    const mayFit = tasks.length === 0 || preys.some((prey) => mayFindRoom(session, waiter, prey));
+    const holders = mayFit && this.#choose(waiter);
     if (!holders) return void this.#failed.set(key, waiter);
 
     const requeues = new Requeues(session, this.backoff);

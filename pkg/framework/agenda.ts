@@ -94,6 +94,8 @@ export function runAgenda(
       lane.jobs.pop();
       session.spend(TURN_COST);
       if (session.attempt(job, turn)) lane.jobs.push(job);
+      const successor = session.cluster.wakeups.successorOf(job);
+      if (successor) lane.jobs.push(successor);
       if (!job.wait) lane.served = true;
       if (job === lane.retry && (!job.wait || --lane.retries > 0)) retryNext(lane);
       if (lane.jobs.length > 0) entry.lanes.push(lane);

@@ -233,7 +233,7 @@ function readTiers(
     const hooks = create(reader, catalog, path, plugin, args, flags, actions);
     if (!hooks) return [];
     warnOfUnknownHooks(hooks, (message) => reader.warn(path, `${plugin.name}: ${message}`));
-    return [{ name: plugin.name, hooks, flags }];
+    return [{ name: plugin.name, hooks, flags, builtIn: plugin.builtIn }];
   };
   const tiers = reader.list(value, ['tiers']).map((tier, index) => {
     const path = ['tiers', index, 'plugins'];

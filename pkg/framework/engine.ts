@@ -9,6 +9,7 @@ import { Reach } from '../placement/reach.ts';
 import type { Config } from './config.ts';
 import { assess } from './feasibility.ts';
 import { podsDueAt } from './gates.ts';
+import { cohortKey } from './likeness.ts';
 import { Outcome } from './outcome.ts';
 import { Passes } from './passes.ts';
 import { reviewPhase } from './phases.ts';
@@ -183,8 +184,9 @@ export class Engine {
     )
       wakeups.raise('quota');
     cluster.announceUsage();
-    passes.checkPremises(this.view(now));
-    passes.close();
+    const last = this.view(now);
+    passes.checkPremises(last);
+    passes.close(last, (job) => last.guard(() => cohortKey(last, job), job));
     for (const job of session.postponed) wakeups.wake(job);
     for (const job of cluster.reserving) session.wakeAt(job.reservation!.until);
     outcome.changed = cluster.changed;

@@ -21,9 +21,7 @@ export class Passes {
 
   /** Notes that the job is tried. False if it was already. */
   mark(name: string, job: Job): boolean {
-    const { tried } = job;
-    job.tried |= this.#bitOf(name);
-    return job.tried !== tried;
+    return this.#wakeups.mark(job, this.#bitOf(name));
   }
 
   /** A pass of this session takes the job, and has not tried it. */
@@ -47,9 +45,11 @@ export class Passes {
   }
 
   /** Puts the jobs to sleep that every pass has tried. */
-  close(): void {
-    const { awake } = this.#wakeups;
-    for (const job of awake) if (!this.owe(job)) awake.delete(job);
+  close(session: Session, kindOf: (job: Job) => string | undefined): void {
+    const orders = session.tiers.all('jobOrder');
+    const ties = (a: Job, b: Job): boolean => session.order(orders, a, b) === 0;
+    for (const job of this.#wakeups.awake) if (!this.owe(job)) this.#wakeups.sleep(job, kindOf(job), ties);
+    this.#wakeups.endSession();
     this.#run.clear();
   }
 

@@ -25,7 +25,10 @@ interface Definition<Arguments extends z.ZodObject, Made> {
   create(args: z.output<Arguments>, setup: Setup): Made;
 }
 
-export type Plugin<Arguments extends z.ZodObject = z.ZodObject> = Definition<Arguments, Hooks>;
+export type Plugin<Arguments extends z.ZodObject = z.ZodObject> = Definition<Arguments, Hooks> & {
+  /** @internal It tells jobs apart only by what `cohortKey` covers. */
+  readonly builtIn?: boolean;
+};
 export type Action<Arguments extends z.ZodObject = z.ZodObject> = Definition<
   Arguments,
   (session: Session) => void

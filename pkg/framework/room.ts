@@ -2,7 +2,6 @@
 import TinyQueue from 'tinyqueue';
 import { type Amounts, excess, NOTHING, Total } from '../model/amounts.ts';
 import type { Placement } from '../model/assignment.ts';
-import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
@@ -33,14 +32,14 @@ export interface Room {
 /** What is free with the room made. It remembers each node, so it serves one count. */
 export function freeWith(room: Room | undefined): Free {
   if (!room) return FREE_NOW;
-  const freed = new Map<NodeInfo, Amounts[]>();
+  const freed = new Map<NodeInfo, Total>();
   return (node, resource) => {
-    if (!freed.has(node))
-      freed.set(
-        node,
-        room.removable(node).map(({ shape }) => shape.requests),
-      );
-    return freed.get(node)!.reduce((sum, each) => sum + (each.get(resource) ?? 0), FREE_NOW(node, resource));
+    let total = freed.get(node);
+    if (!total) {
+      total = room.removable(node).reduce((sum, { shape }) => sum.add(shape.requests), new Total());
+      freed.set(node, total);
+    }
+    return FREE_NOW(node, resource) + total.of(resource);
   };
 }
 
@@ -90,37 +89,6 @@ export function coverOn<T>(
     frees,
   );
   return rest && items.filter((item) => isBlocker(item) || rest.includes(item));
-}
-
-/** Jobs with equal keys get equal plans, so one failure stands for all. Undefined if the job is like no other. */
-export function planKey(
-  {
-    usage,
-    priority,
-    namespace,
-    active,
-    unmet,
-    phase,
-    minMember,
-    reservation,
-    queue,
-    topology,
-    subgroups,
-  }: Job,
-  tasks: readonly Task[],
-) {
-  const isOrdered = queue?.object?.spec?.dequeueStrategy === 'fifo';
-  if (
-    active > 0 ||
-    reservation ||
-    subgroups ||
-    isOrdered ||
-    tasks.some((task) => task.peers || task.volumes || task.nomination)
-  )
-    return undefined;
-  const shapes = [...new Set(tasks.map((task) => task.shape))];
-  const counts = shapes.map((shape) => [shape.key, tasks.filter((task) => task.shape === shape).length]);
-  return `${usage?.accounts.map(({ name }) => name)} ${priority} ${namespace} ${phase} ${minMember} ${[...unmet]} ${counts} ${JSON.stringify(topology)}`;
 }
 
 /** The task's nodes, the cheapest to clear first. One that served is offered again, at its new price. */

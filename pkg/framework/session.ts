@@ -423,7 +423,7 @@ export class Session {
   }
 
   setWait(job: Job, wait: Wait | undefined): void {
-    if (wait !== job.wait) this.cluster.update(job, { wait });
+    this.cluster.setWait(job, wait);
     if (wait) this.retryOn(job, wait.retryOn, wait.retryAt);
   }
 

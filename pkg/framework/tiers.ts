@@ -9,6 +9,8 @@ export interface ConfiguredPlugin {
   readonly name: string;
   readonly hooks: Hooks;
   readonly flags: Flags;
+  /** @internal */
+  readonly builtIn?: boolean;
 }
 
 export class PluginError extends Error {
@@ -24,12 +26,15 @@ export class PluginError extends Error {
 const NONE: readonly never[] = [];
 
 export class Tiers {
+  /** @internal */
+  readonly areBuiltIn: boolean;
   readonly #names = new Set<string>();
   readonly #byTier = new Map<string, AnyHook[][]>();
   readonly #flat = new Map<string, AnyHook[]>();
   readonly #owners = new Map<string, string[]>();
 
   constructor(tiers: readonly (readonly ConfiguredPlugin[])[]) {
+    this.areBuiltIn = tiers.flat().every(({ builtIn }) => builtIn);
     for (const [tier, plugins] of tiers.entries()) {
       for (const { name, hooks, flags } of plugins) {
         this.#names.add(name);

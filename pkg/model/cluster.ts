@@ -19,6 +19,7 @@ import { FOR_VICTIMS, isStarving } from './reservation.ts';
 import { ShapeCounts } from './shape.ts';
 import { Supply, type Withheld } from './supply.ts';
 import { isActive, type Task, type TaskFacts } from './task.ts';
+import { isSameWait, type Wait } from './wait.ts';
 import { Wakeups } from './wakeups.ts';
 
 /** A plugin's count over the pods on nodes. The cluster keeps it current, through undo as well. */
@@ -202,6 +203,15 @@ export class Cluster {
     this.announceUpdate(job, this.tryUpdate(job, facts));
   }
 
+  /** @internal A wait that says nothing new is no change: nothing is written for it, and no cycle follows. */
+  setWait(job: Job, wait: Wait | undefined): void {
+    if (wait === job.wait) return;
+    const isSame = isSameWait(wait, job.wait);
+    if (!isSame) this.wakeups.leaveCohort(job);
+    if (isSame && !wait!.perTask) Object.assign(job, { wait });
+    else this.update(job, { wait });
+  }
+
   /** @internal As `tryChange`, for a job. */
   tryUpdate(job: Job, facts: Partial<JobFacts>): Partial<JobFacts> {
     const before: Record<string, unknown> = {};
@@ -238,6 +248,8 @@ export class Cluster {
     const moved = before.record && before.record.phase !== job.phase;
     if (edited || moved || differs('reservation') || differs('infeasible')) this.wakeups.wake(job);
     if (edited && job.announced) this.wakeups.raise('quota', 'victims');
+    // Who may evict its pods is part of what their nodes hold.
+    if (edited) for (const { node } of job.tasks) if (node) this.nodes.touch(node);
     if (differs('priority') && job.announced && job.active > 0) this.wakeups.wakeAll();
     if (differs('reservation') ? before.reservation : edited && job.reservation)
       this.wakeups.raise('room', 'quota');

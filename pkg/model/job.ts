@@ -109,6 +109,8 @@ export class Job implements Readonly<JobFacts> {
   announced: Usage | undefined;
   /** @internal A bit for each pass that has tried it since it last woke. */
   tried = 0;
+  /** @internal What it has in common with jobs that are alike, kept until it changes. Empty if it is like no other. */
+  likeness: string | undefined;
   /** @internal How many of its pending pods have volumes that can restrict the node. */
   withVolumes = 0;
 
@@ -312,8 +314,10 @@ export class Job implements Readonly<JobFacts> {
   }
 }
 
+export type Senior = Pick<Job, 'priority' | 'createdAt' | 'name' | 'namespace'>;
+
 /** The higher priority first, then the older. Unlike the plugins' order, it never changes while jobs wait. */
-export const bySeniority = (a: Job, b: Job): number =>
+export const bySeniority = (a: Senior, b: Senior): number =>
   b.priority - a.priority ||
   a.createdAt - b.createdAt ||
   compareText(a.name, b.name) ||

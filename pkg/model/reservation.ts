@@ -16,9 +16,9 @@ export interface Reservation {
   readonly quota?: Amounts;
   /** Room for pods that do not exist yet. */
   readonly vacant?: readonly ReservedRoom[];
-  /** The earliest time at which its room can be free. */
+  /** The earliest time at which its room and its quota can be free. */
   readonly freeAt?: number;
-  /** What the pods in its room will give back to each account as they end. */
+  /** What running pods will have given back to each account by the time that it can start. */
   readonly returning?: ReadonlyMap<Account, Amounts>;
 }
 

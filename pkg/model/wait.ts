@@ -86,3 +86,13 @@ export const endedByAny = (shown: Wait, all: readonly Wait[]): Wait => ({
   retryOn: [...new Set(all.flatMap((wait) => wait.retryOn ?? []))],
   retryAt: all.reduce((first, wait) => Math.min(first, wait.retryAt ?? Infinity), Infinity),
 });
+
+/** Users would read the same, and the job would be treated the same. */
+export const isSameWait = (a: Wait | undefined, b: Wait | undefined): boolean =>
+  !!a &&
+  !!b &&
+  a.reason === b.reason &&
+  !a.wantsNodes === !b.wantsNodes &&
+  !a.hopeless === !b.hopeless &&
+  !a.shortages === !b.shortages &&
+  headline(a.message) === headline(b.message);

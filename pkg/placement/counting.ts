@@ -86,8 +86,11 @@ const together = (key: string, a: NodeInfo, b: NodeInfo): boolean =>
 
 export function placesOn(node: NodeInfo, requests: Amounts, free: Free): number {
   let places = Infinity;
-  for (const [resource, amount] of requests) places = Math.min(places, free(node, resource) / amount);
-  return Math.max(0, Math.floor(places));
+  for (const [resource, amount] of requests) {
+    places = Math.min(places, free(node, resource) / amount);
+    if (places < 1) return 0;
+  }
+  return Math.floor(places);
 }
 
 /** Pods of this kind cannot share a node. */

@@ -170,7 +170,8 @@ export class Search {
     const full = !ranking.best();
     const shared = filters.length === 0 || (full && filters.every(({ mask }) => mask === undefined));
     const isAlike = earlier && origins.get(earlier) === ranking;
-    if (isAlike && (shared || (full && !earlier.never))) return earlier;
+    const namesAll = isAlike && filters.every(({ reason }) => earlier.excluded.has(reason));
+    if (isAlike && (shared || ((full || namesAll) && !earlier.never))) return earlier;
     if (shared && ranking.misfit?.at === nodes.position) return ranking.misfit.misfit;
     const misfit = diagnose(nodes.list, ranking, filters);
     stats.work += 3 * nodes.list.length;

@@ -55,4 +55,4 @@ export const plugins: readonly Plugin[] = [
   capacity,
   pdb,
   deviceShare,
-];
+].map((plugin) => ({ ...plugin, builtIn: true }));

@@ -1,28 +1,30 @@
 /**
- * `npm run bench:requeue -- [--traces DIRECTORY] [--seeds N] [--scheduler-conf FILE]… [WORKLOAD…]`: simulates the
- * recommended config with and without its requeue and its reservation, or else the given configs.
- * Prints the tables of docs/simulate.md.
+ * `npm run bench:requeue -- [--traces DIRECTORY] [--seeds N] [--first SEED] [--scheduler-conf FILE]… [WORKLOAD…]`:
+ * simulates the recommended config, or the given ones, beside EASY backfill. With `--parts` it also leaves
+ * out the reservation and the requeue. Prints the table of docs/simulate.md.
  */
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { parse, stringify } from 'yaml';
-import { GPU } from '../../pkg/api/names.ts';
-import { brief } from '../../pkg/cli/output.ts';
-import { loadConfig } from '../../pkg/framework/config.ts';
-import { ROOT } from '../../pkg/sandbox/paths.ts';
-import { CATALOG } from '../../pkg/scheduler/catalog.ts';
-import { readInput } from '../../pkg/simulator/input.ts';
-import { SUBMIT_AT } from '../../pkg/simulator/manifest.ts';
-import { percentile, sortedWaits } from '../../pkg/simulator/results.ts';
-import { simulate } from '../../pkg/simulator/simulate.ts';
-import { readTrace } from '../../pkg/simulator/trace.ts';
-import { workload } from './workload.ts';
+import { GPU } from '../../dist/pkg/api/names.js';
+import { loadConfig } from '../../dist/pkg/framework/config.js';
+import { ROOT } from '../../dist/pkg/sandbox/paths.js';
+import { CATALOG } from '../../dist/pkg/scheduler/catalog.js';
+import { readInput } from '../../dist/pkg/simulator/input.js';
+import { SUBMIT_AT } from '../../dist/pkg/simulator/manifest.js';
+import { percentile, sortedWaits } from '../../dist/pkg/simulator/results.js';
+import { simulate } from '../../dist/pkg/simulator/simulate.js';
+import { readTrace } from '../../dist/pkg/simulator/trace.js';
+import { easy } from './easy.ts';
+import { jobsOf, workload } from './workload.ts';
 
 const HOUR = 3_600_000;
 const options = {
   traces: { type: 'string', default: '../shared/traces' },
   seeds: { type: 'string', default: '3' },
+  first: { type: 'string', default: '1' },
+  parts: { type: 'boolean' },
   'scheduler-conf': { type: 'string', multiple: true },
 };
 const { values: flags, positionals: chosen } = parseArgs({ options, allowPositionals: true });
@@ -39,16 +41,19 @@ function recommendedWithout(...names) {
 // The action requeue does nothing unless a plugin votes for it.
 const VOTERS = ['inqueuetimeout', 'unplaceable'];
 const configs = flags['scheduler-conf']?.map((file) => [basename(file), read(file)]) ?? [
-  ['no requeue', recommendedWithout(...VOTERS, 'reservation')],
-  ['requeue', recommendedWithout('reservation')],
-  ['requeue, reservation', recommendedWithout()],
+  ['Rota', recommendedWithout()],
+  ...(flags.parts
+    ? [
+        ['no reservation', recommendedWithout('reservation')],
+        ['neither it nor requeue', recommendedWithout(...VOTERS, 'reservation')],
+      ]
+    : []),
 ];
 
+const seeds = Array.from({ length: Number(flags.seeds) }, (_, index) => Number(flags.first) + index);
 const seeded = (pinned) => ({
-  inputs: () =>
-    Array.from({ length: Number(flags.seeds) }, (_, index) => [
-      listOf(workload({ seed: index + 1, pinned })),
-    ]),
+  inputs: (declared) => seeds.map((seed) => [listOf(workload({ seed, pinned, declared }))]),
+  yardstick: () => seeds.map((seed) => easy(jobsOf({ seed, pinned }), 86_400)),
   duration: 24 * HOUR,
 });
 
@@ -79,44 +84,70 @@ const WORKLOADS = {
 };
 
 /** The waits of all seeds are pooled. The other figures are means. */
-function figures(runs) {
-  const mean = (of) => runs.reduce((sum, { summary }) => sum + of(summary), 0) / runs.length;
-  const percent = (key) => `${(100 * mean((summary) => summary[key][GPU])).toFixed(1)}%`;
+function figures(runs, seconds) {
   const jobs = runs.flatMap((run) => run.jobs);
-  const waits = (wanted) => {
-    const sorted = sortedWaits(jobs.filter(wanted), runs[0].duration);
-    return [0.5, 0.95, 1].map((part) => brief(Math.round(percentile(sorted, part)))).join(' / ');
-  };
-  const isLarge = ({ size }) => Number.parseInt(size, 10) >= 8;
+  const waits = (wanted) => sortedWaits(jobs.filter(wanted), seconds);
+  const isLarge = ({ size, pods, gpu }) => (size ? Number.parseInt(size, 10) : pods * gpu) >= 8;
   return {
-    'GPUs used': percent('utilisation'),
-    'Held idle': percent('heldIdle'),
-    'Wait, under 8 GPUs': waits((job) => !isLarge(job)),
-    'Wait, 8 GPUs or more': waits(isLarge),
-    'Not started': Math.round(mean((summary) => summary.jobs - summary.started)),
-    Requeues: Math.round(mean((summary) => summary.requeues)),
+    used:
+      (100 * runs.reduce((sum, run) => sum + (run.used ?? run.summary.utilisation[GPU]), 0)) / runs.length,
+    small: percentile(
+      waits((job) => !isLarge(job)),
+      0.95,
+    ),
+    large: percentile(waits(isLarge), 0.95),
+    longest: percentile(
+      waits(() => true),
+      1,
+    ),
+    waiting: jobs.filter(({ startedAt }) => startedAt === null).length / runs.length,
   };
+}
+
+/** How many points of use may be lost against EASY, and how many times its waits may be had. */
+const TARGETS = {
+  declared: { used: 1, small: 1.25, large: 1.25, longest: 1.25 },
+  undeclared: { used: 4, small: 1.5, large: Infinity, longest: 2 },
+};
+
+function print(workloadName, name, own, yardstick, target) {
+  const cells = ['used', 'small', 'large', 'longest'].map((key) => {
+    const text = key === 'used' ? `${own.used.toFixed(1)}%` : `${Math.round(own[key] / 60)} m`;
+    if (!yardstick) return text;
+    const off = key === 'used' ? yardstick.used - own.used : own[key] / yardstick[key];
+    if (off > target[key]) process.exitCode = 1;
+    const against = key === 'used' ? (-off).toFixed(1) : `${off.toFixed(2)}×`;
+    return `${text} (${against}${off > target[key] ? ', missed' : ''})`;
+  });
+  console.log(`| \`${workloadName}\` | ${[name, ...cells, Math.round(own.waiting)].join(' | ')} |`);
 }
 
 const unknown = chosen.find((name) => !Object.hasOwn(WORKLOADS, name));
 if (unknown) throw new Error(`unknown workload ${unknown}; there are ${Object.keys(WORKLOADS).join(', ')}`);
 // A missing trace should not show only after minutes.
-const plans = (chosen.length > 0 ? chosen : Object.keys(WORKLOADS)).map((name) => [
-  name,
-  WORKLOADS[name].inputs(),
-]);
+const plans = (chosen.length > 0 ? chosen : Object.keys(WORKLOADS)).map((name) => {
+  const { inputs, yardstick } = WORKLOADS[name];
+  const modes = yardstick ? ['declared', 'undeclared'] : ['undeclared'];
+  return [name, modes.map((mode) => [mode, inputs(mode === 'declared')])];
+});
 
-let headed = false;
-for (const [workloadName, files] of plans) {
-  const inputs = files.map(readInput);
-  for (const [name, text] of configs) {
-    const runs = inputs.map((input) =>
-      simulate(input, name, loadConfig(text, name, CATALOG), WORKLOADS[workloadName]),
-    );
-    const row = { Workload: `\`${workloadName}\``, Config: name, ...figures(runs) };
-    const columns = Object.keys(row);
-    if (!headed) console.log(`| ${columns.join(' | ')} |\n|${'---|'.repeat(columns.length)}`);
-    headed = true;
-    console.log(`| ${Object.values(row).join(' | ')} |`);
+console.log(
+  '| Workload | Scheduler | GPUs used | p95 wait, under 8 GPUs | p95, 8 or more | Longest | Not started |',
+);
+console.log(`|${'---|'.repeat(7)}`);
+for (const [workloadName, modes] of plans) {
+  const settings = WORKLOADS[workloadName];
+  const seconds = settings.duration / 1000;
+  const yardstick = settings.yardstick && figures(settings.yardstick(), seconds);
+  if (yardstick) print(workloadName, 'EASY', yardstick);
+  for (const [index, [name, text]] of configs.entries()) {
+    const isPart = index > 0 && !flags['scheduler-conf'];
+    for (const [mode, files] of isPart ? modes.slice(-1) : modes) {
+      const runs = files.map((each) =>
+        simulate(readInput(each), name, loadConfig(text, name, CATALOG), settings),
+      );
+      const label = isPart || !yardstick ? name : `${name}, ${mode}`;
+      print(workloadName, label, figures(runs, seconds), isPart ? undefined : yardstick, TARGETS[mode]);
+    }
   }
 }

@@ -1,10 +1,10 @@
 /** Admits, plans, evicts, and reserves the freed room for the preemptor. */
 import { formatDuration } from '../../api/time.ts';
 import { barred } from '../../framework/gates.ts';
+import { twinKey } from '../../framework/likeness.ts';
 import { BACK_TO_PENDING } from '../../framework/phases.ts';
 import { neededTasks } from '../../framework/place-group.ts';
 import { Budgets, Leaving, mayEvict } from '../../framework/protection.ts';
-import { planKey } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import { type PlannedEviction, Transaction } from '../../framework/transaction.ts';
 import { type Amounts, excess } from '../../model/amounts.ts';
@@ -14,6 +14,7 @@ import { FOR_VICTIMS } from '../../model/reservation.ts';
 import { chargeOf, type Task } from '../../model/task.ts';
 import { listNodes } from '../../model/wait.ts';
 import { admit } from '../enqueue.ts';
+import { mayFindRoom } from './headroom.ts';
 import { type Plan, plan, tryOut } from './plan.ts';
 import type { Policy } from './policies.ts';
 import { type Right, Victims } from './victims.ts';
@@ -63,13 +64,13 @@ export class Planner {
   evictFor(job: Job, policies: readonly Policy[]): undefined {
     const session = this.#session;
     if (barred(job)) return;
-    const needed = job.admitted && !job.ready ? neededTasks(session, job) : [];
-    const key = needed.length > 0 && job.count.pending === needed.length ? planKey(job, needed) : undefined;
-    const twin = key && needed.every((task) => task.mayPreempt) && this.#failed.get(key);
+    const key = job.pendingTasks().every((task) => task.mayPreempt) ? twinKey(job) : undefined;
+    const twin = key && this.#failed.get(key);
     if (twin) return void session.cluster.wakeups.parkLike(job, twin);
     for (const policy of policies) {
       const tasks = this.#wantedBy(job, policy);
       if (!mayEvict(session, job, tasks)) return;
+      if (tasks.length > 0 && !mayFindRoom(session, job, policy.preyOf(session, job))) continue;
       if (!job.admitted && !this.#mayBeAdmitted(job, policy)) continue;
       if (!job.admitted && tasks.length === 0) return void admit(session, session.begin(), job).commit();
       const found = this.#plan(job, policy, tasks);

@@ -6,12 +6,14 @@ import type { Job } from '../../model/job.ts';
 import type { Task } from '../../model/task.ts';
 import { nameFor } from '../../model/wait.ts';
 import { borrowers, rightToReclaim } from './borrowing.ts';
-import type { Right } from './victims.ts';
+import type { Prey, Right } from './victims.ts';
 
 export interface Policy {
   readonly action: string;
   /** A quick test: false if the job certainly has nobody to evict. */
   hasVictims(session: Session, job: Job): boolean;
+  /** All that any of its rights could cover. */
+  preyOf(session: Session, job: Job): Prey;
   /** Asks for another try of the job when its rights may have grown. */
   watch?(session: Session, job: Job): void;
   /** Of these further members of a placed gang, those that the job is entitled to. */
@@ -26,6 +28,7 @@ export const PREEMPT: Policy = {
     for (const level of queue!.admitted.keys()) if (level < priority) return true;
     return false;
   },
+  preyOf: (_, job) => ({ queues: new Set([job.queue!]), below: job.priority }),
   // Pods lose their protection as their queue passes its share.
   watch(session, job) {
     const queue = job.queue!;
@@ -39,10 +42,9 @@ export const PREEMPT: Policy = {
     const beyond = members.findIndex((task) => !job.isWithinMinimum(charge.add(task.shape.charge)));
     return beyond < 0 ? members : members.slice(0, beyond);
   },
-  rightOf: (_, job) => ({
+  rightOf: (session, job) => ({
+    ...PREEMPT.preyOf(session, job),
     reason: 'Preempted',
-    queues: new Set([job.queue!]),
-    below: job.priority,
     hook: 'preemptable',
     allows: () => true,
     explain: (victim) =>
@@ -58,6 +60,10 @@ const borrowing = (session: Session): string =>
 export const RECLAIM: Policy = {
   action: 'reclaim',
   hasVictims: (session, job) => session.memo(borrowers).some((queue) => queue !== job.queue),
+  preyOf: (session, job) => ({
+    queues: new Set(session.memo(borrowers).filter((queue) => queue !== job.queue)),
+    below: Infinity,
+  }),
   watch(session, job) {
     const known = session.memo(borrowing);
     session.retryUnless(job, known, (later) => later.memo(borrowing) === known);

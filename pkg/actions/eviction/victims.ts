@@ -13,13 +13,19 @@ import type { Wait } from '../../model/wait.ts';
 import { occupants } from '../../placement/devices.ts';
 import { type Candidate, HARM_ITEMS, Prices } from './order.ts';
 
+/** The jobs of these queues that have a lower priority than `below`. */
+export interface Prey {
+  readonly queues: ReadonlySet<QueueInfo>;
+  readonly below: number;
+}
+
+export const covers = ({ queues, below }: Prey, { queue, priority }: Job): boolean =>
+  priority < below && queues.has(queue!);
+
 /** Whom one preemptor may evict. */
-export interface Right {
+export interface Right extends Prey {
   /** Stored on the victims. */
   readonly reason: string;
-  readonly queues: ReadonlySet<QueueInfo>;
-  /** Only jobs of a lower priority than this. */
-  readonly below: number;
   /** It takes only the members that their jobs can spare. */
   readonly sparesGangs?: boolean;
   /** The plugins that can narrow it. */
@@ -71,12 +77,10 @@ export class Victims implements Room {
   }
 
   removable(node: NodeInfo, preemptor?: Task): Task[] {
-    const covers = ({ priority, queue }: Job): boolean =>
-      priority < this.right.below && this.right.queues.has(queue!);
     const mayGo = (task: Task): boolean =>
       this.#isEvictable(task) && (this.#prices.isSpare(task) || this.#canStop(task.job!));
     return occupants(node, preemptor, this.session.cluster).filter(
-      (task) => task.job && covers(task.job) && isActive(task) && mayGo(task),
+      (task) => task.job && covers(this.right, task.job) && isActive(task) && mayGo(task),
     );
   }
 

@@ -8,7 +8,7 @@ import { isStarving } from '../../model/reservation.ts';
 import { amountSamples } from '../limits.ts';
 import { describe, Keeper } from './keeper.ts';
 import { shieldEnds } from './notes.ts';
-import { outlookOf } from './room.ts';
+import { roomOutlook } from './outlook.ts';
 
 const args = z
   .strictObject({
@@ -61,7 +61,7 @@ export const reservation = definePlugin({
         return due > now ? [`it can get a reservation from ${formatTime(due)}`] : [];
       },
       metrics() {
-        const idle = [...holders].reduce((sum, job) => sum.add(outlookOf(job).idle), new Total());
+        const idle = [...holders].reduce((sum, job) => sum.add(roomOutlook(job).idle), new Total());
         return [
           { name: 'rota_reservations', help: 'Jobs that hold a reservation.', value: holders.size },
           ...amountSamples('rota_reserved_idle', 'What reservations keep idle on nodes', idle),

@@ -2,19 +2,24 @@
 import TinyQueue from 'tinyqueue';
 import { formatDuration, formatTime } from '../../api/time.ts';
 import { barred } from '../../framework/gates.ts';
+import { twinKey } from '../../framework/likeness.ts';
 import { BACK_TO_PENDING } from '../../framework/phases.ts';
 import { neededTasks, placeGroup } from '../../framework/place-group.ts';
-import { type Placements, placementsOf, planKey, WASTE_LIMIT } from '../../framework/room.ts';
+import { type Placements, placementsOf, WASTE_LIMIT } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Account } from '../../model/account.ts';
 import { type Amounts, atLeast, describeAmounts, NOTHING, sameAmounts } from '../../model/amounts.ts';
 import { bySeniority, type Job } from '../../model/job.ts';
 import { isNominated, isStarving, type Reservation } from '../../model/reservation.ts';
-import { chargeOf } from '../../model/task.ts';
+import { chargeOf, type Task } from '../../model/task.ts';
 import { listNodes, type Wait } from '../../model/wait.ts';
 import { refusalFor } from '../../quota/refusal.ts';
 import { raiseShield, readNotes, writeNotes } from './notes.ts';
-import { drainedRoom, outlookOf } from './room.ts';
+import { outlookOf, roomOutlook } from './outlook.ts';
+import { drainedRoom, Laggards } from './room.ts';
+
+/** For one reservation in one review. Each move looks at every node. */
+const MAX_MOVES = 4;
 
 export interface Settings {
   readonly starvation: number;
@@ -48,6 +53,7 @@ export class Keeper {
   #restored = false;
   /** For each holder, the state of the cluster in which its room was last checked. */
   readonly #checked = new WeakMap<Job, string>();
+  readonly #laggards = new Laggards();
   #changes = 0;
 
   constructor(settings: Settings) {
@@ -90,10 +96,14 @@ export class Keeper {
     const { cluster, now } = session;
     let bar = this.#lowestBarred();
     const due: Job[] = [];
-    for (const job of cluster.waiting) {
+    const leaders = cluster.wakeups.leaders();
+    for (const job of leaders) {
       if (job.priority <= bar || job.reservation || this.holders.has(job)) continue;
       const earliest = job.createdAt + this.#settings.starvation;
       const time = earliest > now ? earliest : this.dueAt(job);
+      // One that is cooling down cannot stand for junior jobs that are alike.
+      const next = time > Math.max(now, earliest) && cluster.wakeups.setApart(job);
+      if (next) leaders.push(next);
       if (time <= now) due.push(job);
       else if (isCrowdedOut(job)) session.wakeAt(time);
     }
@@ -106,11 +116,12 @@ export class Keeper {
       if (session.work > end) return void session.wakeAt(now + 1);
       if (!job.wait || !isCrowdedOut(job) || !session.isFirstTry('reserve', job)) continue;
       session.retryOn(job, ['room', 'quota']);
-      const tasks = neededTasks(session, job);
-      const key = tasks.length === job.count.pending ? planKey(job, tasks) : undefined;
+      const key = twinKey(job);
       if (key && failed.has(key)) continue;
       if (session.guard(() => this.#grant(session, job), job)) bar = this.#lowestBarred();
       else failed.add(key);
+      const successor = cluster.wakeups.successorOf(job);
+      if (successor && this.dueAt(successor) <= now) candidates.push(successor);
     }
   }
 
@@ -129,8 +140,8 @@ export class Keeper {
     return true;
   }
 
-  /** Where the job would go once running jobs have ended. Empty if it has no pods yet. */
-  #plan(session: Session, job: Job): Placements | undefined {
+  /** Where the job would go once running jobs have ended. Empty if it has no pods yet. `moving` choose anew. */
+  #plan(session: Session, job: Job, moving: readonly Task[] = []): Placements | undefined {
     const trial = session.begin();
     trial.update(job, { reservation: { cause: 'starvation', until: Infinity } });
     const { nodes = [] } = readNotes(job);
@@ -142,6 +153,7 @@ export class Keeper {
       });
       trial.reserve(job, job.reservation, new Map(stored));
     }
+    for (const task of moving) trial.nominate(task, undefined);
     // Once granted, it rests on limits alone: other votes change without notice.
     const isGranted = this.holders.has(job);
     const refuses = (charge: Amounts): Wait | undefined => {
@@ -181,14 +193,31 @@ export class Keeper {
     const isWhole =
       job.lacks('present') > 0 ||
       hasItsShare(session, job) ||
-      (job.isCompletedBy(nominated) && outlookOf(job).drains);
+      (job.isCompletedBy(nominated) && roomOutlook(job).drains);
     const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;
     const room = isKnown
       ? new Map(nominated.map((task) => [task, task.nomination!]))
       : this.#plan(session, job);
     this.#checked.set(job, state);
-    if (room) this.#keep(session, job, room);
-    else this.#end(session, job, 'it would not fit beside older reservations, even if running work drained');
+    if (!room)
+      return this.#end(
+        session,
+        job,
+        'it would not fit beside older reservations, even if running work drained',
+      );
+    this.#keep(session, job, room);
+    this.#move(session, job);
+  }
+
+  /** Gives up the node that should drain last, for as long as another would drain sooner. */
+  #move(session: Session, job: Job): undefined {
+    for (let moves = 0; moves < MAX_MOVES; moves++) {
+      const tasks = this.#laggards.of(session, job);
+      const room = tasks && this.#plan(session, job, tasks);
+      if (!room || tasks.every((task) => room.get(task)?.node === task.nomination!.node)) return;
+      this.#keep(session, job, room);
+      this.#laggards.moved(job);
+    }
   }
 
   #untilOf(job: Job): number {
@@ -202,8 +231,8 @@ export class Keeper {
     const before = isStarving(job) ? job.reservation : undefined;
     const until = this.#untilOf(job);
     transaction.reserve(job, before ?? { cause: 'starvation', until }, room);
-    const { freeAt, returning } = outlookOf(job);
     const quota = atLeast(job.unmet, chargeOf(neededTasks(session, job)));
+    const { freeAt, returning } = outlookOf(session, job, quota);
     const after = { cause: 'starvation', until, quota, freeAt, returning } as const;
     if (!before || !isSame(before, after)) transaction.update(job, { reservation: after });
     transaction.commit();

@@ -1,108 +1,121 @@
-/** Where a starving gang will go, and when that room is expected to be whole. */
-import { cover, coverOn, type Room, SUPPOSE_COST } from '../../framework/room.ts';
+/** Where a starving gang will go: the nodes that should drain first. */
+import { compareItems, coverOn, type Room, SUPPOSE_COST } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
-import type { Account } from '../../model/account.ts';
-import { type Amounts, Total } from '../../model/amounts.ts';
+import { Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { compareText, type Task } from '../../model/task.ts';
 import { occupants } from '../../placement/devices.ts';
 
-/** Rota's pods on a node, in the order in which they should end. Those of other schedulers are taken to stay. */
-function draining(pods: Iterable<Task>, job: Job, unknown: (task: Task) => number) {
-  const endOf = (task: Task): number => {
-    if (task.state === 'leaving') return task.goneBy ?? -Infinity;
-    const end = (task.startedAt ?? task.createdAt) + task.job!.runTimeOf(task);
-    return end < Infinity ? end : unknown(task);
-  };
+const HOUR = 3_600_000;
+
+/** Infinity for a pod that declares no run time. */
+export const endOf = (task: Task): number =>
+  task.state === 'leaving'
+    ? (task.goneBy ?? -Infinity)
+    : (task.startedAt ?? task.createdAt) + task.job!.runTimeOf(task);
+
+/** Rota's pods among these, in the order in which they should end. Those of other schedulers are taken to stay. */
+export function draining(pods: Iterable<Task>, job: Job, undeclared: (task: Task) => number) {
   return [...pods]
     .filter((task) => task.job && (task.job !== job || task.state === 'leaving'))
-    .map((task) => ({ task, end: endOf(task) }))
+    .map((task) => ({ task, end: endOf(task) < Infinity ? endOf(task) : undeclared(task) }))
     .sort((a, b) => a.end - b.end || compareText(a.task.name, b.task.name));
 }
 
-const requestsOf = ({ task }: { task: Task }): Amounts => task.shape.requests;
+/**
+ * A pod that declares nothing is guessed to run as long again, in steps of 1, 2, 4… hours. That steers
+ * clear of services. Among young pods age says little, so their number decides.
+ */
+const guessedEnd = ({ startedAt }: Task, now: number): number =>
+  now + HOUR * 2 ** Math.ceil(Math.log2(Math.max(1, (now - (startedAt ?? now)) / HOUR)));
 
-/** What is free once running jobs have ended. The nodes that should drain soonest are the cheapest. */
-export function drainedRoom(session: Session, trial: Transaction, job: Job): Omit<Room, 'refuses'> {
-  const { now } = session;
-  // A pod that declares nothing is guessed to be half-way, which steers clear of services.
-  const others = (node: NodeInfo, task?: Task) =>
-    draining(occupants(node, task, session.cluster), job, (task) => 2 * now - (task.startedAt ?? now));
-  return {
-    removable: (node) => others(node).map(({ task }) => task),
-    harm: 2,
-    price(lacks, task) {
-      let [displaces, end, pods] = [false, now, 0];
-      for (const [node, lack] of lacks) {
-        const leaving = coverOn(session, { node, task, lack }, others(node, task), (other) => other.task);
-        if (!leaving) return undefined;
-        displaces ||= [...node.reserved].some(
-          (room) => room.job !== job && room.job.priority === job.priority,
-        );
-        end = Math.max(end, leaving.at(-1)?.end ?? now);
-        pods += leaving.length;
-      }
-      return [Number(displaces), end, pods];
-    },
-    clear: (node, task) =>
-      others(node, task).some((other) => {
-        session.spend(SUPPOSE_COST);
-        trial.suppose(other.task);
-        return session.search(task).fits(node);
-      }),
-  };
-}
+const inTheWay = ({ cluster, now }: Session, job: Job, node: NodeInfo, task?: Task) =>
+  draining(occupants(node, task, cluster), job, (each) => guessedEnd(each, now));
 
-export interface Outlook {
-  /** The earliest time at which the room can be whole: a pod that declares no run time may end at once. */
-  readonly freeAt: number;
-  /** No pod of another scheduler stands in the way. */
-  readonly drains: boolean;
-  /** The part of the room that is free. */
-  readonly idle: Amounts;
-  /** What the pods in the room will give back to each account as they drain. */
-  readonly returning: ReadonlyMap<Account, Total>;
-}
-
-export function outlookOf(job: Job): Outlook {
-  const claimed = new Map<NodeInfo, Total>();
-  for (const { nomination, shape } of job.tasks)
-    if (nomination)
-      claimed.set(nomination.node, (claimed.get(nomination.node) ?? new Total()).add(shape.requests));
-  const outlook = {
-    freeAt: -Infinity,
-    drains: true,
-    idle: new Total(),
-    returning: new Map<Account, Total>(),
-  };
-  for (const [node, amounts] of claimed) {
-    const lack = new Map<string, number>();
-    for (const [resource, amount] of amounts) {
-      const free = Math.max(0, node.meter(resource).free);
-      if (amount > free) lack.set(resource, amount - free);
+/** Whether another reservation is displaced, the time until the room is free, and how many pods must end. */
+const priceFor =
+  (session: Session, job: Job): Room['price'] =>
+  (lacks, task) => {
+    let [displaces, wait, pods] = [false, 0, 0];
+    for (const [node, lack] of lacks) {
+      const leaving = coverOn(
+        session,
+        { node, task, lack },
+        inTheWay(session, job, node, task),
+        (each) => each.task,
+      );
+      if (!leaving) return undefined;
+      displaces ||= [...node.reserved].some((room) => room.job !== job && room.job.priority === job.priority);
+      wait = Math.max(wait, (leaving.at(-1)?.end ?? 0) - session.now);
+      pods += leaving.length;
     }
-    outlook.idle.add(amounts).add(lack, -1);
-    const leaving =
-      lack.size > 0
-        ? cover(
-            lack,
-            draining(node.tasks, job, () => -Infinity),
-            requestsOf,
-          )
-        : [];
-    outlook.drains &&= !!leaving;
-    for (const { task, end } of leaving ?? []) {
-      outlook.freeAt = Math.max(outlook.freeAt, end);
-      const part = new Map<string, number>();
-      for (const [resource, missing] of lack) {
-        part.set(resource, Math.min(missing, task.shape.charge.get(resource) ?? 0));
-        lack.set(resource, missing - part.get(resource)!);
-      }
-      for (const account of task.job!.usage?.accounts ?? [])
-        outlook.returning.set(account, (outlook.returning.get(account) ?? new Total()).add(part));
-    }
+    return [Number(displaces), wait, pods];
+  };
+
+/** What is free once running jobs have ended. */
+export const drainedRoom = (session: Session, trial: Transaction, job: Job): Omit<Room, 'refuses'> => ({
+  removable: (node) => inTheWay(session, job, node).map(({ task }) => task),
+  harm: 2,
+  price: priceFor(session, job),
+  clear: (node, task) =>
+    inTheWay(session, job, node, task).some((other) => {
+      session.spend(SUPPOSE_COST);
+      trial.suppose(other.task);
+      return session.search(task).fits(node);
+    }),
+});
+
+/** The pods that have room reserved, by node. */
+export function reservedByNode(job: Job): Map<NodeInfo, Task[]> {
+  const byNode = new Map<NodeInfo, Task[]>();
+  for (const task of job.tasks) {
+    const node = task.nomination?.node;
+    if (node && !byNode.get(node)?.push(task)) byNode.set(node, [task]);
   }
-  return outlook;
+  return byNode;
+}
+
+export function lackFor(node: NodeInfo, tasks: readonly Task[]): Map<string, number> {
+  const wanted = tasks.reduce((sum, { shape }) => sum.add(shape.requests), new Total());
+  const lack = new Map<string, number>();
+  for (const [resource, amount] of wanted) {
+    const missing = amount - Math.max(0, node.meter(resource).free);
+    if (missing > 0) lack.set(resource, missing);
+  }
+  return lack;
+}
+
+/** Finds the part of a job's room that had better move. It looks only at nodes that have changed. */
+export class Laggards {
+  readonly #looked = new WeakMap<Job, { layout: number; position: number; price: readonly number[] }>();
+
+  /** The pods on the reserved node that should drain last, if another node would drain sooner for them. */
+  of(session: Session, job: Job): Task[] | undefined {
+    const { nodes } = session.cluster;
+    const priceOf = priceFor(session, job);
+    const priceOn = (node: NodeInfo, tasks: Task[]): readonly number[] => {
+      session.spend(20 + 3 * node.tasks.size);
+      return priceOf(new Map([[node, lackFor(node, tasks)]]), tasks[0]!) ?? [Infinity];
+    };
+    const reserved = reservedByNode(job);
+    const [last] = [...reserved]
+      .map(([node, tasks]) => ({ node, tasks, price: priceOn(node, tasks) }))
+      .sort((a, b) => compareItems(b.price, a.price) || b.node.index - a.node.index);
+    // A gang that is tied to a domain cannot move a node at a time.
+    if (!last || job.topology || job.subgroups) return undefined;
+    const { tasks, price } = last;
+    const looked = this.#looked.get(job);
+    const isKnown = looked?.layout === nodes.layout && compareItems(price, looked.price) <= 0;
+    const search = session.search(tasks[0]!);
+    const isSooner = (node: NodeInfo): boolean =>
+      !reserved.has(node) && search.isEligible(node) && compareItems(priceOn(node, tasks), price) < 0;
+    this.#looked.set(job, { layout: nodes.layout, position: nodes.position, price });
+    return (isKnown ? nodes.changedSince(looked.position) : nodes.list).some(isSooner) ? tasks : undefined;
+  }
+
+  moved(job: Job): void {
+    this.#looked.delete(job);
+  }
 }

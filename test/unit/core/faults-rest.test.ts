@@ -39,7 +39,9 @@ describe('the scheduler comes to rest', () => {
   });
 
   test('with two reservations, beside a gang that is larger than the cluster', () => {
-    const w = limitCycles(world({ config: recommended() }), 200).apply(nodes(2), queue('a'), queue('b'));
+    const config = recommended();
+    config.tiers[0].plugins.find(({ name }) => name === 'reservation').arguments = {};
+    const w = limitCycles(world({ config }), 200).apply(nodes(2), queue('a'), queue('b'));
     w.apply(singles('endless', 2, { cpu: 5, queue: 'a' })).advance();
     w.apply(singles('starving', 2, { cpu: 4, queue: 'b' })).advance();
     w.apply(gang('oversize', 3, { cpu: 6, queue: 'a' })).advance('11m');

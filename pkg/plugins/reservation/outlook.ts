@@ -1,0 +1,85 @@
+/** When a holder can start at the earliest, and what comes back by then, so that it keeps only the rest. */
+import { cover } from '../../framework/room.ts';
+import type { Session } from '../../framework/session.ts';
+import type { Account } from '../../model/account.ts';
+import { type Amounts, Total } from '../../model/amounts.ts';
+import type { Job } from '../../model/job.ts';
+import type { Task } from '../../model/task.ts';
+import { draining, endOf, lackFor, reservedByNode } from './room.ts';
+
+export interface RoomOutlook {
+  /** The earliest time at which the room can be whole: a pod that declares no run time may end at once. */
+  readonly freeAt: number;
+  /** No pod of another scheduler stands in the way. */
+  readonly drains: boolean;
+  /** The part of the room that is free. */
+  readonly idle: Amounts;
+  /** The pods that must end, each with the part of its charge that the room lacks. */
+  readonly leaving: ReadonlyMap<Task, Amounts>;
+}
+
+export function roomOutlook(job: Job): RoomOutlook {
+  const outlook = { freeAt: -Infinity, drains: true, idle: new Total(), leaving: new Map<Task, Amounts>() };
+  for (const [node, tasks] of reservedByNode(job)) {
+    const lack = lackFor(node, tasks);
+    for (const { shape } of tasks) outlook.idle.add(shape.requests);
+    outlook.idle.add(lack, -1);
+    const pods = lack.size > 0 ? draining(node.tasks, job, () => -Infinity) : [];
+    const leaving = cover(lack, pods, ({ task }) => task.shape.requests);
+    outlook.drains &&= !!leaving;
+    for (const { task, end } of leaving ?? []) {
+      outlook.freeAt = Math.max(outlook.freeAt, end);
+      const part = new Map<string, number>();
+      for (const [resource, missing] of lack) {
+        part.set(resource, Math.min(missing, task.shape.charge.get(resource) ?? 0));
+        lack.set(resource, missing - part.get(resource)!);
+      }
+      outlook.leaving.set(task, part);
+    }
+  }
+  return outlook;
+}
+
+/** The pods that are charged to the account, the first that may end first. */
+function podsIn({ cluster }: Session, account: Account, holder: Job) {
+  const pods: Task[] = [];
+  for (const queue of cluster.queues.list.filter(({ path }) => path.some((each) => each.account === account)))
+    for (const jobs of queue.admitted.values())
+      for (const job of jobs) for (const task of job.tasks) if (task.node) pods.push(task);
+  return draining(pods, holder, () => -Infinity);
+}
+
+/** For a holder that needs this much quota. */
+export function outlookOf(session: Session, job: Job, quota: Amounts) {
+  const room = roomOutlook(job);
+  let { freeAt } = room;
+  const capped = new Map<Account, ReturnType<typeof podsIn>>();
+  for (const { kind, account, base, of } of session.limits(job) ?? []) {
+    const caps = [...quota].filter(([resource]) => kind === 'cap' && base!(resource) < Infinity);
+    if (caps.length === 0) continue;
+    const pods = podsIn(session, account, job);
+    capped.set(account, pods);
+    const lack = caps.map(
+      ([resource, amount]) => [resource, account.allocated.of(resource) + amount - of(resource)] as const,
+    );
+    const leaving = cover(
+      new Map(lack.filter(([, amount]) => amount > 0)),
+      pods,
+      ({ task }) => task.assignment!.charge,
+    );
+    freeAt = Math.max(freeAt, leaving?.at(-1)?.end ?? -Infinity);
+  }
+
+  const returning = new Map<Account, Total>();
+  const give = (account: Account, amounts: Amounts): void =>
+    void returning.set(account, (returning.get(account) ?? new Total()).add(amounts));
+  for (const [account, pods] of capped)
+    for (const { task } of pods) if (endOf(task) <= freeAt) give(account, task.assignment!.charge);
+  for (const [task, part] of room.leaving) {
+    // Without a time to keep, quota is kept only as room falls idle, whichever queue has the room now.
+    const isDeclared = endOf(task) < Infinity;
+    for (const account of (isDeclared ? task.job! : job).usage?.accounts ?? [])
+      if (!isDeclared || !capped.has(account)) give(account, part);
+  }
+  return { freeAt, returning };
+}
