@@ -3,10 +3,12 @@ import { readFileSync } from 'node:fs';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { Nodes, Pods } from '../../pkg/api/core.ts';
 import { QUEUE_GATE } from '../../pkg/api/names.ts';
-import { PodGroups } from '../../pkg/api/scheduling.ts';
+
+import { PodGroups, Queues } from '../../pkg/api/scheduling.ts';
+import { cardNode, hasSwapped, MEMORY, part, partsOf } from '../support/cards.ts';
 import { useCluster } from '../support/e2e.ts';
 import { jobStories } from '../support/job-stories.ts';
-import { gang, queue } from '../support/objects.ts';
+import { gang, pod, queue } from '../support/objects.ts';
 import { slotGang } from '../support/policies.ts';
 import { startPrometheus } from '../support/prometheus.ts';
 import { configWith } from '../support/world.ts';
@@ -183,4 +185,32 @@ test('the queue-allocation gate is lifted for a bind or to ask for nodes', async
   expect(await conditionOf('full-0')).toMatchObject({ reason: 'SchedulingGated' });
   await cluster.finishPod('first-0');
   await expect.poll(() => conditionOf('full-0')).toMatchObject({ status: 'True' });
+});
+
+test('vgpu: pods get their own cards in turn, and a pod that is never served holds nobody up', async () => {
+  const handedOver = {
+    'volcano.sh/vgpu-node': 'cards',
+    'volcano.sh/vgpu-time': '1',
+    'volcano.sh/devices-to-allocate': 'GPU-cards-0,NVIDIA,1,0:',
+  };
+  await cluster.create(
+    cardNode('cards', 2, { card: { memory: 16_000 } }),
+    pod('stale', { schedulerName: 'other', annotations: handedOver }),
+  );
+  await runExample('vgpu');
+  const running = async (job) => (await podsOf(job)).filter(({ status }) => status.phase === 'Running');
+  await expect.poll(() => running('notebooks')).toHaveLength(4);
+  expect((await running('notebooks')).filter(hasSwapped)).toEqual([]);
+  expect((await cluster.get(Pods, 'stale')).metadata.annotations['volcano.sh/bind-phase']).toBe('failed');
+  const fifth = async () => (await podsOf('notebooks')).find(({ spec }) => !spec.nodeName).metadata.name;
+  await expect
+    .poll(async () => messageOf(await fifth()))
+    .toContain(`the nearest miss is card GPU-cards-0 of cards, with ${MEMORY} 4000 free`);
+
+  await cluster.create(gang('quarter', 1, part(undefined, { number: 2, percent: 25 })));
+  await expect.poll(async () => (await cluster.get(Pods, 'quarter-0')).status.phase).toBe('Running');
+  expect(partsOf(await cluster.get(Pods, 'quarter-0')).map(({ memory }) => memory)).toEqual([4000, 4000]);
+  await expect
+    .poll(async () => (await cluster.client.get(Queues, { name: 'default' })).status.allocated[MEMORY])
+    .toMatch(/^32(000|k)$/);
 });

@@ -1,6 +1,7 @@
 /** Checks Rota's guarantees against a history of one namespace. It uses none of the scheduler's accounting. */
 import { ADMITTED_AT, GROUP_NAME, NEXT_ATTEMPT, REQUEUE_COUNT, SLOTS } from '../../../pkg/api/names.ts';
 import { parseAmounts, podRequests } from '../../../pkg/api/requests.ts';
+import { cardFault, hasSwapped } from '../cards.ts';
 
 const ended = (pod) => ['Succeeded', 'Failed'].includes(pod.status?.phase);
 const occupies = (pod) => pod.spec.nodeName && !ended(pod);
@@ -74,6 +75,8 @@ export class Checker {
       this.#checkNode(pod);
       this.#checkQueue(pod);
     }
+    if (pod && (hasSwapped(pod) || pod.status?.reason === 'UnexpectedAdmissionError'))
+      this.violations.push(`the device plugin did not give pod ${name} its own cards`);
     if (!old) {
       const job = this.objects.Job.get(pod.metadata.ownerReferences?.[0].name);
       const members = new Set(
@@ -105,6 +108,9 @@ export class Checker {
     const limits = new Map([...[...needs(pod).keys()].map((resource) => [resource, 0]), ...size]);
     const pods = this.#pods((each) => occupies(each) && each.spec.nodeName === nodeName);
     this.#checkLimits(`node ${nodeName}`, limits, pods, pod);
+    const node = this.objects.Node.get(nodeName);
+    const fault = node && cardFault(node, pods, pod);
+    if (fault) this.violations.push(`${pod.metadata.name} was bound to ${nodeName}, and ${fault}`);
   }
 
   /** A pod belongs to a queue through its PodGroup, and so to none while that is missing or new. */

@@ -11,7 +11,16 @@ import { Checker } from './checker.ts';
 import { followHistory } from './history.ts';
 import { Replicas } from './replicas.ts';
 import { until } from './until.ts';
-import { BROKEN_GANG_TIMEOUT, CANARY, CONFIG, NODES, QUEUES, SLOT_NODES, Workload } from './workload.ts';
+import {
+  BROKEN_GANG_TIMEOUT,
+  CANARY,
+  CARD_NODES,
+  CONFIG,
+  NODES,
+  QUEUES,
+  SLOT_NODES,
+  Workload,
+} from './workload.ts';
 
 const SABOTEUR = fileURLToPath(new URL('saboteur.js', import.meta.url));
 /** What a busy machine may add to the broken-gang time-out. */
@@ -45,7 +54,7 @@ export class Rig {
     await installAccounts(sandbox);
     await cluster.openScope();
     this.#stopHistory = await followHistory(sandbox.etcdUrl, (...change) => this.checker.record(...change));
-    await cluster.create(NODES, SLOT_NODES, QUEUES, CANARY);
+    await cluster.create(NODES, SLOT_NODES, CARD_NODES, QUEUES, CANARY);
 
     const args = [`--plugin=${SABOTEUR}`];
     this.scheduler = new Replicas(cluster, 'scheduler', { brief: brief.scheduler, config: CONFIG, args });

@@ -3,6 +3,7 @@ import { Jobs } from '../../../pkg/api/batch.ts';
 import { Pods } from '../../../pkg/api/core.ts';
 import { SLOTS } from '../../../pkg/api/names.ts';
 import { isApiError, isTransient } from '../../../pkg/kube/client.ts';
+import { cardNode, part, SHARING } from '../cards.ts';
 import { job, task } from '../jobs.ts';
 import { nodes, pod, podGroup, queue } from '../objects.ts';
 
@@ -21,7 +22,10 @@ export const CONFIG = {
       { name: 'inqueuetimeout', arguments: { 'inqueue-timeout': '1m', 'only-when-contended': false } },
       'saboteur',
     ),
-    plugins('overcommit', 'drf', 'predicates', 'proportion', 'nodeorder', 'binpack', 'slots'),
+    plugins('overcommit', 'drf', 'predicates', 'proportion', 'nodeorder', 'binpack', 'slots', {
+      name: 'deviceshare',
+      arguments: SHARING.deviceshare,
+    }),
   ],
   configurations: [{ name: 'requeue', arguments: { 'backoff-base': '200ms', 'backoff-max': '800ms' } }],
 };
@@ -29,6 +33,8 @@ export const CONFIG = {
 /** The caps add up to more than the nodes have, so that both limits are met. */
 export const NODES = nodes(4, { cpu: 5, gpu: 1 });
 export const SLOT_NODES = nodes(2, { prefix: 'slots', annotations: { [SLOTS]: '4' } });
+/** They have too little CPU for any pod but those that ask for a card. */
+export const CARD_NODES = ['cards-0', 'cards-1'].map((name) => cardNode(name, 2, { cpu: '90m' }));
 export const QUEUES = [
   queue('small', { capability: { cpu: 8, memory: '64Gi', gpu: 3 } }),
   queue('large', { capability: { cpu: 16 } }),
@@ -117,6 +123,7 @@ export class Workload {
   #draw() {
     const random = this.#random;
     const gang = { size: random(2, 3), runTime: `${random(100, 500)}ms` };
+    if (random(0, 4) === 0) return { ...gang, ...part(1000 * random(7, 13), { cpu: '10m' }) };
     if (random(0, 3) === 0)
       return { ...gang, queue: 'slots', annotations: { [SLOTS]: String(random(1, 2)) } };
     return {

@@ -6,6 +6,7 @@ import type { Pod } from '../../../../pkg/api/core.ts';
 import type { Outcome } from '../../../../pkg/framework/outcome.ts';
 import type { Run } from '../run.ts';
 import { claimRoom } from './claims.ts';
+import { cardRoom } from './cards.ts';
 import { loneGang } from './lone-gang.ts';
 import { nodeRoom, queueRoom } from './overbooking.ts';
 import { overviewLeavesNoTrace } from './overview.ts';
@@ -51,6 +52,7 @@ export const CHECKS: Check[] = [
   nodeRoom,
   queueRoom,
   claimRoom,
+  cardRoom,
   wholeGangs,
   victims,
   loneGang,

@@ -1,7 +1,7 @@
 /** A session binds enough of a gang to reach its minimum, or none of it. */
 import { Pods } from '../../../../pkg/api/core.ts';
 import { PodGroups } from '../../../../pkg/api/scheduling.ts';
-import { groupNameOf, isActive, minMemberOf, nameOf, podsOf } from '../cluster.ts';
+import { groupNameOf, isActive, isPending, minMemberOf, nameOf, podsOf } from '../cluster.ts';
 import { isReliable } from '../features/flaky-api.ts';
 
 /** Counts the members of each gang that succeeded in its present run. Call `review` after each session. */
@@ -28,13 +28,18 @@ export const wholeGangs = {
   appliesTo: isReliable,
   watch({ world }, { tested, fail }) {
     const successes = trackSuccesses(world);
+    /** The pods whose binds have been decided. One with a card may wait some sessions for its turn. */
+    const decided = new Set();
     return {
+      restarted: () => decided.clear(),
       cycle({ binds }) {
         successes.review();
         const groups = binds.flat().map(({ name }) => groupNameOf(world.get(Pods, name)));
+        for (const { uid } of binds.flat()) decided.add(uid);
+        const isPlaced = (pod) => isActive(pod) || (isPending(pod) && decided.has(pod.metadata.uid));
         for (const group of new Set(groups)) {
           const bound = groups.filter((each) => each === group).length;
-          const members = bound + podsOf(world, group).filter(isActive).length + successes.of(group);
+          const members = podsOf(world, group).filter(isPlaced).length + successes.of(group);
           const minimum = minMemberOf(world, group);
           if (minimum > 1) tested();
           if (members < minimum) fail(`${group} gets ${bound} binds, and then has ${members} of ${minimum}`);

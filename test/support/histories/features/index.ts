@@ -3,6 +3,7 @@ import type { Arbitrary } from 'fast-check';
 import type { Run } from '../run.ts';
 import { antiAffinity } from './anti-affinity.ts';
 import { claims } from './claims.ts';
+import { cards } from './cards.ts';
 import { flakyApi } from './flaky-api.ts';
 import { jobs } from './jobs.ts';
 import { nodes } from './nodes.ts';
@@ -64,4 +65,5 @@ export const FEATURES: Feature[] = [
   restarts,
   flakyApi,
   claims,
+  cards,
 ];
