@@ -92,15 +92,13 @@ data:
           - name: drf
           - name: predicates
           - name: proportion
-          # Packs pods instead of spreading them, which keeps whole nodes free. See docs/simulate.md.
+          # Spreading is off, so that the next plugin decides.
           - name: nodeorder
             arguments:
               leastrequested.weight: 0
               balancedresource.weight: 0
-          - name: binpack
-            arguments:
-              binpack.resources: nvidia.com/gpu
-              binpack.resources.nvidia.com/gpu: 10
+          # Packs GPUs, and keeps whole and scarce nodes free for the pods that need them. See docs/placement.md.
+          - name: fragmentation
           # Places gangs by their networkTopology. It does nothing without HyperNodes. See docs/topology.md.
           - name: network-topology-aware
     configurations:

@@ -56,7 +56,7 @@ export class Engine {
     const placer = new Placer(cluster, {
       forShape: (shape) => ({
         filters: filtersOf(shape),
-        scorers: tiers.all('shapeScorers').flatMap((hook) => hook(shape)),
+        scorers: tiers.all('shapeScorers').flatMap((hook) => hook(shape, { cluster, tiers })),
       }),
       forQueue: (queue) => ({
         filters: tiers.all('queueFilters').flatMap((hook) => hook(queue)),
@@ -73,7 +73,7 @@ export class Engine {
       passes: new Passes(cluster.wakeups),
     };
     cluster.reconfigure(tiers.all('nodeWithholds')[0]);
-    cluster.setDeviceKinds(tiers.all('deviceKind').flatMap((hook) => hook() ?? []));
+    cluster.setDeviceKinds(tiers.all('deviceKind').flatMap((hook) => hook({ cluster, tiers }) ?? []));
   }
 
   get placement(): Readonly<PlacementStats> {

@@ -12,7 +12,7 @@ export const FLAG_HOOKS = {
   enabledAllocatable: ['allocatable'],
   enabledOverused: ['overused'],
   enablePredicate: ['taskValid', 'shapeFilters', 'queueFilters', 'taskFilters', 'gangScopes', 'taskPlaced'],
-  enableNodeOrder: ['shapeScorers', 'queueScorers', 'taskScorers'],
+  enableNodeOrder: ['shapeScorers', 'queueScorers', 'taskScorers', 'cardOrder'],
   enableBestNode: ['bestNode'],
   enablePreemptable: ['preemptable'],
   enableReclaimable: ['reclaimable', 'queueDeserved'],

@@ -1,5 +1,6 @@
 /** What a plugin can do. Every hook is optional and synchronous, and does no I/O. */
 import type { Amounts } from '../model/amounts.ts';
+import type { CardOrder } from '../model/cards.ts';
 import type { DeviceKind } from '../model/devices.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
@@ -15,6 +16,9 @@ import type { Domain } from '../topology/tree.ts';
 import type { Session } from './session.ts';
 import type { Transaction } from './transaction.ts';
 import type { Permit, Vote } from './votes.ts';
+
+/** @internal What a hook that outlives a session may read. */
+export type Scene = Pick<Session, 'cluster' | 'tiers'>;
 
 /** One value of a gauge. The name starts with `rota_`, and labels must have few values. */
 export interface Sample {
@@ -93,10 +97,12 @@ export interface Hooks {
   /** Unanimous: can this task be placed at all, whatever the node? */
   taskValid?(task: Task, session: Session): Vote;
   /** @internal A kind of device that the plugin hands out. */
-  deviceKind?(): DeviceKind | undefined;
+  deviceKind?(scene: Scene): DeviceKind | undefined;
+  /** @internal Which of a node's shared GPUs a pod takes, unless `deviceshare` has a policy. The first answer counts. */
+  cardOrder?(task: Task, node: NodeInfo, scene: Scene): CardOrder;
   /** Rules that read the shape and one node, with its pods. Their answers are kept until that node changes. */
   shapeFilters?(shape: Shape): Filter[];
-  shapeScorers?(shape: Shape): Scorer[];
+  shapeScorers?(shape: Shape, /** @internal */ scene: Scene): Scorer[];
   /** Rules that read a Queue object and one Node object. Each must have a mask. */
   queueFilters?(queue: QueueInfo): Filter[];
   queueScorers?(queue: QueueInfo): Scorer[];
@@ -149,6 +155,7 @@ export const HOOK_NAMES = Object.keys({
   queueDeserved: true,
   taskValid: true,
   deviceKind: true,
+  cardOrder: true,
   shapeFilters: true,
   shapeScorers: true,
   queueFilters: true,

@@ -52,6 +52,9 @@ export class Card {
   }
 }
 
+/** Lower goes first. Of equals, the earlier card does. */
+export type CardOrder = (card: Card, request: CardRequest, index: number, cards: readonly Card[]) => number;
+
 /** All that a pod asks of cards. */
 export interface CardWish {
   /** Equal for pods that ask the same. */

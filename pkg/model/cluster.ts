@@ -18,7 +18,7 @@ import { Queues } from './queues.ts';
 import { FOR_VICTIMS, isStarving } from './reservation.ts';
 import { ShapeCounts } from './shape.ts';
 import { Supply, type Withheld } from './supply.ts';
-import { isActive, type Task, type TaskFacts } from './task.ts';
+import { isActive, isLive, type Task, type TaskFacts } from './task.ts';
 import { isSameWait, type Wait } from './wait.ts';
 import { Wakeups } from './wakeups.ts';
 
@@ -51,6 +51,8 @@ export class Cluster {
   readonly past = new PastUse();
   /** @internal Of Rota's pods, in any state. */
   readonly shapes = new ShapeCounts();
+  /** @internal Of those that run or wait. */
+  readonly liveShapes = new ShapeCounts();
   /** @internal The jobs that have a reservation. */
   readonly reserving = new Set<Job>();
   readonly reserved = new Set<ReservedRoom>();
@@ -135,6 +137,7 @@ export class Cluster {
     task.job?.tasks.add(task);
     this.#count(task, 1);
     if (task.job) this.shapes.count(task.shape, 1);
+    if (isLive(task)) this.liveShapes.count(task.shape, 1);
     if (task.job) this.wakeups.wake(task.job);
     if (task.ofNode) this.wakeups.wakeAll();
     if (task.node) this.wakeups.raise('pods', 'victims');
@@ -167,6 +170,10 @@ export class Cluster {
     if (job && shape !== task.shape) {
       this.shapes.count(task.shape, 1);
       this.shapes.count(shape, -1);
+    }
+    if (shape !== task.shape || isLive(before) !== isLive(task)) {
+      if (isLive(before)) this.liveShapes.count(shape, -1);
+      if (isLive(task)) this.liveShapes.count(task.shape, 1);
     }
     if (job !== task.job) {
       job?.tasks.delete(task);

@@ -89,8 +89,11 @@ export class Shapes {
 export class ShapeCounts extends Map<Shape, number> {
   /** Rises when a shape comes or goes. */
   version = 0;
+  /** Rises with every count. */
+  edits = 0;
 
   count(shape: Shape, sign: 1 | -1): void {
+    this.edits++;
     const count = (this.get(shape) ?? 0) + sign;
     if (count === 0 || !this.has(shape)) this.version++;
     if (count === 0) this.delete(shape);

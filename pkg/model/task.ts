@@ -104,6 +104,9 @@ export const isActive = ({ state }: Pick<Task, 'state'>): boolean =>
 export const isOver = ({ state }: Pick<Task, 'state'>): boolean =>
   state === 'succeeded' || state === 'failed' || state === 'gone';
 
+/** @internal It is Rota's, and has not ended. */
+export const isLive = (task: Pick<Task, 'job' | 'state'>): boolean => !!task.job && !isOver(task);
+
 export function chargeOf(tasks: Iterable<Task>): Amounts {
   const total = new Total();
   for (const task of tasks) total.add(task.assignment?.charge ?? task.shape.charge);

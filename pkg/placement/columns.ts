@@ -19,11 +19,14 @@ export interface Meters extends Readonly<Record<'used' | 'offered' | 'unsized', 
 
 /** Valid for one layout of the nodes. */
 export class Columns {
+  /** @internal A place for each node, for one scorer at a time. */
+  readonly scratch: Float64Array;
   readonly #nodes: Nodes;
   readonly #kept = new QuickLRU<string, { columns: unknown; seen: number }>({ maxSize: KEPT_ARRAYS });
 
   constructor(nodes: Nodes) {
     this.#nodes = nodes;
+    this.scratch = new Float64Array(nodes.list.length);
   }
 
   /** `read` may look at that node and its pods alone, and equal keys must read alike. */

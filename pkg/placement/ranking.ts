@@ -58,6 +58,8 @@ export class Ranking {
   #searched = 0;
   /** The position in the journal up to which the tree, or `#full`, is right. */
   #seen = 0;
+  /** The sum of the scorers' versions, for which the tree is right. */
+  #version = 0;
   /** No node could take the shape. Only a node that changed since can do so now. */
   #full = false;
 
@@ -134,7 +136,10 @@ export class Ranking {
   /** The current score of every node. */
   tree(): ScoreTree {
     const { nodes, stats, withTree } = this.#cache;
-    const behind = nodes.position - this.#seen;
+    let version = 0;
+    for (const scorer of this.#scorers) version += scorer.version?.() ?? 0;
+    const behind = version === this.#version ? nodes.position - this.#seen : Infinity;
+    this.#version = version;
     if (this.#tree && behind === 0) return this.#tree;
     if (this.#tree && behind * BULK_GAIN < nodes.list.length) {
       const { mask } = this;

@@ -29,6 +29,8 @@ export interface Scorer {
   readonly mask?: string;
   /** The highest score that it can give. For a task's scorers, this lets the search skip most nodes. */
   readonly max?: number;
+  /** @internal For a shape's scorer that reads more than one node: rises whenever all its scores may change. */
+  version?(): number;
   /** For speed: adds to each of `scores` exactly what `score` gives the node of that index. */
   addScores?(columns: Columns, scores: Float64Array): void;
 }

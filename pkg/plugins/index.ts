@@ -6,6 +6,7 @@ import { conformance } from './conformance.ts';
 import { deviceShare } from './deviceshare/index.ts';
 import { drf } from './drf.ts';
 import { fairshare } from './fairshare/index.ts';
+import { fragmentation } from './fragmentation/index.ts';
 import { gang } from './gang.ts';
 import { inqueueTimeout } from './inqueuetimeout.ts';
 import { networkTopology } from './network-topology.ts';
@@ -37,6 +38,7 @@ export const plugins: readonly Plugin[] = [
   predicates,
   nodeOrder,
   binpack,
+  fragmentation,
   sla,
   resourceQuota,
   nodeGroup,

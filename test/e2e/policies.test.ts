@@ -3,7 +3,6 @@ import { readFileSync } from 'node:fs';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { Nodes, Pods } from '../../pkg/api/core.ts';
 import { QUEUE_GATE } from '../../pkg/api/names.ts';
-
 import { PodGroups, Queues } from '../../pkg/api/scheduling.ts';
 import { cardNode, hasSwapped, MEMORY, part, partsOf } from '../support/cards.ts';
 import { useCluster } from '../support/e2e.ts';

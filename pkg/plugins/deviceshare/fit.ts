@@ -1,13 +1,10 @@
 /** Which cards of a node can take a pod. */
 import { type CardRequest, type CardSpec, VGPU_CORES, VGPU_MEMORY } from '../../api/vgpu.ts';
 import type { Amounts } from '../../model/amounts.ts';
-import { CARDS, Card, type CardUse, type CardWish, memoryOn } from '../../model/cards.ts';
+import { CARDS, Card, type CardOrder, type CardUse, type CardWish, memoryOn } from '../../model/cards.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { Task } from '../../model/task.ts';
 import type { NearMiss } from '../../model/wait.ts';
-
-/** Lower goes first. Of equals, the earlier card does. */
-export type CardOrder = (card: Card, request: CardRequest, index: number, cards: readonly Card[]) => number;
 
 export const FULLEST: CardOrder = (card) => -card.memory;
 
@@ -29,7 +26,7 @@ const [NO_CARD, MIG, TYPE, UUID, HEALTH, SIZE, SLOT, MEMORY, CORES, TENANT, FITS
 ];
 
 /** The first rule that keeps the request off the card, whatever runs there. */
-function lastingBar(spec: CardSpec, wish: CardWish, request: CardRequest): number {
+function lastingBar(spec: CardSpec, wish: CardWish, request?: CardRequest): number {
   if (spec.mig) return MIG;
   const type = spec.type.toUpperCase();
   const isOf = (types: readonly string[]): boolean => types.some((part) => type.includes(part));
@@ -38,7 +35,7 @@ function lastingBar(spec: CardSpec, wish: CardWish, request: CardRequest): numbe
   if (wish.shunIds.includes(spec.uuid) || (wish.useIds.length > 0 && !wish.useIds.includes(spec.uuid)))
     return UUID;
   if (!spec.healthy) return HEALTH;
-  return spec.slots === 0 || memoryOn(spec, request) > spec.memory ? SIZE : FITS;
+  return spec.slots === 0 || (request && memoryOn(spec, request) > spec.memory) ? SIZE : FITS;
 }
 
 function roomBar(card: Card, request: CardRequest): number {
@@ -50,10 +47,10 @@ function roomBar(card: Card, request: CardRequest): number {
   return isTaken ? CORES : FITS;
 }
 
-export const isUsable = (spec: CardSpec, wish: CardWish, request: CardRequest): boolean =>
-  lastingBar(spec, wish, request) === FITS;
+/** Whether the card would serve a small enough part. */
+export const isAllowed = (spec: CardSpec, wish: CardWish): boolean => lastingBar(spec, wish) === FITS;
 
-export const hasRoom = (card: Card, request: CardRequest): boolean => roomBar(card, request) === FITS;
+const hasRoom = (card: Card, request: CardRequest): boolean => roomBar(card, request) === FITS;
 
 /** A pod's shape is charged `expected`, and its card the rest. */
 export const chargeBeyond = (memory: number, expected: number): Amounts | undefined =>

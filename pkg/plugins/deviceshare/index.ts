@@ -3,12 +3,12 @@ import { z } from 'zod';
 import { VGPU_NUMBER } from '../../api/vgpu.ts';
 import { boolean, definePlugin, number } from '../../framework/plugin.ts';
 import { abstain, reject } from '../../framework/votes.ts';
-import { Card, type CardWish } from '../../model/cards.ts';
+import { Card, type CardOrder, type CardWish } from '../../model/cards.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { forCardSize } from '../../model/shape.ts';
 import type { Filter, Scorer } from '../../placement/rules.ts';
 import { EXCLUDED } from '../../placement/rules.ts';
-import { type CardOrder, explainCards, type Fitting, FULLEST, fitsCards, pickCards } from './fit.ts';
+import { explainCards, type Fitting, FULLEST, fitsCards, pickCards } from './fit.ts';
 import { cardKind, fittingOf } from './kind.ts';
 
 const ORDERS = { binpack: FULLEST, spread: (card) => card.uses.length } satisfies Record<string, CardOrder>;
@@ -123,7 +123,10 @@ export const deviceShare = definePlugin({
           if (shape !== task.shape) cluster.change(task, { shape });
         }
       },
-      deviceKind: () => cardKind(rules, () => (policy ? ORDERS[policy] : LAST_FIRST)),
+      deviceKind: (scene) =>
+        cardKind(rules, (pod, node) =>
+          policy ? ORDERS[policy] : (scene.tiers.all('cardOrder')[0]?.(pod, node, scene) ?? LAST_FIRST),
+        ),
       taskValid(task, session) {
         const { problem, requests = [] } = task.shape.cards ?? {};
         if (requests.some(({ served }) => !served)) {

@@ -1,11 +1,11 @@
 /** Cards as a kind of device: how a pod gets them, and how a restart finds out who has them. */
 import type { StringMap } from '../../api/core.ts';
 import { readParts, VGPU_CORES, VGPU_IDS, VGPU_MEMORY, VGPU_NUMBER } from '../../api/vgpu.ts';
-import { CARDS, Card, type CardUse } from '../../model/cards.ts';
+import { CARDS, Card, type CardOrder, type CardUse } from '../../model/cards.ts';
 import type { DeviceKind, DeviceView } from '../../model/devices.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { Task } from '../../model/task.ts';
-import { type CardOrder, chargeBeyond, type Fitting, FULLEST, pickCards } from './fit.ts';
+import { chargeBeyond, type Fitting, FULLEST, pickCards } from './fit.ts';
 
 /** Two pods that have all the labels of one rule never share a card. */
 export type ExclusiveRules = readonly StringMap[];

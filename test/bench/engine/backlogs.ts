@@ -1,7 +1,9 @@
 /** Backlogs that are placed in one go, and a large cluster in steady use. */
+import { cardNode, part, SHARING } from '../../support/cards.ts';
 import { gang } from '../../support/objects.ts';
+import { recommended } from '../../support/workloads.ts';
 import { median, usageOf } from '../stage.ts';
-import { Rig, running, ZONE } from './rig.ts';
+import { Rig, running, times, ZONE } from './rig.ts';
 
 /** Distinct for each index below 5,000. */
 const shape = (index) => ({
@@ -82,6 +84,23 @@ function apart(size) {
   return backlog(size, 1, size, () => ({ cpu: 1, labels, affinity }));
 }
 
+/** Parts of 5% to 100% of a card, beside five sizes of CPU, on nodes of 8 cards. */
+function fractions(pods) {
+  const config = recommended();
+  config.tiers[1].plugins.push({ name: 'deviceshare', arguments: SHARING.deviceshare });
+  const rig = new Rig(0, config);
+  rig.add(times(0.12 * pods, (index) => cardNode(`node-${index}`, 8, { memory: '256Gi' })));
+  const optionsOf = (index) => ({ cpu: 1 + (Math.floor(index / 20) % 5), memory: '4Gi' });
+  rig.add(
+    times(pods, (index) =>
+      gang(`g${index}`, 1, part(1000 * (1 + ((7 * index) % 20)), optionsOf(index))),
+    ).flat(),
+  );
+  const cost = rig.measure(() => {});
+  rig.expectBound(pods);
+  return { ...cost, time: rig.sessionTime };
+}
+
 export const BACKLOGS = {
   many: {
     what: 'pods of 100 shapes on 10,000 nodes',
@@ -94,6 +113,12 @@ export const BACKLOGS = {
     sizes: [5000],
     run: (count) => backlog(count, count, 1, shape),
     targets: { time: 5000 },
+  },
+  fractions: {
+    what: 'parts of GPUs, of 100 shapes, on 1,200 nodes',
+    sizes: [10_000],
+    run: fractions,
+    targets: { time: 2000 },
   },
   spread: {
     what: 'pods with zone spread on 5,000 nodes',

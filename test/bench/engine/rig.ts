@@ -2,6 +2,7 @@
 import { pino } from 'pino';
 import { stringify } from 'yaml';
 import { Pods } from '../../../dist/pkg/api/core.js';
+import { cardRequests, doneWith } from '../../../dist/pkg/api/vgpu.js';
 import { loadConfig } from '../../../dist/pkg/framework/config.js';
 import { CATALOG } from '../../../dist/pkg/scheduler/catalog.js';
 import { LANES } from '../../../dist/pkg/scheduler/outbox.js';
@@ -48,6 +49,9 @@ export class Rig {
   bound = 0;
   /** The names of the pods whose eviction was granted. */
   evicted = [];
+  /** Pods that ask for parts of GPUs: by name until they are bound, and then as the device plugin leaves them. */
+  #sharing = new Map();
+  #served = [];
 
   constructor(nodeCount, config = recommended()) {
     this.scheduler = new Scheduler(load(config), {
@@ -73,7 +77,10 @@ export class Rig {
   add(manifests) {
     for (let at = 0; at < manifests.length; at += PAGE) {
       const page = manifests.slice(at, at + PAGE);
-      for (const { kind, metadata } of page) {
+      for (const object of page) {
+        const { kind, metadata, spec } = object;
+        if (kind === 'Pod' && !spec.nodeName && cardRequests(spec).length > 0)
+          this.#sharing.set(metadata.name, object);
         metadata.resourceVersion = String(++this.version);
         metadata.uid ??= metadata.resourceVersion.padStart(36, '0');
         metadata.namespace ??= KINDS[kind].namespaced ? 'default' : undefined;
@@ -95,6 +102,8 @@ export class Rig {
   answer({ kind, ref, subresource, body }) {
     const resourceVersion = String(++this.version);
     if (subresource === 'eviction' && !body.deleteOptions.dryRun) this.evicted.push(ref.name);
+    if (subresource === 'binding' && this.#sharing.has(ref.name))
+      this.#serve(this.#sharing.get(ref.name), body);
     if (kind === Pods) return { metadata: { resourceVersion }, status: body.status };
     const { metadata, status, ...rest } = ref.group;
     const merged = Object.entries({ ...metadata.annotations, ...body.metadata.annotations });
@@ -105,6 +114,15 @@ export class Rig {
       metadata: { ...metadata, annotations, resourceVersion },
       status: { ...body.status, conditions },
     };
+  }
+
+  #serve(pod, { metadata: { annotations: given }, target }) {
+    const annotations = { ...pod.metadata.annotations, ...given, ...doneWith(given, 'success') };
+    const [metadata, spec] = [
+      { ...pod.metadata, annotations },
+      { ...pod.spec, nodeName: target.name },
+    ];
+    this.#served.push({ ...pod, metadata, spec, status: { phase: 'Running' } });
   }
 
   /** Runs cycles and writes until nothing is due within `quiet` milliseconds. Returns the time of each cycle. */
@@ -123,6 +141,7 @@ export class Rig {
             sending?.resolve(this.answer(sending.request));
           }
         });
+        this.add(this.#served.splice(0));
       }
       const next = Math.min(scheduler.dueAt, outbox.nextTimer);
       if (next > this.now + quiet) break;

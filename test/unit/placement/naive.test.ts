@@ -22,7 +22,7 @@ function naiveScan(task, { cluster, tiers }) {
     ...tiers.all('shapeFilters').flatMap((hook) => hook(task.shape)),
     ...Object.values(task.volumes ? volumes : {}).flatMap((filtersOf) => filtersOf(task, cluster)),
   ];
-  const scorers = tiers.all('shapeScorers').flatMap((hook) => hook(task.shape));
+  const scorers = tiers.all('shapeScorers').flatMap((hook) => hook(task.shape, { cluster, tiers }));
   return cluster.nodes.list
     .filter((node) => node.hasRoomFor(task.shape) && allowedBy(filters, node) && peers.allows(node))
     .map((node) => ({

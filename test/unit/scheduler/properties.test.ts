@@ -55,7 +55,7 @@ test('undo restores the state', () =>
 function naiveScan(task, session) {
   const { tiers, cluster } = session;
   const filters = tiers.all('shapeFilters').flatMap((hook) => hook(task.shape));
-  const scorers = tiers.all('shapeScorers').flatMap((hook) => hook(task.shape));
+  const scorers = tiers.all('shapeScorers').flatMap((hook) => hook(task.shape, { cluster, tiers }));
   const fits = (node) => {
     const others = [
       ...node.tasks,

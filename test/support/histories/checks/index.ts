@@ -5,8 +5,8 @@
 import type { Pod } from '../../../../pkg/api/core.ts';
 import type { Outcome } from '../../../../pkg/framework/outcome.ts';
 import type { Run } from '../run.ts';
-import { claimRoom } from './claims.ts';
 import { cardRoom } from './cards.ts';
+import { claimRoom } from './claims.ts';
 import { loneGang } from './lone-gang.ts';
 import { nodeRoom, queueRoom } from './overbooking.ts';
 import { overviewLeavesNoTrace } from './overview.ts';

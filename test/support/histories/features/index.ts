@@ -2,8 +2,8 @@
 import type { Arbitrary } from 'fast-check';
 import type { Run } from '../run.ts';
 import { antiAffinity } from './anti-affinity.ts';
-import { claims } from './claims.ts';
 import { cards } from './cards.ts';
+import { claims } from './claims.ts';
 import { flakyApi } from './flaky-api.ts';
 import { jobs } from './jobs.ts';
 import { nodes } from './nodes.ts';
