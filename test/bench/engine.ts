@@ -6,11 +6,12 @@ import { execFileSync } from 'node:child_process';
 import { parseArgs } from 'node:util';
 import { BACKLOGS } from './engine/backlogs.ts';
 import { CHANGE_ROWS } from './engine/changes.ts';
+import { NETWORK } from './engine/network.ts';
 import { WEEK } from './engine/week.ts';
 import { describeMachine, median } from './stage.ts';
 
 /** A row's `run(size)` returns its figures. Its `targets` are the most that each may be at the last of its `sizes`. */
-const ROWS = { ...BACKLOGS, ...CHANGE_ROWS, ...WEEK };
+const ROWS = { ...BACKLOGS, ...CHANGE_ROWS, ...NETWORK, ...WEEK };
 const LONGEST_STALL = 250;
 const UNITS = { time: ' ms', stall: ' ms', growth: '×', workGrowth: '×', memory: ' MiB', heapGrowth: '%' };
 

@@ -43,5 +43,6 @@ export function waitsAndFits(run, job) {
   const { world } = run;
   const waiting = job.awaitsAdmission ? job.pods : podsOf(world, job.name).filter(isPending);
   const choices = subsets(waiting, minMemberOf(world, job.name));
+  if (!FEATURES.every((feature) => feature.mayStart?.(waiting) ?? true)) return false;
   return choices.length > 0 && [job.needed, ...choices].every((pods) => fits(run, pods));
 }

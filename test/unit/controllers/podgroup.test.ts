@@ -108,3 +108,17 @@ test.each(
   await world.settle(60_000);
   expect(world.writes).toEqual([]);
 });
+
+test.each([
+  [{ mode: ' Soft' }, { mode: 'soft' }],
+  [{ 'highest-tier': '2' }, { mode: 'hard', highestTierAllowed: 2 }],
+  [{ mode: 'strict' }, undefined],
+  [{ 'highest-tier': 'rack' }, undefined],
+])('the topology annotations %j give %j, or else no group', async (given, topology) => {
+  const annotations = Object.fromEntries(
+    Object.entries(given).map(([key, value]) => [`volcano.sh/network-topology-${key}`, value]),
+  );
+  await world.apply(pod('bare', { annotations }));
+  expect(groupOf('bare')?.spec.networkTopology).toEqual(topology);
+  expect(!!groupOf('bare')).toBe(!!topology);
+});

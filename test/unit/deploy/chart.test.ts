@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { findTool, runTool } from '../../../hack/tools.ts';
+import { readDiscovery } from '../../../pkg/controllers/hypernode/config.ts';
 
 const INSTALL_TIMEOUT = 600_000;
 
@@ -128,4 +129,19 @@ test('monitoring is off until asked for, then carries the rules and the dashboar
   expect(find('ConfigMap', 'rota-dashboard').data['dashboard.json'].trim()).toBe(
     readFileSync('deploy/chart/dashboard.json', 'utf8').trim(),
   );
+});
+
+test("controller.topology becomes settings that the controller reads, in place of Volcano's", async () => {
+  const find = await render(
+    '--set-json=controller.topology={"gke": ["example.com/block", "example.com/rack"]}',
+  );
+  const text = find('ConfigMap', 'rota-controller-configmap').data['volcano-controller.conf'];
+
+  expect(readDiscovery(text, 'conf')).toEqual({
+    types: new Map([['gke', ['example.com/rack', 'example.com/block']]]),
+    warnings: [],
+  });
+  expect(find('Deployment', 'rota-controller').spec.template.spec.containers[0].env).toEqual([
+    { name: 'HELM_RELEASE_NAME', value: 'rota' },
+  ]);
 });

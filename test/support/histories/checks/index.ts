@@ -14,6 +14,7 @@ import { evictionPaysOff, requeuePaysOff } from './payoff.ts';
 import { noSpinning, rest } from './rest.ts';
 import { restartChangesNothing, wakingChangesNothing } from './sleep.ts';
 import { starvation } from './starvation.ts';
+import { domains } from './topology.ts';
 import { victims } from './victims.ts';
 import { wholeGangs } from './whole-gangs.ts';
 
@@ -55,6 +56,7 @@ export const CHECKS: Check[] = [
   cardRoom,
   wholeGangs,
   victims,
+  domains,
   loneGang,
   noSpinning,
   rest,

@@ -14,6 +14,7 @@ import { queues } from './queues.ts';
 import { restarts } from './restarts.ts';
 import { selectors } from './selectors.ts';
 import { volcanoPlugins } from './volcano-plugins.ts';
+import { topology } from './topology.ts';
 
 type Fields = Record<string, Arbitrary<unknown>>;
 /** A generated record, a manifest, or the options of a builder in `objects.ts`. */
@@ -48,6 +49,8 @@ export interface Feature {
   stop?(run: Run): void;
   /** For the oracles: whether the pod may be on this node, given the `[pod, node]` pairs of its gang so far. */
   allows?(run: Run, pod: Plain, node: Plain, placed: [Plain, Plain][]): boolean;
+  /** For the oracles: whether all these pods of one gang could start, as far as they depend on each other. */
+  mayStart?(pods: Plain[]): boolean;
   /** For the oracles: whether this queue's `capability` is not in force. */
   liftsCap?(run: Run, queue: Plain): boolean;
 }
@@ -62,6 +65,7 @@ export const FEATURES: Feature[] = [
   antiAffinity,
   pools,
   volcanoPlugins,
+  topology,
   restarts,
   flakyApi,
   claims,
