@@ -173,11 +173,26 @@ describe('what people see', () => {
 
   test('get topology is the tree, with the free GPUs of each domain', () => {
     const w = scene();
-    expect(render(listTopology(snapshotOf(w).scheduler.engine.view(w.now)), false)).toMatchInlineSnapshot();
+    expect(render(listTopology(snapshotOf(w).scheduler.engine.view(w.now)), false)).toMatchInlineSnapshot(`
+      "DOMAIN        TIER   NODES   IDLE   FREE GPUS   FREE CPU   JOBS
+      the cluster   -      5       2      22/40       40/40      2
+        block b0    2      5       2      22/40       40/40      2
+          rack r0   1      2       0      0/16        16/16      1
+          rack r1   1      3       2      22/24       24/24      1"
+    `);
   });
 
   test('explain names the tier, the best domain and what it lacks', () => {
-    expect(explain(scene(), 'waits')).toMatchInlineSnapshot();
+    expect(explain(scene(), 'waits')).toMatchInlineSnapshot(`
+      "job/waits is Pending: it holds no quota yet (namespace default, queue default, age 2s)
+
+      Why:          queue "default" has too little nvidia.com/gpu: the cluster leaves it 40, 18 in use, 0 held by admitted jobs, 24 wanted (QueueFull)
+      Used by:      default/runs (nvidia.com/gpu 16), default/on-r1-0 (nvidia.com/gpu 2)
+      Eviction:     no preempt: no job in its queue has a lower priority
+                    no reclaim: no other queue uses more than its share
+      Policy:       it can get a reservation from 2026-01-01T00:10:02Z
+      To unblock:   nvidia.com/gpu 2 must be freed: wait for the queue's jobs to end, or add nodes"
+    `);
   });
 
   test('the simulator discovers a tree, and reports how many domains gangs span', () => {
