@@ -121,11 +121,23 @@ function shortfallOf(level: Level, within: Domain): Shortfall | undefined {
   return { level: parts[0]!, domain: next, text };
 }
 
+/** Of the gang, else of the first subgroup that has one. */
+function firstShortfall(gang: Level): Shortfall | undefined {
+  let shortfall: Shortfall | undefined;
+  for (const level of [gang, ...gang.parts]) shortfall ??= shortfallOf(level, gang.topology.root);
+  return shortfall;
+}
+
+/** What the network would lack for the gang, whatever else it waits for. */
+export function describeShortfall(gang: Level): string | undefined {
+  const shortfall = firstShortfall(gang);
+  return shortfall && `${headlineOf(gang)}: ${shortfall.text}`;
+}
+
 export function noDomainWait(session: Session, gang: Level, tried: Tried | undefined): Wait {
   const { root, domains } = gang.topology;
   const facts = { reason: 'NotEnoughResources', unplaceable: true, wantsNodes: true };
-  let shortfall = shortfallOf(gang, root);
-  for (const part of gang.parts) shortfall ??= shortfallOf(part, root);
+  const shortfall = firstShortfall(gang);
   if (!shortfall && tried) {
     const { level, domain, wait } = tried;
     if (!wait.misfit || wait.misfit.never) return wait;

@@ -1,6 +1,8 @@
 /** Lets `placeGroup` place gangs by HyperNodes, and packs the other pods so that domains stay whole. */
 import { HyperNodes, TOPOLOGY_PLUGIN } from '../api/topology.ts';
-import { hasTopology } from '../framework/levels.ts';
+import { describeShortfall } from '../framework/domain-waits.ts';
+import { hasTopology, levelsOf } from '../framework/levels.ts';
+import { neededTasks } from '../framework/place-group.ts';
 import { boolean, definePlugin, names, number } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import { Job } from '../model/job.ts';
@@ -134,10 +136,14 @@ export const networkTopology = definePlugin({
         packs && session.cluster.objects(HyperNodes).size > 0 && !shape.bestEffort && !hasTopology(job!)
           ? [packing(shape, session)]
           : undefined,
-      explain(job, { cluster }) {
+      explain(job, session) {
         if (!(job instanceof Job) || !hasTopology(job)) return [];
-        const topology = topologyOf(cluster);
-        return job.active > 0 && !topology.flat ? [describeSpan(topology, job)] : [];
+        const topology = topologyOf(session.cluster);
+        if (job.active > 0) return topology.flat ? [] : [describeSpan(topology, job)];
+        // The wait of an unplaceable gang says this already.
+        const gang = job.wait?.unplaceable ? undefined : levelsOf(session, job, neededTasks(session, job));
+        const shortfall = gang && describeShortfall(gang);
+        return shortfall ? [shortfall] : [];
       },
     };
   },

@@ -101,15 +101,23 @@ export class Topology<Node extends Named = NodeInfo> {
   allowedBy(limit?: NetworkTopology): ReadonlySet<Domain<Node>> {
     const key = limit?.highestTierName || limit?.highestTierAllowed;
     if (!this.#allowed.has(key)) {
-      // Trees of different depths can give one name to different tiers.
-      const named = new Set(this.domains.filter(({ tierName }) => key !== undefined && tierName === key));
-      const tiers = [...named].map(({ tier }) => tier);
-      const highest = typeof key === 'string' ? (tiers.sort((a, b) => a - b)[0] ?? -1) : (key ?? Infinity);
-      const meets = (domain: Domain<Node>): boolean =>
-        domain.path.some((each) => each.tier <= highest || named.has(each));
+      const isWithin =
+        typeof key === 'string' ? this.#within(key) : ({ tier }: Domain<Node>) => tier <= (key ?? tier);
+      const meets = (domain: Domain<Node>): boolean => domain.path.some(isWithin);
       this.#allowed.set(key, new Set(this.domains.filter((domain) => !domain.fault && meets(domain))));
     }
     return this.#allowed.get(key)!;
+  }
+
+  /** A name says nothing of another tree's tiers: a rack is no NVLink clique, though both may be tier 1. */
+  #within(name: string): (domain: Domain<Node>) => boolean {
+    const below = this.domains.filter(({ path }) => path.some(({ tierName }) => tierName === name));
+    const names = new Set([undefined, ...below.map(({ tierName }) => tierName)]);
+    // Trees of different depths can give one name to different tiers.
+    const [lowest = -1] = below
+      .flatMap(({ tier, tierName }) => (tierName === name ? tier : []))
+      .sort((a, b) => a - b);
+    return ({ tier, tierName }) => tierName === name || (tier <= lowest && names.has(tierName));
   }
 
   #collect(domain: Domain<Node>): void {

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { Pods } from '../../../pkg/api/core.ts';
-import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { useWorld } from '../../support/controller-world.ts';
 import { job, task } from '../../support/jobs.ts';
 
@@ -188,7 +187,7 @@ test('a gang that cannot succeed fails once its other members are released', asy
 test('a pod that fails for good does not keep the rest of its partition from starting again', async () => {
   const partitionPolicy = { totalPartitions: 3, partitionSize: 2, minPartitions: 1 };
   await world.run(job('j', [task('w', 6, { partitionPolicy })]));
-  const policy = () => world.list(PodGroups)[0].spec.subGroupPolicy[0];
+  const policy = () => world.group('j').spec.subGroupPolicy[0];
   expect(policy()).toMatchObject({ subGroupSize: 2, minSubGroups: 1 });
   await fail('j-w-2');
   expect(policy()).toMatchObject({ subGroupSize: 1, minSubGroups: 1 });

@@ -87,6 +87,21 @@ describe('a hard limit', () => {
     }
   });
 
+  test("by name is not met by another tree's domain of that tier", () => {
+    const clique = (name, nodes) => hyperNode(name, 1, nodes, { tierName: 'clique' });
+    const w = networkWorld([[3, 3]]).apply(clique('c0', ['r0-0', 'r0-1']), clique('c1', ['r0-2', 'r1-0']));
+    w.apply(training('a', 3, { highestTierName: 'clique' })).advance();
+    expect(w.waitOf('a').message).toMatch('clique c0 has room for 2 of 3');
+    // A rack that is in no block is still no wider than one.
+    w.delete(HyperNodes, 'b0').apply(hyperNode('b1', 2, ['r1']), occupy(['r1-1']));
+    expect(
+      w
+        .apply(training('b', 3, { highestTierName: 'block' }))
+        .advance()
+        .where('b'),
+    ).toBe('r0 r0 r0');
+  });
+
   test('holds for a mixed gang, whose small pod takes no place from the large ones', () => {
     const [group, ...workers] = training('a', 2, RACK, {
       minMember: 3,

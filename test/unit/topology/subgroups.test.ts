@@ -74,6 +74,16 @@ test('a subgroup of 5 that is limited by the name of a tier waits in racks of 3 
   );
 });
 
+test('150 subgroups on 400 racks are placed by counting, and not by a trial in each rack', () => {
+  const w = networkWorld(Array(20).fill(Array(20).fill(2))).advance();
+  const { placement } = w.scheduler.engine;
+  const before = placement.work;
+  w.apply(partitioned('a', 150, 2, { within: RACK })).advance();
+  const racks = w.where('a').split(' ');
+  expect([racks.length, new Set(racks).size]).toEqual([300, 150]);
+  expect(placement.work - before).toBeLessThan(150 * 400 * 2);
+});
+
 test('subgroups take racks inside one block, where counting pods alone would choose another', () => {
   const w = networkWorld([
     [3, 3],

@@ -12,6 +12,7 @@ import { compare } from '../../../pkg/simulator/comparison.ts';
 import { Patterns } from '../../../pkg/topology/members.ts';
 import { Topology } from '../../../pkg/topology/tree.ts';
 import { snapshotOf } from '../../support/cli.ts';
+import { job, task } from '../../support/jobs.ts';
 import { node } from '../../support/objects.ts';
 import { simulated } from '../../support/simulation.ts';
 import { hyperNode, networkWorld, occupy, RACK, SOFT, training } from '../../support/topology.ts';
@@ -182,17 +183,26 @@ describe('what people see', () => {
     `);
   });
 
-  test('explain names the tier, the best domain and what it lacks', () => {
-    expect(explain(scene(), 'waits')).toMatchInlineSnapshot(`
-      "job/waits is Pending: it holds no quota yet (namespace default, queue default, age 2s)
+  test.each([
+    ['Why', { gpu: 8 }],
+    ['Policy', { gpu: 0 }],
+  ])('explain names the tier, the best domain and what it lacks, under %s', (line, spare) => {
+    // Without the spare node's GPUs, the job waits for quota first.
+    const text = explain(scene().apply(node('spare', spare)).advance(), 'waits');
+    expect(text).toMatch(new RegExp(`${line}: [^]*within tier 1 now: rack r1 has room for 2 of 3 pods`));
+    expect(text.match(/has room for/g)).toHaveLength(1);
+  });
 
-      Why:          queue "default" has too little nvidia.com/gpu: the cluster leaves it 40, 18 in use, 0 held by admitted jobs, 24 wanted (QueueFull)
-      Used by:      default/runs (nvidia.com/gpu 16), default/on-r1-0 (nvidia.com/gpu 2)
-      Eviction:     no preempt: no job in its queue has a lower priority
-                    no reclaim: no other queue uses more than its share
-      Policy:       it can get a reservation from 2026-01-01T00:10:02Z
-      To unblock:   nvidia.com/gpu 2 must be freed: wait for the queue's jobs to end, or add nodes"
-    `);
+  test('explain says where a gang runs', () => {
+    expect(explain(scene(), 'runs')).toMatch('its pods are in rack r0, block b0');
+  });
+
+  test('a Job of three partitions with no minimums stays Pending in room for two', () => {
+    const partitionPolicy = { totalPartitions: 3, partitionSize: 4 };
+    const start = (cpu) =>
+      simulated([node('n', { cpu }), job('j', [task('w', 12, { cpu: 1, partitionPolicy })])]).job('j')
+        .startedAt;
+    expect([start(8), start(12)]).toEqual([null, expect.any(Number)]);
   });
 
   test('the simulator discovers a tree, and reports how many domains gangs span', () => {

@@ -13,8 +13,8 @@ import { pools } from './pools.ts';
 import { queues } from './queues.ts';
 import { restarts } from './restarts.ts';
 import { selectors } from './selectors.ts';
-import { volcanoPlugins } from './volcano-plugins.ts';
 import { topology } from './topology.ts';
+import { volcanoPlugins } from './volcano-plugins.ts';
 
 type Fields = Record<string, Arbitrary<unknown>>;
 /** A generated record, a manifest, or the options of a builder in `objects.ts`. */
