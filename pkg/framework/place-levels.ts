@@ -118,11 +118,12 @@ export class LevelSearch {
 
   #fullestFirst({ main }: Level): (a: Domain, b: Domain) => number {
     const { session } = this.attempts;
-    const scorer = session.tiers.all('domainScorer')[0]?.(main.places.task.shape, session);
-    const scores = new Map<Domain, number>();
-    const score = (domain: Domain): number =>
-      scores.get(domain) ?? scores.set(domain, scorer?.(domain) ?? 0).get(domain)!;
-    return (a, b) => score(b) - score(a) || a.index - b.index;
+    let score: ((domain: Domain) => number) | undefined;
+    return (a, b) => {
+      // The scorer sums up every node, so it is made only once there is a tie to break.
+      score ??= session.tiers.all('domainScorer')[0]?.(main.places.task.shape, session) ?? (() => 0);
+      return score(b) - score(a) || a.index - b.index;
+    };
   }
 
   /** A domain below this one for each subgroup or pod of the need, by rank. */

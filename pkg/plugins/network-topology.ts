@@ -55,6 +55,7 @@ class Loads {
   readonly tiers: number[];
   /** Nodes in the same domains get the same score. */
   readonly trait: Trait;
+  #byTier: (Domain | undefined)[][] | undefined;
 
   constructor(
     readonly topology: Topology,
@@ -62,6 +63,14 @@ class Loads {
   ) {
     this.tiers = [...new Set(topology.domains.slice(0, -1).map(({ tier }) => tier))].sort((a, b) => a - b);
     this.trait = { name: 'domains', of: (node) => topology.around(node).map(({ index }) => index) };
+  }
+
+  /** By the index of a node, its domain in each of the tiers. */
+  get byTier(): (Domain | undefined)[][] {
+    this.#byTier ??= this.nodes.list.map((node) =>
+      this.tiers.map((tier) => this.topology.around(node).find((each) => each.tier === tier)),
+    );
+    return this.#byTier;
   }
 
   of(resource: string): { used: Float64Array; offered: Float64Array } {
@@ -102,26 +111,30 @@ export const networkTopology = definePlugin({
         .filter(({ weight }) => weight > 0)
         .map((part) => ({ ...part, ...loads.of(part.resource) }));
       const total = parts.reduce((sum, { weight }) => sum + weight, 0);
+      const known = new Array<number | undefined>(loads.topology.domains.length);
       return ({ index }) => {
-        let sum = 0;
+        let sum = known[index];
+        if (sum !== undefined) return sum;
+        sum = 0;
         for (const { used, offered, asked, weight } of parts)
           sum += (weight / total) * Math.min(1, (used[index]! + asked) / offered[index]!);
+        known[index] = sum;
         return sum;
       };
     }
 
     function packing(shape: Shape, session: Session): Scorer {
-      const { topology, tiers, trait } = loadsOf(session);
+      const { byTier, tiers, trait } = loadsOf(session);
       const of = fullness(shape, session);
       const fading = tiers.map((_, level) => given['hypernode.binpack.normal-pod.fading'] ** level);
       const max = 100 * given.weight;
       const scale = max / fading.reduce((sum, each) => sum + each, 0);
       // A tier at which the node is in no domain counts as full.
       const score = (node: NodeInfo): number => {
-        const domains = topology.around(node);
+        const domains = byTier[node.index]!;
         let lost = 0;
-        for (const [level, tier] of tiers.entries()) {
-          const domain = domains.find((each) => each.tier === tier);
+        for (let level = 0; level < domains.length; level++) {
+          const domain = domains[level];
           if (domain) lost += fading[level]! * (1 - of(domain));
         }
         return max - scale * lost;

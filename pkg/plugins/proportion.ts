@@ -111,8 +111,10 @@ export const proportion = definePlugin({
         // Shares know nothing of what a job turns out to take only as it is placed, such as an alternative device.
         const isDemanded = (resource: string) =>
           job.requested.has(resource) || job.minResources.has(resource);
+        // A share that meets the whole demand refuses only pods that have no place, and would hide that cause.
+        const isShort = (resource: string) => (share.get(resource) ?? 0) < account.demand.of(resource);
         const of = (resource: string): number =>
-          isDemanded(resource) ? Math.max(1, share.get(resource) ?? 0) : Infinity;
+          isDemanded(resource) && isShort(resource) ? Math.max(1, share.get(resource) ?? 0) : Infinity;
         return objection(
           judge(
             session,

@@ -13,7 +13,15 @@ import { describeMachine, median } from './stage.ts';
 /** A row's `run(size)` returns its figures. Its `targets` are the most that each may be at the last of its `sizes`. */
 const ROWS = { ...BACKLOGS, ...CHANGE_ROWS, ...NETWORK, ...WEEK };
 const LONGEST_STALL = 250;
-const UNITS = { time: ' ms', stall: ' ms', growth: '×', workGrowth: '×', memory: ' MiB', heapGrowth: '%' };
+const UNITS = {
+  time: ' ms',
+  first: ' ms',
+  stall: ' ms',
+  growth: '×',
+  workGrowth: '×',
+  memory: ' MiB',
+  heapGrowth: '%',
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
