@@ -19,8 +19,8 @@ const example = (name) => readFileSync(`deploy/examples/topology/${name}.yaml`, 
 const valid = (status, reason) => ({ status: { conditions: [{ type: 'Valid', status, reason }] } });
 
 test('the example: gangs take racks, a partition restarts alone, and people can see why one waits', async () => {
-  const machines = Array.from({ length: 16 }, (_, index) =>
-    node(`node-${index}`, { gpu: 8, labels: labelsFor(TIERS, index, 16) }),
+  const machines = Array.from({ length: 20 }, (_, index) =>
+    node(`node-${index}`, { gpu: 8, labels: labelsFor(TIERS, index, 20) }),
   );
   await cluster.create(machines);
   await cluster.client.create(ConfigMaps, discoverySettings(TIERS));
@@ -34,13 +34,13 @@ test('the example: gangs take racks, a partition restarts alone, and people can 
   await cluster.apply(example('1-running'));
   await Promise.all([
     reaches('train', 'Running', { running: 8 }),
-    reaches('tune', 'Running', { running: 3 }),
+    reaches('tune', 'Running', { running: 6 }),
   ]);
   const rackOf = ({ spec }) =>
     machines.find(({ metadata }) => metadata.name === spec.nodeName).metadata.labels.rack;
   const before = await podsOf('train');
   expect(before.map(rackOf).join('')).toMatch(/^(r0){4}(r1){4}$|^(r2){4}(r3){4}$/);
-  expect(new Set((await podsOf('tune')).map(rackOf)).size).toBe(1);
+  expect(new Set((await podsOf('tune')).map(rackOf)).size).toBe(2);
 
   await cluster.finishPod('train-worker-5', 1);
   await reaches('train', 'Running', { retryCount: 1, running: 8 });
@@ -56,7 +56,7 @@ test('the example: gangs take racks, a partition restarts alone, and people can 
     run('get topology'),
   ]);
   expect(explained).toMatch(/within tier 1 now: rack r\d has room for 4 of 5 pods/);
-  expect(tree).toMatch(/^the cluster +- +16 +5 +40\/128 .*\n {2}block b0 +2 +8 .*\n {4}rack r0 +1 +4 /m);
+  expect(tree).toMatch(/^the cluster +- +20 +6 +48\/160 .*\n {2}block b0 +2 +10 .*\n {4}rack r0 +1 +5 /m);
 });
 
 test('discovery follows nodes, adopts what Volcano made, and leaves the rest alone', async () => {

@@ -1,7 +1,7 @@
-# Sixteen nodes, in two blocks of two racks. `train` takes one block, with a rack for each partition,
-# and `tune` takes three nodes of another rack. Then five nodes are free, but no rack has five.
+# Twenty nodes, in two blocks of two racks. `train` takes one block, with a rack for each partition,
+# and `tune` takes six nodes of the other. Then six nodes are free, but no rack has five.
 #
-#   rota sandbox --nodes 16 --gpus 8 --topology block=2,rack=2 --scheduler-conf deploy/chart/scheduler.yaml
+#   rota sandbox --nodes 20 --gpus 8 --topology block=2,rack=2 --scheduler-conf deploy/chart/scheduler.yaml
 #   kubectl apply -f deploy/examples/topology/1-running.yaml
 #   kubectl apply -f deploy/examples/topology/2-arriving.yaml
 #   rota get topology
@@ -49,7 +49,7 @@ spec:
     mode: soft
   tasks:
     - name: worker
-      replicas: 3
+      replicas: 6
       template:
         spec:
           restartPolicy: Never

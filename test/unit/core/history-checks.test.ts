@@ -8,6 +8,7 @@ import { evictionPaysOff, requeuePaysOff } from '../../support/histories/checks/
 import { noSpinning, rest } from '../../support/histories/checks/rest.ts';
 import { restartChangesNothing, wakingChangesNothing } from '../../support/histories/checks/sleep.ts';
 import { starvation } from '../../support/histories/checks/starvation.ts';
+import { domains } from '../../support/histories/checks/topology.ts';
 import { victims } from '../../support/histories/checks/victims.ts';
 import { wholeGangs } from '../../support/histories/checks/whole-gangs.ts';
 import { findPlacement } from '../../support/histories/feasibility.ts';
@@ -57,6 +58,18 @@ const SABOTAGE = [
     editOutcomes(({ binds }) => ({ binds: binds.map((tasks) => tasks.slice(1)) })),
   ],
   [victims, preempting, editOutcomes(({ evictions }) => ({ evictions: evictions.slice(1) }))],
+  [
+    domains,
+    historyOf([{ cpu: 5, size: 2, limit: 'rack' }], {
+      settings: { network: true },
+      nodes: [{}, {}, { rack: 'r2' }],
+    }),
+    editOutcomes(({ binds }) => ({
+      binds: binds.map((tasks) =>
+        tasks.map(({ name }, index) => ({ name, node: { name: `node-${2 * index}` } })),
+      ),
+    })),
+  ],
   [loneGang, historyOf([{ cpu: 4, size: 2 }]), refuseBindsOf('job-0')],
   [noSpinning, full, editOutcomes((_, w) => void w.scheduler.configure(w.scheduler.engine.config))],
   [rest, historyOf([{ cpu: 1 }], { settings: { custom: {} } }), refuseBindsOf('job-0')],
