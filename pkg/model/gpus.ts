@@ -40,6 +40,13 @@ export function partsThatFit(card: Card, part: CardRequest): number {
 const freeOn = (cards: readonly Card[]): number =>
   cards.reduce((sum, { free, spec }) => sum + Math.max(0, free) / spec.memory, 0);
 
+export const gpusOn = (node: NodeInfo): number =>
+  node.meter(gpuResourceOf(node)).offered + node.cards.filter(isInService).length;
+
+/** A part of a card counts by its memory. */
+export const freeGpusOn = (node: NodeInfo): number =>
+  Math.max(0, node.meter(gpuResourceOf(node)).free) + freeOn(node.cards.filter(isInService));
+
 /**
  * The node's free GPUs that stay out of reach whichever of these shapes fills it: for lack of CPU or memory, or
  * because too few GPUs, or too little of a card, is left. A part of a card counts by its memory. Node selectors

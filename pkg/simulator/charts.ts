@@ -1,6 +1,6 @@
 /** The report's charts, as plain data for Chart.js. */
 import type { ChartConfiguration, ChartDataset } from 'chart.js';
-import { resourcesOf } from './comparison.ts';
+import { busiestQueues, resourcesOf } from './comparison.ts';
 import { type JobResult, PHASES, percentile, type Run, sortedWaits, waiters, waitOf } from './results.ts';
 
 type Bar = { x: number[]; y: string };
@@ -66,14 +66,20 @@ export function sectionsOf(runs: Run[]): Section[] {
       x: round(((step + 0.5) * duration) / values.length / unit),
       y: round(value * scale),
     }));
+  const parts = (title: string, whole: string, of: (series: Run['series']) => number[] | undefined) => {
+    const datasets = runs.map((run, index) => ({
+      ...ofRun(run, index, runs.length),
+      data: points(of(run.series), 100),
+    }));
+    return lines(title, time, axis(`% of ${whole}`, { suggestedMax: 100 }), datasets);
+  };
+  const resources = resourcesOf(runs);
+  const [scarcest = ''] = resources;
   const perResource = (key: 'utilisation' | 'heldIdle') =>
-    resourcesOf(runs).map((resource) => {
-      const datasets = runs.map((run, index) => ({
-        ...ofRun(run, index, runs.length),
-        data: points(run.series[key][resource], 100),
-      }));
-      return lines(resource, time, axis('% of the cluster', { suggestedMax: 100 }), datasets);
-    });
+    resources.map((resource) => parts(resource, 'the cluster', (series) => series[key][resource]));
+  const perGpus = (key: 'byModel' | 'stranded') =>
+    Object.keys(runs[0]!.series[key]).map((name) => parts(name, 'the GPUs', (series) => series[key][name]));
+  const [queues] = busiestQueues(runs);
 
   const mostJobs = Math.max(
     ...runs.flatMap(({ series }) =>
@@ -139,11 +145,32 @@ export function sectionsOf(runs: Run[]): Section[] {
   };
   const sizes = Object.keys(runs[0]!.summary.waits.bySize);
 
-  return [
+  const { byQueue, byModel } = runs[0]!.summary.waits;
+  const split = (key: 'size' | 'queue' | 'model', names: string[], label = '') =>
+    (names.length > 1 ? names : []).map((name) => distribution(label + name, (job) => job[key] === name));
+
+  const sections: Section[] = [
     {
       title: 'Utilisation',
-      note: 'What pods request, of what the nodes offer.',
+      note: 'What pods request, of what the nodes offer. The scarcest resource comes first.',
       charts: perResource('utilisation'),
+    },
+    {
+      title: 'Use by queue',
+      note: 'What each queue has of the scarcest resource.',
+      charts: (queues.length > 1 ? queues : []).map((queue) =>
+        parts(`${queue}: ${scarcest}`, 'the cluster', (series) => series.byQueue[queue]?.[scarcest]),
+      ),
+    },
+    {
+      title: 'Use by GPU model',
+      note: "What pods request of each model's GPUs.",
+      charts: perGpus('byModel'),
+    },
+    {
+      title: 'Stranded GPUs',
+      note: 'Free, and of no use to any kind of pod that runs or waits: their node lacks CPU, memory or more GPUs.',
+      charts: perGpus('stranded'),
     },
     {
       title: 'Quota held idle',
@@ -165,10 +192,17 @@ export function sectionsOf(runs: Run[]): Section[] {
       note: 'The part of the jobs that waited no longer than this. One that never started counts with its wait so far.',
       charts: [
         distribution('all jobs', () => true),
-        ...(sizes.length > 1 ? sizes : []).map((size) => distribution(size, (job) => job.size === size)),
+        ...split(
+          'queue',
+          queues.filter((queue) => Object.hasOwn(byQueue, queue)),
+          'queue ',
+        ),
+        ...split('model', Object.keys(byModel), 'model '),
+        ...split('size', sizes),
       ],
     },
   ];
+  return sections.filter(({ charts }) => charts.length > 0);
 }
 
 function longestWaiting(runs: Run[]): string[] {

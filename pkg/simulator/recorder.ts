@@ -1,4 +1,4 @@
-/** Watches a world: what becomes of each job, and how full the cluster is. */
+/** Watches a world: what becomes of each job. */
 
 import { Jobs } from '../api/batch.ts';
 import { type KubeObject, Pods } from '../api/core.ts';
@@ -6,13 +6,15 @@ import { PodGroups } from '../api/scheduling.ts';
 import { controllerOf } from '../controllers/objects.ts';
 import type { Outcome } from '../framework/outcome.ts';
 import { keyOf } from '../kube/client.ts';
+import { gpuAskOf } from '../model/gpus.ts';
 import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
 import { labelOf } from '../placement/selectors.ts';
+import { modelOf, Occupancy } from './occupancy.ts';
 import { PHASES, type Phase, type Run, summariseWaits } from './results.ts';
+import { Series, STEPS } from './series.ts';
 import { domainsSpanned, summariseDomains } from './topology.ts';
 import type { World } from './world.ts';
-
-const STEPS = 300;
 
 type Followed = Run['jobs'][number];
 
@@ -24,18 +26,12 @@ function sizeOf({ minResources, minMember }: Job): string {
   return `${count < 4 ? '2-3' : count < 8 ? '4-7' : count < 16 ? '8-15' : count < 64 ? '16-63' : '64+'} ${unit}s`;
 }
 
-/** For each name, the mean of a value in each step of the run. */
-class Series extends Map<string, number[]> {
-  /** `from` and `to` count in steps. */
-  add(name: string, value: number, from: number, to: number): void {
-    const means = this.get(name) ?? this.set(name, new Array(STEPS).fill(0)).get(name)!;
-    for (let step = Math.floor(from); step < Math.min(to, STEPS); step++)
-      means[step]! += value * (Math.min(to, step + 1) - Math.max(from, step));
-  }
+const nodesOf = ({ tasks }: Job): NodeInfo[] =>
+  [...tasks].flatMap(({ node, shape }) => (node && gpuAskOf(shape) ? [node] : []));
 
-  total(name: string): number {
-    return this.get(name)?.reduce((sum, mean) => sum + mean, 0) ?? 0;
-  }
+function modelAmong(nodes: readonly NodeInfo[]): string | undefined {
+  const models = new Set(nodes.flatMap((node) => modelOf(node) ?? []));
+  return models.size > 1 ? '(several)' : [...models][0];
 }
 
 export class Recorder {
@@ -48,13 +44,14 @@ export class Recorder {
   readonly #mostActive = new Map<Followed, number>();
   readonly #lastActive = new Map<Followed, number>();
   readonly #arrivals = new Map<string, number>();
-  readonly #amounts = { offered: new Series(), used: new Series(), held: new Series() };
+  readonly #occupancy: Occupancy;
 
   constructor(world: World, duration: number, userLabel?: string) {
     this.#world = world;
     this.#start = world.now;
     this.#duration = duration;
     this.#userLabel = userLabel;
+    this.#occupancy = new Occupancy(world.scheduler.cluster);
     world.api.listeners.push((kind, before, after) => {
       if (!before && (kind === PodGroups || kind === Jobs))
         this.#arrivals.set(after!.metadata.uid, this.#arrival(after!));
@@ -63,19 +60,14 @@ export class Recorder {
 
   /** Counts the present state as lasting until that time. */
   holdUntil(time: number): void {
-    const { capacity, used, books } = this.#world.scheduler.cluster;
-    const [from, to] = [this.#world.now, time].map(
-      (each) => ((each - this.#start) / this.#duration) * STEPS,
-    ) as [number, number];
-    for (const [resource, amount] of to > from ? capacity : []) {
-      this.#amounts.offered.add(resource, amount, from, to);
-      this.#amounts.used.add(resource, used.of(resource), from, to);
-      this.#amounts.held.add(resource, books.all.held.of(resource), from, to);
-    }
+    this.#occupancy.holdUntil(((time - this.#start) / this.#duration) * STEPS);
   }
 
   cycle({ changed, requeues, evictions }: Outcome): void {
-    for (const job of changed) this.#follow(job);
+    for (const job of changed) {
+      this.#follow(job);
+      this.#occupancy.follow(job);
+    }
     for (const { job } of requeues) this.#jobs.get(keyOf(job))!.requeues++;
     for (const { task } of evictions) {
       const followed = task.job && this.#jobs.get(keyOf(task.job));
@@ -117,6 +109,7 @@ export class Recorder {
     const ended = !job.group || job.phase === 'Completed';
     const followed = this.#jobs.get(keyOf(job)) ?? (ended ? undefined : this.#meet(job));
     if (!followed) return;
+    if (job.active > 0 && followed.startedAt === null) followed.model = modelAmong(nodesOf(job));
     if (job.phase === 'Running' || job.phase === 'Completed')
       followed.startedAt ??= [...job.tasks].reduce(
         (first, task) => Math.min(first, this.#seconds(task.startedAt)),
@@ -146,7 +139,20 @@ export class Recorder {
     if (phase) spans.push({ phase, from: now, to: Infinity });
   }
 
+  /** A job that has not started counts under the model that it could run on. */
+  #modelsOfWaiting(): void {
+    const { engine, cluster } = this.#world.scheduler;
+    const session = engine.preview(this.#world.now);
+    for (const job of cluster.waiting) {
+      const followed = this.#jobs.get(keyOf(job));
+      const task = job.pendingTasks().find(({ shape }) => gpuAskOf(shape));
+      if (task && job.queue && followed?.startedAt === null)
+        followed.model = modelAmong(session.guard(() => session.search(task).eligible()) ?? []);
+    }
+  }
+
   finish(config: string): Run {
+    this.#modelsOfWaiting();
     const duration = this.#duration / 1000;
     const jobs = [...this.#jobs.values()].sort((a, b) => a.submittedAt - b.submittedAt);
     const phases = new Series();
@@ -155,17 +161,7 @@ export class Recorder {
       span.to = Math.min(span.to, duration);
       phases.add(span.phase, 1, (span.from / duration) * STEPS, (span.to / duration) * STEPS);
     }
-    const { offered, used, held } = this.#amounts;
-    const taken = [...offered.keys()].filter(
-      (name) => name !== 'pods' && used.total(name) + held.total(name) > 0,
-    );
-    const resources = taken.length === 0 && offered.has('cpu') ? ['cpu'] : taken;
-    const each = <T>(of: (name: string) => T) =>
-      Object.fromEntries(resources.map((name) => [name, of(name)]));
-    const overall = (series: Series) =>
-      each((name) => Number((series.total(name) / offered.total(name)).toFixed(6)));
-    const stepwise = (series: Series) =>
-      each((name) => offered.get(name)!.map((whole, step) => whole && series.get(name)![step]! / whole));
+    const occupancy = this.#occupancy.finish();
     const sum = (of: (job: Followed) => number | boolean) =>
       jobs.reduce((total, job) => total + Number(of(job)), 0);
     const waiting: Record<string, number> = {};
@@ -180,13 +176,12 @@ export class Recorder {
         requeues: sum((job) => job.requeues),
         evictions: sum((job) => job.evictions),
         waiting,
-        utilisation: overall(used),
-        heldIdle: overall(held),
+        ...occupancy.summary,
         domains: summariseDomains(jobs),
         waits: summariseWaits(jobs, duration),
       },
       jobs,
-      series: { utilisation: stepwise(used), heldIdle: stepwise(held), phases: Object.fromEntries(phases) },
+      series: { ...occupancy.series, phases: Object.fromEntries(phases) },
     };
   }
 }

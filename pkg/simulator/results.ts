@@ -6,6 +6,8 @@ export interface JobResult {
   queue: string;
   user: string;
   size: string;
+  /** The GPU model that it started on or, if it has not, could start on. */
+  model?: string;
   submittedAt: number;
   startedAt: number | null;
   finishedAt: number | null;
@@ -33,6 +35,8 @@ export interface Waits {
   longest: number | null;
 }
 
+export type Grouping = 'byQueue' | 'byModel' | 'byUser' | 'bySize';
+
 export interface Summary {
   jobs: number;
   started: number;
@@ -45,9 +49,17 @@ export interface Summary {
   utilisation: Record<string, number>;
   /** The same for the quota that admitted jobs held without using it. */
   heldIdle: Record<string, number>;
+  /** The part of the GPUs that was free, and of no use to any kind of pod that ran or waited. */
+  stranded?: number;
+  use: {
+    /** Each queue's part of `utilisation`. */
+    byQueue: Record<string, Record<string, number>>;
+    /** As parts of the model's GPUs. */
+    byModel: Record<string, { utilisation: number; stranded: number }>;
+  };
   /** By tier, where gangs ran on HyperNodes. */
   domains?: Record<string, DomainsSpanned>;
-  waits: { all: Waits } & Record<'byQueue' | 'byUser' | 'bySize', Record<string, Waits>>;
+  waits: { all: Waits } & Record<Grouping, Record<string, Waits>>;
 }
 
 export const PHASES = ['Pending', 'Inqueue', 'Running'] as const;
@@ -65,7 +77,9 @@ export interface Run {
   summary: Summary;
   jobs: (JobResult & { spans: Span[] })[];
   /** Means over equal steps of time: parts of each resource, and the number of jobs in each phase. */
-  series: Record<'utilisation' | 'heldIdle' | 'phases', Record<string, number[]>>;
+  series: Record<'utilisation' | 'heldIdle' | 'byModel' | 'stranded' | 'phases', Record<string, number[]>> & {
+    byQueue: Record<string, Record<string, number[]>>;
+  };
 }
 
 /** A job that never started counts with its wait so far, or a config would gain by starving it. */
@@ -96,12 +110,21 @@ export function summariseWaits(all: JobResult[], duration: number): Summary['wai
       longest: percentile(waits, 1),
     };
   };
-  const by = (key: 'queue' | 'user' | 'size') => {
+  const by = (key: 'queue' | 'model' | 'user' | 'size') => {
     const groups = new Map<string, JobResult[]>();
-    for (const job of waiters(all)) if (!groups.get(job[key])?.push(job)) groups.set(job[key], [job]);
+    for (const job of waiters(all)) {
+      const name = job[key];
+      if (name !== undefined && !groups.get(name)?.push(job)) groups.set(name, [job]);
+    }
     return Object.fromEntries(
       [...groups].sort(([a], [b]) => byName(a, b)).map(([name, jobs]) => [name, of(jobs)]),
     );
   };
-  return { all: of(waiters(all)), byQueue: by('queue'), byUser: by('user'), bySize: by('size') };
+  return {
+    all: of(waiters(all)),
+    byQueue: by('queue'),
+    byModel: by('model'),
+    byUser: by('user'),
+    bySize: by('size'),
+  };
 }

@@ -2,12 +2,11 @@
 import type { Scene } from '../../framework/hooks.ts';
 import { definePlugin } from '../../framework/plugin.ts';
 import type { Cluster } from '../../model/cluster.ts';
-import { gpuAskOf } from '../../model/gpus.ts';
+import { gpuAskOf, gpusOn } from '../../model/gpus.ts';
 import type { Shape } from '../../model/shape.ts';
 import { type Scorer, scoreBy } from '../../placement/rules.ts';
 import { fullness } from '../binpack.ts';
 import { Packer } from './packer.ts';
-import { gpusOn } from './pins.ts';
 
 /** Up to 100 points, for the node that the pod would leave fullest. */
 function fullnessScorers({ requests }: Shape): Scorer[] {

@@ -2,12 +2,12 @@
 
 import { Card, type CardOrder } from '../../model/cards.ts';
 import type { Cluster } from '../../model/cluster.ts';
-import { gpuAskOf, gpuResourceOf, isInService } from '../../model/gpus.ts';
+import { gpuAskOf, gpuResourceOf, gpusOn, isInService } from '../../model/gpus.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { Shape } from '../../model/shape.ts';
 import { EXCLUDED, type Filter, type Scorer } from '../../placement/rules.ts';
 import { type Mix, Mixer } from './mix.ts';
-import { gpusOn, type Pin, Pins } from './pins.ts';
+import { type Pin, Pins } from './pins.ts';
 import { type Demand, demandOf, type Room, type Take, withPart, worth, worthAfter } from './worth.ts';
 
 /** The points for being full, which decide between nodes that lose the same. */

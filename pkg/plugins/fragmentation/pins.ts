@@ -8,9 +8,6 @@ import { isAllowed } from '../deviceshare/fit.ts';
 
 export const MOST_SCARCITY = 16;
 
-export const gpusOn = (node: NodeInfo): number =>
-  node.meter(gpuResourceOf(node)).offered + node.cards.filter(isInService).length;
-
 export class Pin {
   readonly #nodes: Nodes;
   readonly #allows: (node: NodeInfo) => boolean;
