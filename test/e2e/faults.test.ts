@@ -16,7 +16,8 @@ const ROUNDS = {
   "the scheduler's watches expired": /scheduler's watches expired/,
   "the controller's watches expired": /controller's watches expired/,
   'errors, lost replies and a rotated token': /^429|^500|replies|token/,
-  'a refused bind, and a queue, a group and a pod deleted': /refused|(queue|group|pod) deleted/,
+  'a refused bind and allocation, and a queue, a group and a pod deleted':
+    /refused|(queue|group|pod) deleted/,
   'a node deleted, nonsense, and a plugin that throws': /node deleted|malformed|throws/,
 };
 const namesIn = (pattern) => Object.keys(FAULTS).filter((name) => pattern.test(name));
@@ -50,6 +51,7 @@ test('in the end every Job has completed, and nothing is left of it', async () =
   await rig.drain();
 
   expect(rig.workload.submitted.size).toBeGreaterThan(50);
+  expect(rig.checker.bindsWithClaims).toBeGreaterThan(50);
   expect(rig.workload.unfinished).toEqual([]);
 });
 

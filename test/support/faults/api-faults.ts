@@ -3,8 +3,9 @@ import assert from 'node:assert/strict';
 import { Jobs } from '../../../pkg/api/batch.ts';
 import { Nodes, Pods } from '../../../pkg/api/core.ts';
 import { EVICTION_REASON } from '../../../pkg/api/names.ts';
+import { takenDevices } from '../claims.ts';
 import { runsWhole } from './process-faults.ts';
-import { NODES } from './workload.ts';
+import { NODES, WITH_DEVICE } from './workload.ts';
 
 const WRITES = ['create', 'update', 'patch', 'delete'];
 const notLease = ({ resource }) => resource !== 'leases';
@@ -22,7 +23,7 @@ async function hit(rig, matcher, fault) {
 async function changeInGap(rig, role, restore) {
   const { workload, checker, cluster } = rig;
   const [kept, remade, dropped] = ['kept', 'remade', 'dropped'].map((prefix) => workload.name(prefix));
-  for (const name of [kept, remade, dropped]) await workload.submit(name);
+  for (const name of [kept, remade, dropped]) await workload.submit(name, WITH_DEVICE);
   const pods = () => [kept, remade, dropped].flatMap((name) => workload.podsOf(name));
   await rig.until(
     'three gangs',
@@ -82,8 +83,9 @@ export const API_FAULTS = {
 
   async 'binds and other writes that take effect, but whose replies are lost'(rig) {
     const binds = rig.scheduler.proxy.inject({ resource: 'pods/binding', times: 8 }, 'lose-reply');
+    const claims = rig.scheduler.proxy.inject({ resource: 'resourceclaims/status', times: 4 }, 'lose-reply');
     await hit(rig, { verb: WRITES, times: 20 }, 'lose-reply');
-    await rig.until('eight binds', () => binds.hits === 8);
+    await rig.until('eight binds and four allocations', () => binds.hits === 8 && claims.hits === 4);
   },
 
   async 'a bind that is always refused'(rig) {
@@ -96,6 +98,29 @@ export const API_FAULTS = {
       pod?.startsWith(`${name}-`) && body?.metadata?.annotations?.[EVICTION_REASON] === 'BrokenGang';
     await rig.until('the release of the gang', () => scheduler.proxy.requests.some(released));
     assert.ok(rule.hits < 20, `the bind was tried ${rule.hits} times`);
+    rule.remove();
+    await runsWhole(rig, name);
+  },
+
+  async 'an allocation that is always refused'(rig) {
+    const { checker, scheduler, workload } = rig;
+    const name = workload.name('denied');
+    const when = (request) => request.name.startsWith(`${name}-w-2-`);
+    const refusal = { status: 403, message: 'denied by a webhook' };
+    const rule = scheduler.proxy.inject({ resource: 'resourceclaims/status', when }, refusal);
+    await workload.submit(name, WITH_DEVICE);
+    const claims = () =>
+      [...checker.objects.ResourceClaim.values()].filter(({ metadata }) =>
+        metadata.name.startsWith(`${name}-`),
+      );
+    await rig.until(
+      'its devices to be given back',
+      () => rule.hits > 1 && takenDevices(claims()).length === 0,
+    );
+    assert.deepEqual(
+      workload.podsOf(name).filter(({ spec }) => spec.nodeName),
+      [],
+    );
     rule.remove();
     await runsWhole(rig, name);
   },

@@ -2,6 +2,7 @@
 import { ADMITTED_AT, GROUP_NAME, NEXT_ATTEMPT, REQUEUE_COUNT, SLOTS } from '../../../pkg/api/names.ts';
 import { parseAmounts, podRequests } from '../../../pkg/api/requests.ts';
 import { cardFault, hasSwapped } from '../cards.ts';
+import { claimNamesOf, GPUS, givenTwice, takenDevices, whyNotStartable } from '../claims.ts';
 
 const ended = (pod) => ['Succeeded', 'Failed'].includes(pod.status?.phase);
 const occupies = (pod) => pod.spec.nodeName && !ended(pod);
@@ -18,13 +19,16 @@ const clocksOf = ({ metadata: { annotations = {} } }) => ({
 export class Checker {
   violations = [];
   /** The objects that exist now, by kind and name. */
-  objects = { Pod: new Map(), Node: new Map(), PodGroup: new Map(), Queue: new Map(), Job: new Map() };
+  objects = Object.fromEntries(
+    ['Pod', 'Node', 'PodGroup', 'Queue', 'Job', 'ResourceClaim'].map((kind) => [kind, new Map()]),
+  );
   /** The names of the Jobs that have completed. */
   completed = new Set();
   /** The names of Jobs that the test itself deletes. */
   withdrawn = new Set();
   changes = 0;
   binds = 0;
+  bindsWithClaims = 0;
   requeues = 0;
   longestPartial = 0;
   /** A bind can arrive after its node has gone, and is then held to the node's last size. */
@@ -54,12 +58,17 @@ export class Checker {
     if (kind === 'Pod') this.#podChanged(name, old, object);
     if (kind === 'PodGroup') this.#groupChanged(name, old, object);
     if (kind === 'Job') this.#jobChanged(name, object);
+    if (kind === 'ResourceClaim') this.#note(givenTwice([...this.objects.ResourceClaim.values()]));
   }
 
   /** Throws if any guarantee has been broken so far. */
   verify() {
     for (const name of this.#partialSince.keys()) this.#timeGang(name);
     if (this.violations.length > 0) throw new Error(this.violations.slice(0, 10).join('\n'));
+  }
+
+  #note(fault) {
+    if (fault) this.violations.push(fault);
   }
 
   #pods(test) {
@@ -71,6 +80,8 @@ export class Checker {
     const succeeded = this.#succeeded.get(group) ?? new Set();
     if (pod?.spec.nodeName && !old?.spec.nodeName) {
       this.binds++;
+      if (pod.spec.resourceClaims) this.bindsWithClaims++;
+      this.#note(whyNotStartable(pod, (claim) => this.objects.ResourceClaim.get(claim)));
       this.#everBound.add(group);
       this.#checkNode(pod);
       this.#checkQueue(pod);
@@ -91,10 +102,16 @@ export class Checker {
     this.#timeGang(group);
   }
 
+  #takes(pod, resource) {
+    if (resource !== GPUS) return needs(pod).get(resource) ?? 0;
+    return takenDevices(claimNamesOf(pod).flatMap((name) => this.objects.ResourceClaim.get(name) ?? []))
+      .length;
+  }
+
   #checkLimits(what, limits, pods, newcomer) {
     for (const [resource, limit] of limits) {
-      const used = pods.reduce((sum, pod) => sum + (needs(pod).get(resource) ?? 0), 0);
-      if (used <= limit || !needs(newcomer).get(resource)) continue;
+      const used = pods.reduce((sum, pod) => sum + this.#takes(pod, resource), 0);
+      if (used <= limit || !this.#takes(newcomer, resource)) continue;
       const names = pods.map((pod) => pod.metadata.name).join(', ');
       this.violations.push(
         `${newcomer.metadata.name} took ${what} to ${used} ${resource} of ${limit}: ${names}`,

@@ -12,6 +12,7 @@ const KINDS = {
   'scheduling.volcano.sh/podgroups/': 'PodGroup',
   'scheduling.volcano.sh/queues/': 'Queue',
   'batch.volcano.sh/jobs/': 'Job',
+  'resourceclaims/': 'ResourceClaim',
 };
 const encode = (text) => Buffer.from(text).toString('base64');
 const decode = (base64) => Buffer.from(base64, 'base64').toString();

@@ -7,7 +7,7 @@ import { isApiError } from '../../../pkg/kube/client.ts';
 import { gate } from '../fault-proxy.ts';
 import { gang, node, pod, podGroup, queue } from '../objects.ts';
 import { runsWhole } from './process-faults.ts';
-import { NODES } from './workload.ts';
+import { NODES, WITH_DEVICE } from './workload.ts';
 
 function unlessGone(error) {
   if (!isApiError(error, 404)) throw error;
@@ -20,7 +20,7 @@ async function inMidCycle(rig, step, options) {
   const binds = { resource: 'pods/binding', when: (request) => request.name.startsWith(`${name}-`) };
   const { delay, open } = gate();
   const rule = scheduler.proxy.inject({ ...binds, times: 3 }, { delay });
-  await workload.submit(name, options);
+  await workload.submit(name, { ...WITH_DEVICE, ...options });
   await rig.until('three binds', () => rule.hits === 3);
   const held = scheduler.proxy.seen(binds);
   const afterwards = await step({ name, nodeName: held[0].body.target.name });

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { WITH_DEVICE } from './workload.ts';
 
 const isFrozen = ({ pid }) =>
   spawnSync('ps', ['-o', 'stat=', '-p', pid], { encoding: 'utf8' }).stdout.includes('T');
@@ -21,7 +22,7 @@ async function killInMidGang(rig, role, matcher, isHalfDone) {
   const name = rig.workload.name('halved');
   await rig.outage(async () => {
     const held = role.proxy.inject({ ...matcher, name: `${name}-w-2` }, 'silence');
-    await rig.workload.submit(name);
+    await rig.workload.submit(name, WITH_DEVICE);
     const leader = await rig.until('half a gang', () => held.hits > 0 && isHalfDone(name) && role.leader);
     leader.kill();
     await leader.exited;

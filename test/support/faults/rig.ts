@@ -16,6 +16,7 @@ import {
   CANARY,
   CARD_NODES,
   CONFIG,
+  DEVICES,
   NODES,
   QUEUES,
   SLOT_NODES,
@@ -54,12 +55,16 @@ export class Rig {
     await installAccounts(sandbox);
     await cluster.openScope();
     this.#stopHistory = await followHistory(sandbox.etcdUrl, (...change) => this.checker.record(...change));
-    await cluster.create(NODES, SLOT_NODES, CARD_NODES, QUEUES, CANARY);
+    await cluster.create(NODES, SLOT_NODES, CARD_NODES, QUEUES, CANARY, ...DEVICES);
 
     const args = [`--plugin=${SABOTEUR}`];
     this.scheduler = new Replicas(cluster, 'scheduler', { brief: brief.scheduler, config: CONFIG, args });
     this.controller = new Replicas(cluster, 'controller', { brief: brief.controller });
-    await Promise.all([this.scheduler.start(), this.controller.start(), sandbox.startControllerManager()]);
+    await Promise.all([
+      this.scheduler.start(),
+      this.controller.start(),
+      sandbox.startControllerManager({ controllers: ['resource-claim-controller'] }),
+    ]);
     this.workload = new Workload(cluster.client, this.checker, seed);
     this.#ticking = this.#tick().catch((error) =>
       this.checker.violations.push(`the stream failed: ${error}`),
@@ -90,7 +95,8 @@ export class Rig {
   async drain() {
     await this.#settle();
     const { objects } = this.checker;
-    const left = () => ['Job', 'PodGroup', 'Pod'].flatMap((kind) => [...objects[kind].keys()]);
+    const left = () =>
+      ['Job', 'PodGroup', 'Pod', 'ResourceClaim'].flatMap((kind) => [...objects[kind].keys()]);
     await this.until(
       () => `the removal of ${left()}`,
       () => left().every((name) => name === 'canary'),

@@ -4,6 +4,8 @@ import { Pods } from '../../../pkg/api/core.ts';
 import { SLOTS } from '../../../pkg/api/names.ts';
 import { isApiError, isTransient } from '../../../pkg/kube/client.ts';
 import { cardNode, part, SHARING } from '../cards.ts';
+import { gpuClass, gpuSlice } from '../../../pkg/sandbox/dra-driver.ts';
+import { fromTemplate, GPUS, template } from '../claims.ts';
 import { job, task } from '../jobs.ts';
 import { nodes, pod, podGroup, queue } from '../objects.ts';
 
@@ -36,11 +38,21 @@ export const SLOT_NODES = nodes(2, { prefix: 'slots', annotations: { [SLOTS]: '4
 /** They have too little CPU for any pod but those that ask for a card. */
 export const CARD_NODES = ['cards-0', 'cards-1'].map((name) => cardNode(name, 2, { cpu: '90m' }));
 export const QUEUES = [
-  queue('small', { capability: { cpu: 8, memory: '64Gi', gpu: 3 } }),
+  queue('small', { capability: { cpu: 8, memory: '64Gi', gpu: 3, [GPUS]: 6 } }),
   queue('large', { capability: { cpu: 16 } }),
   queue('slots', { capability: { [SLOTS]: 7 } }),
   queue('spare'),
 ];
+
+/** Enough for the gangs that one round of faults keeps running at once, and too few for the stream beside them. */
+export const DEVICES = [
+  gpuClass(),
+  NODES.map(({ metadata }) => gpuSlice(metadata.name, 4)),
+  template('one'),
+  template('two', { count: 2 }),
+];
+/** For `submit`: each pod gets a resource claim for one device. */
+export const WITH_DEVICE = fromTemplate('one');
 
 /** It fits no node, so it is admitted and requeued for ever, and its clocks are always running. */
 export const CANARY = [
@@ -131,6 +143,7 @@ export class Workload {
       queue: random(0, 2) ? 'large' : 'small',
       cpu: random(1, 2),
       gpu: random(0, 3) ? undefined : 1,
+      ...(random(0, 2) === 0 && fromTemplate('two')),
     };
   }
 }
