@@ -231,6 +231,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, namespaces]
     verbs: [list, watch]
+  # To count devices in a queue's status.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [list, watch]
   # For Jobs' plugins. It reads one to check the owner, so as never to overwrite a user's of the same name.
   - apiGroups: [""]
     resources: [services, configmaps, secrets]

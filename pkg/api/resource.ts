@@ -40,6 +40,8 @@ const CLASS_PREFIX = 'deviceclass/';
 /** The resource under which queues and nodes count the devices of a class. */
 export const classResource = (name: string): string => CLASS_PREFIX + name;
 export const isClassResource = (resource: string): boolean => resource.startsWith(CLASS_PREFIX);
+/** Drivers name their class of whole GPUs so, as in `gpu.nvidia.com`. */
+export const isGpuClass = (resource: string): boolean => resource.startsWith(`${CLASS_PREFIX}gpu.`);
 
 export const deviceId = (driver: string, pool: string, name: string): string => `${driver}/${pool}/${name}`;
 
@@ -48,3 +50,28 @@ export const takenBy = (allocation: Allocation | undefined): string[] =>
   (allocation?.devices?.results ?? [])
     .filter(({ adminAccess }) => !adminAccess)
     .map(({ driver, pool, device }) => deviceId(driver, pool, device));
+
+type Request = NonNullable<NonNullable<ResourceClaim['spec']['devices']>['requests']>[number];
+type Result = NonNullable<NonNullable<Allocation['devices']>['results']>[number];
+
+/** A request, or its alternatives, under the names that results and constraints use. */
+export function optionsOf({ name, exactly, firstAvailable = [] }: Request) {
+  if (exactly) return [{ ...exactly, name }];
+  return firstAvailable.map((each) => ({ ...each, name: `${name}/${each.name}`, adminAccess: false }));
+}
+
+/** The devices that an allocation takes, by the class under which the claim asked for them. */
+export function countByClass(
+  claim: ResourceClaim,
+  allocation: Allocation | undefined,
+  counts: (result: Result, className: string) => boolean = () => true,
+): Map<string, number> {
+  const options = claim.spec.devices?.requests?.flatMap(optionsOf) ?? [];
+  const total = new Map<string, number>();
+  for (const result of allocation?.devices?.results ?? []) {
+    const className = options.find(({ name }) => name === result.request)?.deviceClassName;
+    if (className && !result.adminAccess && counts(result, className))
+      total.set(classResource(className), (total.get(classResource(className)) ?? 0) + 1);
+  }
+  return total;
+}

@@ -70,6 +70,8 @@ function advise(explanation: Explanation, { namespace, name }: Ref): string | un
       'waiting will not help: name a tier that exists (rota get topology), use the mode soft, or have the admin set up the topology',
     RequeueBackoff: `it starts as soon as it fits: ${room}`,
     NotEnoughTasks: 'create the missing pods, or lower minMember',
+    ClaimNotReady: `check that what it names exists: kubectl get resourceclaims,resourceclaimtemplates,deviceclasses -n ${namespace}`,
+    InvalidClaim: 'waiting will not help: mend the claim or its template, and make the pod anew',
     PodGroupNotFound: 'create the PodGroup, or check that "rota controller" runs',
     NoPods: `see its events: kubectl events -n ${namespace}`,
     CanStart: 'nothing is in its way; if this lasts, check that "rota scheduler" runs',

@@ -2,12 +2,13 @@
 
 import { toUnits } from '../api/overview.ts';
 import { describeAmount } from '../api/quantity.ts';
+import { isGpuClass } from '../api/resource.ts';
 import type { Session } from '../framework/session.ts';
 import { type DomainView, viewTopology } from '../topology/view.ts';
 import type { Listing } from './listings.ts';
 
 /** Of any vendor, and parts of a card too. */
-const isGpu = (resource: string): boolean => /\/(gpu|mig-.+)$/.test(resource);
+const isGpu = (resource: string): boolean => /\/(gpu|mig-.+)$/.test(resource) || isGpuClass(resource);
 
 function entriesOf(view: DomainView, depth: number, parent?: string): Listing['entries'] {
   const { children, allocatable, free, ...facts } = view;

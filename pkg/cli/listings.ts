@@ -4,6 +4,7 @@ import { describeHistory } from '../api/history.ts';
 import { SCHEDULED, SLOTS } from '../api/names.ts';
 import { fromUnits, type Overview, type QueueUsage, toUnits } from '../api/overview.ts';
 import { describeAmount } from '../api/quantity.ts';
+import { isGpuClass } from '../api/resource.ts';
 import type { PodGroup } from '../api/scheduling.ts';
 import { parseTime } from '../api/time.ts';
 import { groupName } from '../controllers/job/names.ts';
@@ -12,11 +13,11 @@ import { keyOf } from '../kube/client.ts';
 import { type Amounts, describeAmounts, dominantShare, Total } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
 import { compareText } from '../model/task.ts';
+import { classesOf } from '../placement/claims/census.ts';
 import { reachOf } from '../quota/scope.ts';
 import { countPhases, groupJobs, queueUsages } from '../scheduler/overview.ts';
 import { cardsOf, describeCard, sharedGpus } from './cards.ts';
 import { jobName } from './client.ts';
-import { classesOf } from './device-classes.ts';
 import { notesOn, recorded, type Subject } from './explanation.ts';
 import { age, brief } from './output.ts';
 import { describePlace, describeStart, outlooks } from './standing.ts';
@@ -124,7 +125,7 @@ export function listNodes({ cluster }: Session): Listing {
   const isGpu = (resource: string) => resource.endsWith('/gpu');
   const entries = cluster.nodes.list.map((node) => {
     const { name } = node;
-    const classes = classesOf(node, cluster);
+    const classes = classesOf([node], cluster);
     const allocatable = new Map([...node.allocatable, ...classes.offered]);
     const status = (node.ready ? 'Ready' : 'NotReady') + (node.cordoned ? ',SchedulingDisabled' : '');
     const used = new Map(
@@ -155,7 +156,8 @@ export function listNodes({ cluster }: Session): Listing {
       status,
       ratio('cpu'),
       ratio('memory'),
-      [...offers.filter(isGpu).map(ratio), ...sharedGpus(cards)].join() || '-',
+      [...offers.filter((each) => isGpu(each) || isGpuClass(each)).map(ratio), ...sharedGpus(cards)].join() ||
+        '-',
       ratio('pods'),
       slots?.used ?? '-',
       slots?.free ?? '-',

@@ -2,7 +2,7 @@
 import { GROUP_NAME } from '../api/names.ts';
 import { NAMESPACES } from '../api/tenancy.ts';
 import type { Job } from '../model/job.ts';
-import type { Task } from '../model/task.ts';
+import { type Task, unmadeClaim } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
 import type { Session } from './session.ts';
 
@@ -55,6 +55,13 @@ export function barred(job: Job): Wait | undefined {
 export function incomplete(job: Job): Wait | undefined {
   const lacking = job.lacks('present');
   if (lacking === 0) return undefined;
+  const facts = { retryAt: job.awaitsPods ? undefined : podsDueAt(job), transient: true };
+  const early = job.count.gated > 0 ? [...job.tasks].find(unmadeClaim) : undefined;
+  if (early) {
+    const { name, template } = unmadeClaim(early)!;
+    const message = `a resource claim is not ready: pod ${early.name}: claim "${name}" has not been made from template "${template}" yet`;
+    return { reason: 'ClaimNotReady', message, ...facts };
+  }
   const roles = [...job.minRoles.keys()].filter((role) => job.roleLacks(role, 'present') > 0).slice(0, 3);
   const { subgroups } = job;
   const details = [
@@ -71,12 +78,7 @@ export function incomplete(job: Job): Wait | undefined {
     ...(job.count.gated > 0 ? [`${job.count.gated} held by scheduling gates`] : []),
     ...(job.count.failed > 0 ? [`${job.count.failed} failed`] : []),
   ];
-  return {
-    reason: 'NotEnoughTasks',
-    message: `the gang has too few pods: ${details.join(', ')}`,
-    retryAt: job.awaitsPods ? undefined : podsDueAt(job),
-    transient: true,
-  };
+  return { reason: 'NotEnoughTasks', message: `the gang has too few pods: ${details.join(', ')}`, ...facts };
 }
 
 /** Why this pod cannot be placed on any node. */

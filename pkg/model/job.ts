@@ -12,7 +12,7 @@ import type { QueueInfo } from './queue.ts';
 import { type JobRecord, NEW_RECORD, PODS_MISSING } from './record.ts';
 import type { Reservation } from './reservation.ts';
 import type { Level, Subgroups } from './subgroups.ts';
-import { compareText, type Task, type TaskState } from './task.ts';
+import { compareText, type Task, type TaskState, unmadeClaim } from './task.ts';
 import type { Wait } from './wait.ts';
 
 export type { Level };
@@ -158,7 +158,13 @@ export class Job implements Readonly<JobFacts> {
 
   /** @internal What it waits for is its own pods, so it is no demand and holds up nobody. */
   get awaitsPods(): boolean {
-    return (this.count.gated > 0 || PODS_MISSING in this.record.notes) && this.lacks('present') > 0;
+    return (PODS_MISSING in this.record.notes || this.#hasGates()) && this.lacks('present') > 0;
+  }
+
+  #hasGates(): boolean {
+    if (this.count.gated === 0) return false;
+    for (const task of this.tasks) if (task.state === 'gated' && !unmadeClaim(task)) return true;
+    return false;
   }
 
   /** It holds quota and uses none. */

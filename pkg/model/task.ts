@@ -101,6 +101,9 @@ export interface StoredPod {
 export const isActive = ({ state }: Pick<Task, 'state'>): boolean =>
   state === 'binding' || state === 'bound' || state === 'running';
 
+/** A pod is gated until its claims have been made. Unlike a scheduling gate, that should take only a moment. */
+export const unmadeClaim = ({ claims }: Task): ClaimRef | undefined => claims?.find(({ key }) => !key);
+
 export const isOver = ({ state }: Pick<Task, 'state'>): boolean =>
   state === 'succeeded' || state === 'failed' || state === 'gone';
 

@@ -59,9 +59,14 @@ function* update(
   const subresource = patch.status && 'status';
   const store = claimStore(context.cluster);
   const take = (copy: ResourceClaim | undefined): undefined => {
-    if (store.get(keyOf(ref))?.metadata.uid !== metadata.uid) return;
-    if (copy?.metadata.uid === metadata.uid) context.upsert(ResourceClaims, copy);
-    else context.remove(ResourceClaims, { ...ref, uid: metadata.uid });
+    const known = store.get(keyOf(ref))?.metadata;
+    if (known?.uid !== metadata.uid) return;
+    if (copy?.metadata.uid !== metadata.uid)
+      return void context.remove(ResourceClaims, { ...ref, uid: metadata.uid });
+    const version = Number(copy.metadata.resourceVersion);
+    if (version <= Number(known.resourceVersion)) return;
+    context.upsert(ResourceClaims, copy);
+    store.ahead.set(keyOf(ref), version);
   };
   const request: Request = { verb: 'patch', kind: ResourceClaims, ref, body, subresource };
   for (let attempt = 1; ; attempt++) {
@@ -119,8 +124,12 @@ function* reserve(
   return { task, refusal: `claim "${key.split('/')[1]}": ${refusal}` };
 }
 
-/** Reserves all claims of these pods, side by side. After a failure, all the pods must be released. */
-export function* bindClaims(context: Context, tasks: readonly Task[]): Flow<ClaimFailure | undefined> {
+/** Reserves all claims of these pods, side by side. After a failure, `then` must release all the pods. */
+export function bindClaims(
+  context: Context,
+  tasks: readonly Task[],
+  then: (failure?: ClaimFailure) => void,
+): void {
   const needs = new Map<string, { allocation: Allocation; tasks: Task[] }>();
   for (const task of tasks) {
     for (const { claim, allocation } of claimUses(task)) {
@@ -131,17 +140,18 @@ export function* bindClaims(context: Context, tasks: readonly Task[]): Flow<Clai
   const stands = (task: Task): boolean => task.state === 'binding' && isKnown(context.cluster, task);
   let failure: ClaimFailure | undefined;
   let open = needs.size;
-  const [first, ...rest] = [...needs].map(function* ([key, need]): Flow {
+  const finish = (): void => {
+    const lost = tasks.find((task) => !stands(task));
+    then(failure ?? (lost && { task: lost }));
+  };
+  function* run(key: string, need: { allocation: Allocation; tasks: Task[] }): Flow {
     const flow = reserve(context, key, need, () => !failure && need.tasks.every(stands));
     const failed = yield* exclusively(context, key, flow);
     if (failed && !failure?.refusal) failure = failed;
-    open--;
-  });
-  for (const flow of rest) context.outbox.start('decisions', flow);
-  if (first) yield* first;
-  for (let round = 1; open > 0; round++) yield retryPause(round, 2, 50);
-  const lost = tasks.find((task) => !stands(task));
-  return failure ?? (lost && { task: lost });
+    if (--open === 0) finish();
+  }
+  if (open === 0) finish();
+  for (const [key, need] of needs) context.outbox.start('decisions', run(key, need));
 }
 
 const waits = (task: Task | undefined): boolean => !!task?.job && !task.node;

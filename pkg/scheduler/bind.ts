@@ -38,17 +38,21 @@ function startBinds(context: Context, tasks: readonly Task[]): void {
 }
 
 function* bindOnceReady(context: Context, tasks: readonly Task[], needs: Need[], led?: Job): Flow {
-  // Volumes can take minutes, and no device is written until they are there.
-  const hasVolumes = needs.length === 0 || (yield* bindVolumes(context, tasks, needs));
-  const failure = hasVolumes ? yield* bindClaims(context, tasks) : undefined;
   const isOpen = (task: Task): boolean => task.state === 'binding' && isKnown(context.cluster, task);
-  const followers = led ? heldBack.get(led)! : [];
-  if (led) heldBack.delete(led);
-  if (failure?.refusal && isOpen(failure.task)) refuse(context, failure.task, failure.refusal);
-  if (hasVolumes && !failure) {
-    startBinds(context, tasks);
-    for (const more of followers) if (more.every(isOpen)) bindTasks(context, more, false);
-  } else for (const task of [tasks, ...followers].flat().filter(isOpen)) release(context, task);
+  const finish = (ready: boolean): void => {
+    const followers = led ? heldBack.get(led)! : [];
+    if (led) heldBack.delete(led);
+    if (ready) {
+      startBinds(context, tasks);
+      for (const more of followers) if (more.every(isOpen)) bindTasks(context, more, false);
+    } else for (const task of [tasks, ...followers].flat().filter(isOpen)) release(context, task);
+  };
+  // Volumes can take minutes, and no device is written until they are there.
+  if (needs.length > 0 && !(yield* bindVolumes(context, tasks, needs))) return finish(false);
+  bindClaims(context, tasks, (failure) => {
+    if (failure?.refusal && isOpen(failure.task)) refuse(context, failure.task, failure.refusal);
+    finish(!failure);
+  });
 }
 
 function* bind(context: Context, task: Task, annotations?: StringMap): Flow {

@@ -14,6 +14,7 @@ import { type ClaimRef, isOver, type Task } from '../model/task.ts';
 import { demandOf, shapeWithClaims } from '../placement/claims/demand.ts';
 import { Inventory, type Slice } from '../placement/claims/inventory.ts';
 import { CLAIMS } from '../placement/claims/kind.ts';
+import { updatePayers } from '../placement/claims/payers.ts';
 import { type ClaimStore, type ClaimUse, claimStore, claimUses } from '../placement/claims/store.ts';
 import type { Context } from './context.ts';
 
@@ -32,6 +33,10 @@ function refsOf({ metadata, spec, status }: Pod): ClaimRef[] {
   });
   return refs.filter(({ key }, index) => !key || refs.findIndex((other) => other.key === key) === index);
 }
+
+/** Kubernetes makes a pod's claims from their templates just after the pod. Until then it is not all there. */
+export const awaitsClaims = (pod: Pod): boolean =>
+  !!pod.spec.resourceClaims && refsOf(pod).some(({ key }) => !key);
 
 export class ClaimObserver {
   /** Allocated claims that a pending pod names. They may have to be given back. */
@@ -59,12 +64,14 @@ export class ClaimObserver {
     this.review(task, before);
   }
 
-  /** The answer to a write can be ahead of the watch, so an older copy is ignored. */
+  /** An older copy is ignored only while the watch is behind. Otherwise it comes from a restored etcd. */
   setClaim(key: string, claim: ResourceClaim | undefined): void {
-    const { cluster, allocated } = this.#store;
+    const { cluster, allocated, ahead, users } = this.#store;
     const before = this.#store.get(key);
     const isSame = claim && claim.metadata.uid === before?.metadata.uid;
-    if (isSame && Number(claim.metadata.resourceVersion) <= Number(before.metadata.resourceVersion)) return;
+    if (isSame && Number(claim.metadata.resourceVersion) < (ahead.get(key) ?? 0)) return;
+    ahead.delete(key);
+    if (isSame && claim.metadata.resourceVersion === before.metadata.resourceVersion) return;
     const [old, taken] = [takenBy(before?.status?.allocation), takenBy(claim?.status?.allocation)];
     for (const id of old) allocated.file(id, key, -1);
     for (const id of taken) allocated.file(id, key, 1);
@@ -72,10 +79,10 @@ export class ClaimObserver {
     const consumers = (each: ResourceClaim | undefined): number => each?.status?.reservedFor?.length ?? 0;
     if (old.some((id) => !taken.includes(id)) || consumers(claim) < consumers(before))
       cluster.wakeups.raise('room');
-    this.#reviewAll([], [key]);
+    this.#reviewAll([...(users.get(key) ?? [])], [key]);
   }
 
-  /** Brings the task up to date, and the pods that share these claims with it. */
+  /** Brings the task up to date, and the charges of the pods that share these claims with it. */
   review(task: Task, more: readonly ClaimRef[] = []): void {
     const keys = [...task.claims!, ...more].flatMap(({ key }) => key ?? []);
     this.#reviewAll(isOver(task) ? [] : [task], keys);
@@ -133,9 +140,8 @@ export class ClaimObserver {
   }
 
   #reviewAll(tasks: readonly Task[], keys: readonly string[]): void {
-    const { users } = this.#store;
-    for (const task of new Set([...tasks, ...keys.flatMap((key) => [...(users.get(key) ?? [])])]))
-      this.#review(task);
+    const payers = [...new Set(keys)].flatMap((key) => updatePayers(key, this.#store));
+    for (const task of new Set([...tasks, ...payers])) this.#review(task);
   }
 
   #review(task: Task): void {

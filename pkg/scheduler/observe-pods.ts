@@ -13,6 +13,7 @@ import { isActive, type StoredPod, type Task, type TaskFacts, type TaskState } f
 import type { Context } from './context.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
+import { awaitsClaims } from './observe-claims.ts';
 import { hasOnlyQueueGate, queueGateProblem } from './queue-gate.ts';
 
 /** How long the room of a lost member is kept for its replacement. A batch/v1 Job replaces a pod after 10 s. */
@@ -36,7 +37,7 @@ function stateOf(pod: Pod, known: Task | undefined, queueGated: boolean): TaskSt
   if (deleted) return 'gone';
   // The event is older than our bind.
   if (known?.node) return known.state;
-  return spec.schedulingGates?.length && !queueGated ? 'gated' : 'pending';
+  return (spec.schedulingGates?.length && !queueGated) || awaitsClaims(pod) ? 'gated' : 'pending';
 }
 
 export function storedOf({ metadata, status }: Pod): StoredPod {

@@ -10,6 +10,7 @@ import {
 } from '../api/core.ts';
 import { EVICTION_REASON, GROUP_NAME } from '../api/names.ts';
 import { hasEnded } from '../api/pod-end.ts';
+import { ResourceSlices } from '../api/resource.ts';
 import { PodGroups } from '../api/scheduling.ts';
 import { parseDuration } from '../api/time.ts';
 import { controllerOf } from '../controllers/objects.ts';
@@ -73,6 +74,8 @@ export function submitWorkload(world: World, given: Input, end: number, options:
     input.objects.flatMap(({ kind, manifest }) => (kind === PodGroups ? keyOf(manifest.metadata) : [])),
   );
 
+  const hasSlices = input.objects.some(({ kind }) => kind === ResourceSlices);
+
   function createPod(given: Pod): Pod {
     const { metadata, spec } = given;
     const { priorityClassName: name, priority: value } = spec;
@@ -97,6 +100,10 @@ export function submitWorkload(world: World, given: Input, end: number, options:
         );
       else if (volumes?.length !== spec.volumes?.length)
         warn('volume claims that the input lacks are taken to fit any node');
+      if (spec.resourceClaims?.length && !hasSlices)
+        warn(
+          'pods have resource claims, and the input has no ResourceSlice; add resourceslices, deviceclasses, resourceclaims and resourceclaimtemplates',
+        );
     }
     if (!isOurs(pod) || hasEnded(pod) || metadata.annotations?.[RUN_TIME]) return api.create(Pods, pod);
     const group = groupOf(pod);

@@ -2,6 +2,7 @@
 import { Total } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
+import { classesOf } from '../placement/claims/census.ts';
 import { topologyOf } from './of-cluster.ts';
 import type { Domain, Fault } from './tree.ts';
 
@@ -27,13 +28,19 @@ export interface DomainView {
   children: DomainView[];
 }
 
-function viewOf({ name, title, tier, tierName, nodes, fault, children }: Domain): DomainView {
+function viewOf(
+  { name, title, tier, tierName, nodes, fault, children }: Domain,
+  cluster: Cluster,
+): DomainView {
   const usable = nodes.filter((node) => node.schedulable);
   const [allocatable, free] = [new Total(), new Total()];
   for (const node of usable) {
     allocatable.add(node.allocatable);
     free.add(new Map([...node.allocatable.keys()].map((each) => [each, Math.max(0, node.meter(each).free)])));
   }
+  const { offered, taken } = classesOf(usable, cluster);
+  allocatable.add(offered);
+  free.add(offered).add(taken, -1);
   const jobsOn = (node: NodeInfo) => [...node.tasks].flatMap(({ job }) => job ?? []);
   const below = new Set(children.flatMap((child) => child.nodes));
   return {
@@ -48,9 +55,9 @@ function viewOf({ name, title, tier, tierName, nodes, fault, children }: Domain)
     jobs: new Set(nodes.flatMap(jobsOn)).size,
     fault,
     ownNodes: nodes.filter((node) => !below.has(node)).map((node) => node.name),
-    children: children.map(viewOf),
+    children: children.map((child) => viewOf(child, cluster)),
   };
 }
 
 /** The whole cluster, with its HyperNodes below it. */
-export const viewTopology = (cluster: Cluster): DomainView => viewOf(topologyOf(cluster).root);
+export const viewTopology = (cluster: Cluster): DomainView => viewOf(topologyOf(cluster).root, cluster);

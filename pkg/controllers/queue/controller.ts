@@ -1,11 +1,19 @@
 /** All queues are reconciled together, since each depends on its ancestors and descendants. */
 import { type Command, Commands } from '../../api/batch.ts';
 import { ROOT_QUEUE } from '../../api/names.ts';
+import { ResourceClaims } from '../../api/resource.ts';
 import { Queues } from '../../api/scheduling.ts';
 import { inOrder, isAimedAt, issued, refused } from '../commands.ts';
 import type { Context } from '../context.ts';
 import { mergePatch, normal } from '../objects.ts';
-import { CLOSED_BY_PARENT, chargedGroupOf, decide, followsParent, type Wanted } from './decide.ts';
+import {
+  CLOSED_BY_PARENT,
+  chargedGroupOf,
+  claimCharges,
+  decide,
+  followsParent,
+  type Wanted,
+} from './decide.ts';
 
 const ALL = 'all';
 /** Totals are summed afresh, so changes are left to pile up for this long, and longer in a large cluster. */
@@ -15,6 +23,7 @@ const REST_PER_MILLISECOND_OF_WORK = 20;
 /** A Command counts only in `namespace`, since users who may suspend their Jobs can create one in their own. */
 export function runQueueController(context: Context, namespace: string): void {
   const { client, queues, groups, pods, commands } = context;
+  const claims = context.watch(ResourceClaims);
   const podsOf = pods.index(chargedGroupOf);
   const commandKeyOf = ({ target }: Command) => (target?.kind === Queues.kind ? ALL : undefined);
   const commandsOf = commands.index(commandKeyOf);
@@ -69,7 +78,8 @@ export function runQueueController(context: Context, namespace: string): void {
     const valid = pending.filter((_, position) => !objections[position]);
     const orders = new Map(valid.map(({ target, action }) => [target.name, action === 'CloseQueue']));
     const started = performance.now();
-    const wanted = decide([...queues.values()], groups.values(), podsOf, orders);
+    const devices = claimCharges(claims.values(), (ref) => pods.get(ref));
+    const wanted = decide([...queues.values()], groups.values(), podsOf, devices, orders);
     const rest = REST + (performance.now() - started) * REST_PER_MILLISECOND_OF_WORK;
     const results = await Promise.allSettled(wanted.map(write));
     for (const [position, command] of pending.entries()) {
@@ -90,5 +100,6 @@ export function runQueueController(context: Context, namespace: string): void {
   work.follow(queues, () => ALL);
   work.follow(groups, () => ALL);
   work.follow(pods, (pod) => chargedGroupOf(pod) && ALL);
+  work.follow(claims, ({ status }) => status?.allocation && ALL);
   work.follow(commands, commandKeyOf);
 }

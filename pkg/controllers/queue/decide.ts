@@ -3,6 +3,7 @@ import type { Pod } from '../../api/core.ts';
 import { GROUP_NAME, ROOT_QUEUE } from '../../api/names.ts';
 import { hasEnded } from '../../api/pod-end.ts';
 import { type Amounts, addAmounts, podRequests } from '../../api/requests.ts';
+import { countByClass, type ResourceClaim } from '../../api/resource.ts';
 import type { PodGroup, Queue, QueueStatus } from '../../api/scheduling.ts';
 import { podSlots } from '../../api/slots.ts';
 import { recordedQueue } from '../../api/tenancy.ts';
@@ -44,13 +45,32 @@ export function chargedGroupOf(pod: Pod): string | undefined {
   return name && pod.spec.nodeName && !hasEnded(pod) ? `${pod.metadata.namespace}/${name}` : undefined;
 }
 
+/** A claim's devices, with the group of the first pod that it is reserved for and that is on a node. */
+export function* claimCharges(
+  claims: Iterable<ResourceClaim>,
+  podAt: (ref: { namespace?: string; name: string }) => Pod | undefined,
+): Iterable<[group: string, charge: Amounts]> {
+  for (const claim of claims) {
+    const { allocation, reservedFor = [] } = claim.status ?? {};
+    const payer = reservedFor
+      .map(({ name, uid }) => ({ uid, pod: podAt({ namespace: claim.metadata.namespace, name }) }))
+      .find(({ uid, pod }) => pod?.metadata.uid === uid && pod.spec.nodeName && !hasEnded(pod))?.pod;
+    const group = payer && chargedGroupOf(payer);
+    if (group) yield [group, countByClass(claim, allocation)];
+  }
+}
+
 /** `orders` holds the queues that a Command closes (true) or opens (false). */
 export function decide(
   queues: Queue[],
   groups: Iterable<PodGroup>,
   podsOf: (group: string) => Pod[],
+  claims: ReturnType<typeof claimCharges>,
   orders = new Map<string, boolean>(),
 ): Wanted[] {
+  const devices = new Map<string, Amounts>();
+  for (const [group, charge] of claims)
+    addAmounts(devices.get(group) ?? devices.set(group, new Map()).get(group)!, charge);
   const tally = (queue: Queue) => ({
     queue,
     allocated: new Map() as Amounts,
@@ -70,10 +90,12 @@ export function decide(
   };
   for (const { metadata, spec, status } of groups) {
     const phase = PHASES.find((each) => each === (status?.phase || 'Pending').toLowerCase()) ?? 'unknown';
-    const pods = podsOf(`${metadata.namespace}/${metadata.name}`);
+    const key = `${metadata.namespace}/${metadata.name}`;
+    const pods = podsOf(key);
     for (const { counts, allocated } of lineage(recordedQueue({ metadata, spec }))) {
       counts[phase]++;
       for (const pod of pods) addAmounts(allocated, chargeOf(pod));
+      if (devices.has(key)) addAmounts(allocated, devices.get(key)!);
     }
   }
   const isShut = (queue: Queue) =>

@@ -3,12 +3,19 @@
  * resources counts devices too. Those counts only rule out: which devices fit is for `solve` to say.
  */
 import QuickLRU from 'quick-lru';
-import { type Allocation, DeviceClasses, deviceId, type ResourceClaim } from '../../api/resource.ts';
+import {
+  type Allocation,
+  countByClass,
+  DeviceClasses,
+  deviceId,
+  type ResourceClaim,
+  ResourceClaims,
+} from '../../api/resource.ts';
 import { type Amounts, Total } from '../../model/amounts.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { Shape } from '../../model/shape.ts';
-import { type ClaimRef, compareText, type Task } from '../../model/task.ts';
-import { ClaimProblem, type ClaimSpec, countByClass } from './spec.ts';
+import type { ClaimRef, Task } from '../../model/task.ts';
+import { ClaimProblem, type ClaimSpec } from './spec.ts';
 import type { ClaimStore } from './store.ts';
 
 export interface Demand {
@@ -28,8 +35,7 @@ const notReady = (text: string) => new ClaimProblem('ClaimNotReady', text);
 
 function specFor(task: Task, ref: ClaimRef, store: ClaimStore): ClaimSpec | ClaimProblem | undefined {
   const claim = store.get(ref.key);
-  if (!claim)
-    return notReady(ref.key ? 'does not exist' : `has not been made from template "${ref.template}" yet`);
+  if (!claim) return notReady(`does not exist in ${ResourceClaims.apiVersion}`);
   const { deletionTimestamp, ownerReferences } = claim.metadata;
   if (deletionTimestamp) return notReady('is being deleted');
   if (ref.template && !ownerReferences?.some(({ uid, controller }) => controller && uid === task.uid))
@@ -55,14 +61,6 @@ export function listed(
   });
 }
 
-/** Of the pods of a job that wait for one shared claim, the first is expected to pay for it. */
-const expectsToPay = (task: Task, users: readonly Task[]): boolean =>
-  !users.some(
-    (other) =>
-      other.node ||
-      (other.job === task.job && (other.ordinal - task.ordinal || compareText(other.name, task.name)) < 0),
-  );
-
 /** The shape of the pod as its claims stand. Pods with equal shapes can stand in for each other. */
 export function shapeWithClaims(task: Task, store: ClaimStore): Shape {
   const plain = task.shape.plain ?? task.shape;
@@ -71,20 +69,19 @@ export function shapeWithClaims(task: Task, store: ClaimStore): Shape {
   const marks: unknown[] = [];
   let problem: ClaimProblem | undefined;
   for (const ref of task.claims!) {
-    const spec = specFor(task, ref, store);
-    if (spec instanceof ClaimProblem) {
-      if (!task.node) problem ??= new ClaimProblem(spec.reason, `claim "${ref.name}" ${spec.text}`);
-    } else if (spec) specs.push(spec);
+    const found = specFor(task, ref, store);
+    const spec = found instanceof ClaimProblem ? undefined : found;
+    if (found instanceof ClaimProblem && !task.node)
+      problem ??= new ClaimProblem(found.reason, `claim "${ref.name}" ${found.text}`);
+    if (spec) specs.push(spec);
     const claim = store.get(ref.key);
     if (!claim) continue;
     const users = store.users.get(ref.key!)!;
     const { allocation, reservedFor = [] } = claim.status ?? {};
     const isShared = users.size > 1 || reservedFor.some(({ uid }) => uid !== task.uid);
-    const amounts = allocation
-      ? listed(claim, allocation, task.node, store)
-      : specs.at(-1) === spec && specs.at(-1)?.least;
+    const amounts = allocation ? listed(claim, allocation, task.node, store) : spec?.least;
     if (amounts && !isShared) requests.add(amounts);
-    if (amounts && (!isShared || expectsToPay(task, [...users]))) charge.add(amounts);
+    if (amounts && (!isShared || store.expectedPayers.get(ref.key!)?.has(task))) charge.add(amounts);
     if (!task.node && (isShared || allocation)) marks.push(claim.metadata.uid);
   }
 

@@ -2,6 +2,7 @@
 import {
   type Allocation,
   classResource,
+  countByClass,
   isClassResource,
   MAX_CLAIM_PODS,
   takenBy,
@@ -13,8 +14,9 @@ import type { Task } from '../../model/task.ts';
 import { allocationOf, devicesIn, isRemote, reaches } from './allocation.ts';
 import { listed } from './demand.ts';
 import type { Device } from './inventory.ts';
+import { payerOf } from './payers.ts';
 import { type Choice, type Miss, solve, type Terms } from './solve.ts';
-import { ClaimProblem, type ClaimSpec, countByClass, type Option } from './spec.ts';
+import { ClaimProblem, type ClaimSpec, type Option } from './spec.ts';
 import { type ClaimStore, type ClaimUse, claimStore, claimUses, Holders } from './store.ts';
 
 /** Leaves out the alternatives that the queue cannot afford. If it can afford none, the lack of quota is said later. */
@@ -106,16 +108,6 @@ function costOf(task: Task, wants: Wants, { preferred = [] }: DeviceView<ClaimUs
   if (kept.size + rivals.length === 0) return undefined;
   return (device: Device) =>
     kept.has(device.id) ? -1 : rivals.filter((each) => each.on(device.slice).devices.includes(device)).length;
-}
-
-/** The first pod that the claim was reserved for, so that a restart charges the same queue. */
-function payerOf(key: string, store: ClaimStore): Task | undefined {
-  for (const { uid } of store.get(key)?.status?.reservedFor ?? []) {
-    const task = store.cluster.tasks.get(uid);
-    if (task?.node) return task;
-  }
-  const placed = [...(store.users.get(key) ?? [])].filter((task) => task.node);
-  return placed.find((task) => claimUses(task).some((use) => use.claim === key && use.charge)) ?? placed[0];
 }
 
 export const CLAIMS: DeviceKind<ClaimUse> = {

@@ -116,9 +116,10 @@ const HEADLINES = {
 };
 
 /** Why no node at all can serve the pod's claims. A change that could help changes the pod's shape, or the nodes. */
-export function claimWait({ name, shape }: Task, cluster: Cluster): Wait | undefined {
+export function claimWait({ name, shape, claims }: Task, cluster: Cluster): Wait | undefined {
   const { problem, specs = [] } = demandOf(shape) ?? {};
-  const { inventory } = claimStore(cluster);
+  const store = claimStore(cluster);
+  const { inventory } = store;
   const mayUse = (node: NodeInfo): boolean =>
     node.schedulable && selectsNode(shape, node) && toleratesNode(shape, node);
   const facts = { retryOn: [], unplaceable: true, hopeless: true };
@@ -128,7 +129,9 @@ export function claimWait({ name, shape }: Task, cluster: Cluster): Wait | undef
   if (found) {
     const reason = problem?.reason ?? 'InvalidClaim';
     const message = `${HEADLINES[reason]}: pod ${name}: ${found.text}`;
-    return { reason, message, transient: reason === 'ClaimNotReady', ...facts };
+    // The pod's watch can be ahead of its claim's, which is no cause for a requeue.
+    const isDue = claims!.some(({ key, template }) => template && !store.get(key));
+    return { reason, message, transient: reason === 'ClaimNotReady', ...facts, unplaceable: !isDue };
   }
   const options = surveyed.find(({ unserved }) => unserved)?.unserved;
   if (!options) return undefined;

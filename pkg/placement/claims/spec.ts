@@ -1,9 +1,9 @@
 /** What a claim asks for, with its classes looked up. Claims with equal specs share one. */
 import {
-  type Allocation,
   classResource,
   type DeviceClass,
   MAX_CLAIM_DEVICES,
+  optionsOf,
   type ResourceClaim,
 } from '../../api/resource.ts';
 import { type Amounts, Total } from '../../model/amounts.ts';
@@ -11,7 +11,6 @@ import { fieldInUse } from './inventory.ts';
 import type { Matcher, Matchers } from './matcher.ts';
 
 type Wanted = NonNullable<ResourceClaim['spec']['devices']>;
-type Request = NonNullable<Wanted['requests']>[number];
 
 /** A request, or one of its alternatives. */
 export interface Option {
@@ -52,11 +51,6 @@ export class ClaimProblem {
 const alpha = (field: string) =>
   new ClaimProblem('Unsupported', `uses the alpha field ${field}, which Rota does not support`);
 const invalid = (text: string) => new ClaimProblem('InvalidClaim', text);
-
-function optionsOf({ name, exactly, firstAvailable = [] }: Request) {
-  if (exactly) return [{ ...exactly, name }];
-  return firstAvailable.map((each) => ({ ...each, name: `${name}/${each.name}`, adminAccess: false }));
-}
 
 /** An empty list of requests stands for all, and a request for its alternatives. */
 export const covers = (listed: string[] | undefined, option: Pick<Option, 'name' | 'request'>): boolean =>
@@ -123,22 +117,4 @@ export function readSpec(
   if (total > MAX_CLAIM_DEVICES)
     return invalid(`asks for ${total} devices, and the limit is ${MAX_CLAIM_DEVICES}`);
   return { id: ++specs, requests: all, config, least };
-}
-
-type Result = NonNullable<NonNullable<Allocation['devices']>['results']>[number];
-
-/** The devices that an allocation takes, by the class under which the claim asked for them. */
-export function countByClass(
-  claim: ResourceClaim,
-  allocation: Allocation,
-  counts: (result: Result, className: string) => boolean = () => true,
-): Amounts {
-  const options = claim.spec.devices?.requests?.flatMap(optionsOf) ?? [];
-  const total = new Total();
-  for (const result of allocation.devices?.results ?? []) {
-    const className = options.find(({ name }) => name === result.request)?.deviceClassName;
-    if (className && !result.adminAccess && counts(result, className))
-      total.set(classResource(className), total.of(classResource(className)) + 1);
-  }
-  return total;
 }

@@ -41,6 +41,10 @@ export class ClaimStore {
   readonly matchers = new Matchers();
   /** By claim: the pods that name it and have not ended. */
   readonly users = new Buckets<Task>();
+  /** By claim: the pods whose shapes carry its charge while none of them is placed. */
+  readonly expectedPayers = new Map<string, ReadonlySet<Task>>();
+  /** By claim: the version that the answer to a request gave, until the watch has caught up with it. */
+  readonly ahead = new Map<string, number>();
   /** By device: the claims whose stored allocation takes it. */
   readonly allocated = new Buckets<string>();
   /** By device: the claims for which a write of it is on its way. */

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { Commands } from '../../../pkg/api/batch.ts';
 import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
+import { claim, GPUS } from '../../support/claims.ts';
 import { useWorld } from '../../support/controller-world.ts';
 import { command } from '../../support/jobs.ts';
 import { gang, pod, podGroup, queue } from '../../support/objects.ts';
@@ -36,6 +37,26 @@ test('bound pods and groups count in a queue and its ancestors', async () => {
   await world.finish('run-0');
   await world.finish('run-1');
   expect(statusOf('org').allocated).toEqual({ pods: '1', 'rota.sh/slots': '3' });
+});
+
+test("a claim's devices count once, in the queue of the first of its pods that runs", async () => {
+  const [, first, , second] = await world.apply(
+    gang('x', 1, { queue: 'a', nodeName: 'n' }),
+    gang('y', 1, { queue: 'b', nodeName: 'n' }),
+  );
+  const results = ['gpu-0', 'gpu-1'].map((device) => ({ request: 'gpu', driver: 'd', pool: 'n', device }));
+  const reservedFor = [first, second].map(({ metadata: { name, uid } }) => ({ resource: 'pods', name, uid }));
+  const { metadata, ...shared } = claim('shared', { count: 2 });
+  await world.apply({
+    ...shared,
+    metadata: { name: metadata.name },
+    status: { allocation: { devices: { results } }, reservedFor },
+  });
+  const devices = () => ['org', 'a', 'b'].map((name) => statusOf(name).allocated[GPUS]);
+  expect(devices()).toEqual(['2', '2', undefined]);
+
+  await world.finish('x-0');
+  expect(devices()).toEqual(['2', undefined, '2']);
 });
 
 test('a queue is Closing until its last group has gone', async () => {

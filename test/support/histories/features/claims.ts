@@ -22,7 +22,7 @@ const countOn = ({ metadata }) => Number(metadata.labels.devices ?? 0);
 
 export const claims = {
   fields: {
-    settings: { claims: oneIn(4) },
+    settings: { claims: oneIn(4), claimLag: oneIn(2, oneOf(50, 300)) },
     node: { devices: oneOf(2, 3, 4, 1, undefined) },
     queue: { deservedDevices: oneIn(2, between(0, 3)) },
     member: { claim: oneOf(undefined, 'one', 'one', ...Object.keys(TEMPLATES), COMMON) },
@@ -37,6 +37,7 @@ export const claims = {
   },
   start({ world, settings }) {
     if (!settings.claims) return;
+    world.claimLag = settings.claimLag ?? 0;
     const publish = (node) => {
       const devices = Array.from({ length: countOn(node) }, (_, index) => ({
         name: `gpu-${index}`,
