@@ -127,7 +127,10 @@ export class Watch<T extends KubeObject = KubeObject> {
    * resumes only if the server is neither behind that version, nor was down and may since have passed it.
    */
   async #checkHistory(): Promise<void> {
-    const path = selectionPath(this.#kind, { namespace: this.#options.namespace }, { limit: 1 });
+    const { namespace, fieldSelector: given } = this.#options;
+    // A role may allow only this name. Any other selector could make the server read every object.
+    const fieldSelector = given?.startsWith('metadata.name=') ? given : undefined;
+    const path = selectionPath(this.#kind, { namespace, fieldSelector }, { limit: 1 });
     try {
       const text = await this.#client.request({ method: 'GET', path, signal: this.#stop.signal });
       if (Number(JSON.parse(text).metadata.resourceVersion) < this.#reached) this.#version = undefined;
