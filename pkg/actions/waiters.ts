@@ -17,7 +17,12 @@ import { type Backoff, mayRequeue, Requeues, requeuedRecord, verdict } from './r
 /** Asking about one holder, in units of work. */
 const VOTE_COST = 20;
 
-const isWaiter = (job: Job): boolean => job.phase === 'Pending' && !!job.wait?.shortages && job.contends;
+/** Whether one whose resource claims are still being made would start is known in a moment. */
+const isWaiter = (job: Job): boolean =>
+  job.phase === 'Pending' &&
+  !!job.wait?.shortages &&
+  job.contends &&
+  !(job.count.gated > 0 && job.lacks('present') > 0);
 
 export function serveWaiters(session: Session, backoff: Backoff): void {
   const waiters = new Waiters(session, backoff);

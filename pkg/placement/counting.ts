@@ -5,6 +5,7 @@ import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { HostPort } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
+import { devicePlaces, mayShareNode } from './claims/together.ts';
 import { termsOf } from './peer-terms.ts';
 import { HOSTNAME } from './regions.ts';
 
@@ -107,7 +108,11 @@ export function placesFor(kind: Kind, nodes: readonly NodeInfo[], free: Free, cl
       ? roomy.length
       : new Set(roomy.map((node) => node.labels[key] ?? node)).size +
         (roomy.some((node) => node.labels[key] === undefined) ? Infinity : 0);
-  const places = nodes.reduce((sum, node) => sum + placesOn(node, task!.shape.requests, free), 0);
+  const { shape } = task!;
+  const places = nodes.reduce(
+    (sum, node) => sum + Math.min(placesOn(node, shape.requests, free), devicePlaces(shape, node)),
+    0,
+  );
   return Math.min(places, ...keys.map(domains));
 }
 
@@ -150,6 +155,10 @@ export function mayPack(
       if (++steps > MAX_STEPS) return true;
       if (placesOn(node, task.shape.requests, left) === 0) continue;
       if (chosen.some((other, i) => apart[index]![i]!.some((key) => together(key, node, other)))) continue;
+      const beside = task.claims
+        ? pods.filter((_, i) => chosen[i] === node).map((pod) => pod.task.shape)
+        : [];
+      if (!mayShareNode([...beside, task.shape], node)) continue;
       chosen.push(node);
       if (pack(index + 1, pods[index + 1]?.nodes === nodes ? at : 0)) return true;
       chosen.pop();

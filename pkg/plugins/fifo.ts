@@ -27,7 +27,8 @@ function headOf(session: Session, { queue }: Job, admission: boolean): Job | und
   if (!session.inTrial) session.memo(lines).set(key, line);
   // What a trial has changed may come back, so the line is left as it is.
   // Pods that it supposes gone put nobody in line.
-  if (session.inTrial) return line.data.filter((job) => blocks(job) && job.count.gone === 0).sort(bySeniority)[0];
+  if (session.inTrial)
+    return line.data.filter((job) => blocks(job) && job.count.gone === 0).sort(bySeniority)[0];
   while (line.length > 0 && !blocks(line.peek()!)) line.pop();
   return line.peek();
 }

@@ -23,6 +23,9 @@ export interface Demand {
   readonly problem: ClaimProblem | undefined;
   /** Of its claims that have no devices yet. */
   readonly specs: readonly ClaimSpec[];
+  /** Of those, the ones that only this pod names, and the others by their claim's UID. */
+  readonly own: readonly ClaimSpec[];
+  readonly shared: ReadonlyMap<string, ClaimSpec>;
   readonly store: ClaimStore;
 }
 
@@ -66,6 +69,8 @@ export function shapeWithClaims(task: Task, store: ClaimStore): Shape {
   const plain = task.shape.plain ?? task.shape;
   const [requests, charge] = [new Total(), new Total()];
   const specs: ClaimSpec[] = [];
+  const own: ClaimSpec[] = [];
+  const shared = new Map<string, ClaimSpec>();
   const marks: unknown[] = [];
   let problem: ClaimProblem | undefined;
   for (const ref of task.claims!) {
@@ -80,12 +85,21 @@ export function shapeWithClaims(task: Task, store: ClaimStore): Shape {
     const { allocation, reservedFor = [] } = claim.status ?? {};
     const isShared = users.size > 1 || reservedFor.some(({ uid }) => uid !== task.uid);
     const amounts = allocation ? listed(claim, allocation, task.node, store) : spec?.least;
+    if (spec && isShared) shared.set(claim.metadata.uid, spec);
+    else if (spec) own.push(spec);
     if (amounts && !isShared) requests.add(amounts);
     if (amounts && (!isShared || store.expectedPayers.get(ref.key!)?.has(task))) charge.add(amounts);
     if (!task.node && (isShared || allocation)) marks.push(claim.metadata.uid);
   }
 
-  const key = JSON.stringify([specs.map(({ id }) => id), marks, [...requests], [...charge], problem]);
+  const key = JSON.stringify([
+    specs.map(({ id }) => id),
+    own.map(({ id }) => id),
+    marks,
+    [...requests],
+    [...charge],
+    problem,
+  ]);
   const known = shapes.get(plain) ?? shapes.set(plain, new QuickLRU({ maxSize: 1000 })).get(plain)!;
   let shape = known.get(key);
   if (!shape) {
@@ -100,7 +114,7 @@ export function shapeWithClaims(task: Task, store: ClaimStore): Shape {
       bestEffort: false,
     };
     known.set(key, shape);
-    demands.set(shape, { problem, specs, store });
+    demands.set(shape, { problem, specs, own, shared, store });
   }
   return shape;
 }

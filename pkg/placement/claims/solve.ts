@@ -38,6 +38,7 @@ export interface Terms {
   /** Devices with a lower cost are taken first. */
   cost?(device: Device): number;
   spend?(steps: number): void;
+  readonly maxSteps?: number;
 }
 
 /** Equal in type and value. */
@@ -79,6 +80,7 @@ export function solve(claims: readonly ClaimSpec[], reach: Reach, terms: Terms):
     }
   }
 
+  const { maxSteps = MAX_STEPS } = terms;
   const slots: Slot[] = [];
   const values = claims.map(() => new Map<Constraint, string>());
   let owners = new Map<string, Choice>();
@@ -108,7 +110,7 @@ export function solve(claims: readonly ClaimSpec[], reach: Reach, terms: Terms):
       return false;
     };
     steps += devices.length + slots.length;
-    if (steps > MAX_STEPS) return fail('budget');
+    if (steps > maxSteps) return fail('budget');
     if (devices.length < wanted) return fail('attribute');
     const constraint = option.constraints[next];
     if (constraint) {
@@ -120,7 +122,7 @@ export function solve(claims: readonly ClaimSpec[], reach: Reach, terms: Terms):
         values[claim]!.set(constraint, value);
         const alike = devices.filter((each) => attributeValue(each, constraint) === value);
         if (tryOffer(index, offer, alike, next + 1)) return true;
-        if (steps > MAX_STEPS) break;
+        if (steps > maxSteps) break;
       }
       if (!fixed) values[claim]!.delete(constraint);
       return choices.length === 0 && tryOffer(index, offer, [], next + 1);
@@ -142,5 +144,5 @@ export function solve(claims: readonly ClaimSpec[], reach: Reach, terms: Terms):
   const solved = tryRequest(0);
   terms.spend?.(steps);
   if (solved) return [...owners.values()].sort((a, b) => slots.indexOf(a.slot) - slots.indexOf(b.slot));
-  return steps > MAX_STEPS ? { ...miss!, rule: 'budget' } : miss!;
+  return steps > maxSteps ? { ...miss!, rule: 'budget' } : miss!;
 }

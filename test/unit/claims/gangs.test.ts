@@ -11,13 +11,14 @@ import {
   givenTwice,
   gpuNodes,
   LARGE,
+  SAME_ROOT,
   slice,
   takenDevices,
   template,
   whyNotStartable,
   withClaim,
 } from '../../support/claims.ts';
-import { gang, node, nodes, pod, podGroup } from '../../support/objects.ts';
+import { gang, node, nodes, pod, podGroup, queue } from '../../support/objects.ts';
 import { world } from '../../support/world.ts';
 
 const GPU = fromTemplate('gpu');
@@ -46,6 +47,25 @@ test('a gang that does not fit holds no device, and starts when it does', () => 
 
   w.finish('small-0').advance();
   expect(w.bound()).toHaveLength(4);
+});
+
+test.each([
+  ['All', { count: 'All' }, 2],
+  ['a selector', { where: LARGE }, 5],
+  ['matchAttribute', { count: 3, constraints: [SAME_ROOT] }, 4],
+])('a gang that %s keeps off even an empty node holds up nobody', (_, wanted, size) => {
+  const w = guarded().apply(
+    gpuNodes(1, 13),
+    template('special', wanted),
+    queue('q', { dequeueStrategy: 'fifo' }),
+  );
+  w.apply(
+    gang('first', size, { queue: 'q', ...fromTemplate('special') }),
+    gang('second', 1, { queue: 'q', ...GPU }),
+  );
+
+  expect(w.advance().bound()).toEqual(['second-0']);
+  expect(w.waitOf('first').message).toContain('it would not fit even if nothing ran');
 });
 
 test('400 claims race for 400 devices, and none is given twice however late the watch', () => {

@@ -21,7 +21,8 @@ export const loneGang = {
         const alone = isFirstWait && jobs.size === 1 && world.list(Pods).every((pod) => groupNameOf(pod));
         isFirstWait = false;
         // Its controller learns of an admission only when the status has been written.
-        if (!alone || (job.fields.pods === 'onAdmission' && ['0s', '300ms'].includes(time))) return;
+        const isLate = job.fields.pods === 'onAdmission' || (run.settings.claims && run.settings.claimLag);
+        if (!alone || (isLate && ['0s', '300ms'].includes(time))) return;
         if (started) return tested();
         if (!waitsAndFits(run, job)) return;
         const placement = findPlacement(run, job.needed).map((pair) => pair.map(nameOf).join(' on '));
