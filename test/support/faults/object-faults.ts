@@ -119,8 +119,16 @@ export const OBJECT_FAULTS = {
     }
     const kinds = { Node: Nodes, Pod: Pods, PodGroup: PodGroups, Queue: Queues };
     // A pod may have gone with a node that another fault deleted.
-    for (const { kind, metadata } of made.reverse())
-      await cluster.client.delete(kinds[kind], metadata).catch(unlessGone);
+    const remove = ({ kind, metadata }) =>
+      cluster.client.delete(kinds[kind], metadata).then(
+        () => true,
+        (error) => {
+          // A queue may go only once its status counts no job.
+          if (!isApiError(error, 403, 404)) throw error;
+          return isApiError(error, 404);
+        },
+      );
+    for (const each of made.reverse()) await rig.until(`${each.metadata.name} to go`, () => remove(each));
   },
 
   async 'a plugin that throws'(rig) {
