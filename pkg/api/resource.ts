@@ -8,7 +8,8 @@ export type SliceDevice = Omit<Wire<k8s.V1Device>, 'attributes'> & {
   attributes?: Record<string, DeviceAttribute>;
 };
 export type ResourceSlice = KubeObject & {
-  spec: Omit<Wire<k8s.V1ResourceSliceSpec>, 'devices'> & { devices?: SliceDevice[] };
+  /** The API server writes null for a slice without devices, as for a claim without requests. */
+  spec: Omit<Wire<k8s.V1ResourceSliceSpec>, 'devices'> & { devices?: SliceDevice[] | null };
 };
 export type DeviceClass = Stored<k8s.V1DeviceClass>;
 export type ResourceClaim = Stored<k8s.ResourceV1ResourceClaim>;

@@ -80,3 +80,10 @@ test('devices that were written for a pod that waits are given back', async () =
 
   await expectRunning('next-0');
 });
+
+test('a slice without devices and a claim without requests, which come back with nulls, are served', async () => {
+  await cluster.create(gpuNodes(1, 0), claim('empty', { requests: {} }), gang('g', 1, withClaim('empty')));
+  await cluster.startScheduler();
+
+  await expectRunning('g-0');
+});

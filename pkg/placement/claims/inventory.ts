@@ -34,9 +34,9 @@ export class Slice {
 
   constructor(readonly object: ResourceSlice) {
     this.spec = object.spec;
-    const { driver, pool, devices = [], perDeviceNodeSelection } = object.spec;
+    const { driver, pool, devices, perDeviceNodeSelection } = object.spec;
     this.pool = `${driver}/${pool.name}`;
-    for (const given of devices) {
+    for (const given of devices ?? []) {
       const alpha = perDeviceNodeSelection ? 'perDeviceNodeSelection' : fieldInUse(given, ALPHA_FIELDS);
       try {
         const id = deviceId(driver, pool.name, given.name);

@@ -59,7 +59,7 @@ export const covers = (listed: string[] | undefined, option: Pick<Option, 'name'
 let specs = 0;
 
 export function readSpec(
-  { requests = [], constraints = [], config = [] }: Wanted,
+  { requests, constraints = [], config = [] }: Wanted,
   classes: ReadonlyMap<string, DeviceClass>,
   matchers: Matchers,
 ): ClaimSpec | ClaimProblem {
@@ -70,7 +70,7 @@ export function readSpec(
     attribute: matchAttribute!,
   }));
   const all: Option[][] = [];
-  for (const request of requests) {
+  for (const request of requests ?? []) {
     const options: Option[] = [];
     for (const given of optionsOf(request)) {
       const { name, deviceClassName, selectors = [], allocationMode = 'ExactCount', count = 1 } = given;
