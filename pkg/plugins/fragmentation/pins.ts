@@ -1,5 +1,5 @@
 /** The GPUs that pods are confined to: by their resource, node selector, affinity, tolerations or card type. */
-import { type GpuAsk, gpuResourceOf, isInService } from '../../model/gpus.ts';
+import { type GpuAsk, gpuResourceOf, gpusOn } from '../../model/gpus.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { Nodes } from '../../model/nodes.ts';
 import type { Shape } from '../../model/shape.ts';
