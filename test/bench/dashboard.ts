@@ -57,18 +57,6 @@ await onStage(async (stage) => {
     await work();
     return performance.now() - start;
   };
-  await live.start('default');
-  const sync = await timed(() => until(() => live.synced, 'the sync', 5));
-  // The first view to be asked for pays for this, so it is added to each.
-  const intake = await timed(() => live.snapshot());
-  console.log(`The sync took ${Math.round(sync)} ms, and the model's first pass ${Math.round(intake)} ms.`);
-
-  const overview = overviewOf(live.snapshot().scheduler.engine, Date.now());
-  const metadata = { namespace: OPTIONS.rotaNamespace, name: OVERVIEW.name };
-  await client.create(ConfigMaps, { metadata, data: { [OVERVIEW.key]: JSON.stringify(overview) } });
-  await until(() => live.overview, 'the overview');
-
-  const server = await serveDashboard(live, { port: 0 });
   const page = await browser.newPage();
   const drawn = (selector) => page.waitForFunction((wanted) => document.querySelector(wanted), selector);
   const says = (text) => page.waitForFunction((wanted) => document.body.textContent.includes(wanted), text);
@@ -76,11 +64,34 @@ await onStage(async (stage) => {
     await page.goto(`${server.url}#/${view}${view.includes('?') ? '&' : '?'}by=label:rack`);
     await drawn(VIEWS[view]);
   };
-  for (const view of Object.keys(VIEWS)) {
+  // The first view to be asked for pays for the model's first pass, so that is added to each of the others.
+  let [syncedAt, intake] = [];
+  const snapshot = live.snapshot.bind(live);
+  live.snapshot = () => {
+    const start = performance.now();
+    const taken = snapshot();
+    intake ??= performance.now() - start;
+    return taken;
+  };
+  live.listeners.add(() => (syncedAt ??= live.synced ? performance.now() : undefined));
+  const startedAt = performance.now();
+  await live.start('default');
+  const server = await serveDashboard(live, { port: 0 });
+  const [first, ...others] = Object.keys(VIEWS);
+  await show(first);
+  rows.push([`${first}, from the sync`, performance.now() - syncedAt]);
+  console.log(
+    `The sync took ${Math.round(syncedAt - startedAt)} ms, and the first pass ${Math.round(intake)} ms.`,
+  );
+
+  const overview = overviewOf(live.snapshot().scheduler.engine, Date.now());
+  const metadata = { namespace: OPTIONS.rotaNamespace, name: OVERVIEW.name };
+  await client.create(ConfigMaps, { metadata, data: { [OVERVIEW.key]: JSON.stringify(overview) } });
+  await until(() => live.overview, 'the overview');
+
+  for (const view of others) {
     await page.goto('about:blank');
     rows.push([`${view}, from the sync`, intake + (await timed(() => show(view)))]);
-    if (process.env.SCREENSHOTS)
-      await page.screenshot({ path: `${process.env.SCREENSHOTS}/${rows.length}.png` });
   }
 
   let churning = true;
@@ -94,6 +105,7 @@ await onStage(async (stage) => {
     rows.push([`${what}, worst of 5 (median ${Math.round(median(all))} ms)`, Math.max(...all)]);
   };
   await show('nodes');
+  if (process.argv[2]) await page.screenshot({ path: process.argv[2] });
   await fiveOf('a cordon reaches the map', async (round) => {
     await client.patch(Nodes, { name: `node-${round}` }, { spec: { unschedulable: true } });
     await says(`${round} node${round > 1 ? 's' : ''} offline`);

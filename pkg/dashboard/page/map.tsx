@@ -6,6 +6,9 @@ import { jobHref, withFilters } from './route.ts';
 /** A node that offers more than this, as with time-slicing, gets a bar. */
 const MAX_CELLS = 16;
 
+/** The least part of a bar that has room for its queue's letters. */
+const LETTERED = 0.08;
+
 const isSame = (a: JobRef | undefined, b: JobRef): boolean =>
   a?.namespace === b.namespace && a.group === b.group;
 const usedOf = ({ holdings }: Gauge): number => holdings.reduce((sum, { amount }) => sum + amount, 0);
@@ -24,7 +27,7 @@ export function Stack({ gauge, unit, size = '' }: { gauge: Gauge; unit: string; 
           style={{ width: percent(each.amount, gauge.total) }}
           title={`${ownerOf(each)}: ${count(each.amount)} ${unit}`}
         >
-          {size === 'tall' && keyOf(each.queue).letters}
+          {size === 'tall' && each.amount >= LETTERED * gauge.total && keyOf(each.queue).letters}
         </i>
       ))}
     </div>
@@ -109,24 +112,25 @@ function Tile({ tile, focus }: { tile: NodeTile; focus?: JobRef }) {
   );
 }
 
-function summaryOf({ nodes, gpus, free, stranded, reserved, offline, tiles }: NodeGroup): string {
-  const troubles = [
-    stranded > 0 && `${count(stranded)} stranded`,
-    reserved > 0 && `${plural(reserved, 'node')} reserved`,
-    offline > 0 && `${count(offline)} offline`,
-  ];
-  const models = new Set(tiles?.map(({ model }) => model));
-  const model = models.size === 1 && [...models][0];
+function summaryOf({ name, nodes, gpus, free, tiles }: NodeGroup): string {
+  const [model, ...others] = new Set(tiles?.map(({ model }) => model));
   const size = gpus > 0 ? `${count(free)} of ${plural(gpus, 'GPU')} free` : plural(nodes, 'node');
-  return [model, size, ...(tiles ? [] : troubles)].filter(Boolean).join(' · ');
+  return model && model !== name && others.length === 0 ? `${model} · ${size}` : size;
 }
+
+const troublesOf = ({ stranded, reserved, offline }: NodeGroup): string[] =>
+  [
+    offline > 0 && `${plural(offline, 'node')} offline`,
+    reserved > 0 && `${plural(reserved, 'node')} reserved`,
+    stranded > 0 && `${plural(stranded, 'GPU')} stranded`,
+  ].filter((text) => text !== false);
 
 export function NodeMap({ groups, focus }: { groups: NodeGroup[]; focus?: JobRef }) {
   return (
     <div class={groups[0]?.tiles ? 'groups' : 'groups closed'}>
       {groups.map((group) => {
         const { name, tiles, use, gpus, stranded, reserved, offline } = group;
-        const summary = summaryOf(group).replace(`${name} · `, '');
+        const summary = summaryOf(group);
         if (tiles)
           return (
             <section
@@ -151,6 +155,11 @@ export function NodeMap({ groups, focus }: { groups: NodeGroup[]; focus?: JobRef
             <b class="title">{name}</b>
             <Stack gauge={use} unit={gpus > 0 ? 'GPUs' : 'CPUs'} size="tall" />
             <small>{summary}</small>
+            {troublesOf(group).map((text) => (
+              <small key={text}>
+                <b>{text}</b>
+              </small>
+            ))}
           </a>
         );
       })}
