@@ -1,11 +1,14 @@
 /** Shell completion. The scripts only pass the words to `rota __complete`, which reads the commands' own definitions. */
+import { once } from 'node:events';
 import { Argument, Command, type Option } from 'commander';
 import { Jobs } from '../api/batch.ts';
 import { type Kind, Namespaces, Nodes, Pods } from '../api/core.ts';
 import { PodGroups, Queues } from '../api/scheduling.ts';
 import { type ClusterOptions, jobName, withClient } from './client.ts';
 import { KINDS } from './get.ts';
+import { INSTALLED } from './installed.ts';
 import { examples } from './output.ts';
+import { knownQueues } from './standing.ts';
 
 /** With no candidates, each shell falls back to file names. */
 const SCRIPTS = {
@@ -45,7 +48,8 @@ const NAMED = {
   namespace: Namespaces,
 };
 type Named = keyof typeof NAMED;
-export type Lookup = (kind: Named, options: ClusterOptions) => Promise<string[]>;
+type Given = ClusterOptions & { rotaNamespace?: string };
+export type Lookup = (kind: Named, options: Given) => Promise<string[]>;
 
 const FLAG_KINDS: Record<string, Named> = {
   '--queue': 'queue',
@@ -60,11 +64,21 @@ const TIMEOUT = 2000;
 const namedBy = (word = ''): Named | undefined =>
   (Object.keys(NAMED) as Named[]).find((each) => word === each || word === `${each}s`);
 
-async function namesInCluster(word: Named, options: ClusterOptions): Promise<string[]> {
+async function namesInCluster(word: Named, options: Given): Promise<string[]> {
   let names: string[] = [];
   await withClient(options, async (client, own) => {
+    const signal = AbortSignal.timeout(TIMEOUT);
+    if (word === 'queue') {
+      const { rotaNamespace = process.env.ROTA_NAMESPACE || INSTALLED.namespace } = options;
+      const queues = await Promise.race([
+        knownQueues(client, rotaNamespace),
+        once(signal, 'abort').then(() => []),
+      ]);
+      names = queues?.map(({ name }) => name) ?? [];
+      return;
+    }
     const kind: Kind = NAMED[word];
-    const selection = { namespace: own, signal: AbortSignal.timeout(TIMEOUT) };
+    const selection = { namespace: own, signal };
     const groups = word === 'job' ? await client.list(PodGroups, selection) : [];
     const objects = await client.list(kind, selection);
     names = [...objects.map(({ metadata }) => metadata.name), ...groups.map(jobName)];

@@ -52,10 +52,10 @@ function advise(explanation: Explanation, { namespace, name }: Ref): string | un
   const advice: Record<string, string> = {
     QueueFull: `${freed}: wait for the queue's jobs to end${requeue}, or ${grow}`,
     ClusterFull: `${freed}: wait for jobs to end${requeue}, or add nodes`,
-    QueueTooSmall: 'waiting will not help: ask for less, use another queue, or give this one more',
+    QueueTooSmall: `waiting will not help: ask for less, ${byCluster ? 'or have nodes added' : 'use another queue, or give this one more'}`,
     QueueShareUsed: "wait for the queue's jobs to end, or raise its weight",
     QueueClosed: `open the queue: rota queue open ${/"(.+?)"/.exec(why?.message ?? '')?.[1] ?? queue}`,
-    QueueNotFound: `create the queue ${queue}, or name another`,
+    QueueNotFound: `create the queue ${queue}, or name another (rota get queues, rota job move)`,
     InvalidQueue: `mend the queue: kubectl edit queue ${queue}`,
     NamespaceNotAllowed: `use another queue, or have an admin open ${queue} to the namespace ${namespace}`,
     UserShareUsed: "wait for this user's other jobs in the queue to end",
@@ -130,7 +130,8 @@ export function linesOf(answer: Answer, now: number): { title: string; rows: [st
     others.length > HOLDERS_SHOWN && `and ${others.length - HOLDERS_SHOWN} more`,
   );
   add('Why', why && `${message} (${why.reason})`);
-  add('Too large', answer.tooLarge);
+  const seemsPassing = answer.infeasible && PASSING.includes(why?.reason ?? '');
+  add('Too large', answer.tooLarge ?? (seemsPassing && 'it could not start even if nothing else ran'));
   const place = describePlace(answer);
   add('Place', place && `${place} in queue "${queue}"`);
   add(
@@ -144,12 +145,9 @@ export function linesOf(answer: Answer, now: number): { title: string; rows: [st
     ? short
     : answer.quota) {
     // A recorded message has the amounts of its own time.
-    const told = !answer.recordedOnly && message?.includes(`${of} has too little ${resource}:`);
-    add(
-      'Quota',
-      !told &&
-        `${resource} in ${of}: cap ${cap}, ${used} in use, ${held} held by admitted jobs, ${wanted} wanted`,
-    );
+    const figures = `cap ${cap}, ${used} in use, ${held} held by admitted jobs, ${wanted} wanted`;
+    const told = message?.includes(`${of} has too little ${resource}: ${answer.recordedOnly ? figures : ''}`);
+    add('Quota', !told && `${resource} in ${of}: ${figures}`);
     add('Held by', holdings(heldBy, resource));
     add('Used by', short.length > 0 && holdings(usedBy, resource));
   }

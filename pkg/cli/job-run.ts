@@ -3,12 +3,11 @@ import { Command } from 'commander';
 import { type Job, Jobs, MAX_REPLICAS } from '../api/batch.ts';
 import type { StringMap } from '../api/core.ts';
 import { GPU } from '../api/names.ts';
-import { Queues } from '../api/scheduling.ts';
 import { formatDuration } from '../api/time.ts';
 import { type Draft, isApiError } from '../kube/client.ts';
-import { tolerate } from '../kube/errors.ts';
-import { addClusterOptions, type ClusterOptions, withClient } from './client.ts';
+import { addClusterOptions, type ClusterOptions, installOption, withClient } from './client.ts';
 import { durationArgument, pairOption, quantityArgument, wholeNumber } from './flags.ts';
+import { obstacleIn } from './job-move.ts';
 import { examples, type Format, outputOption, print, warn } from './output.ts';
 
 export interface RunOptions extends ClusterOptions {
@@ -25,6 +24,7 @@ export interface RunOptions extends ClusterOptions {
   env?: StringMap;
   label?: StringMap;
   annotation?: StringMap;
+  rotaNamespace: string;
   dryRun?: boolean;
   output?: Format;
 }
@@ -83,9 +83,8 @@ async function submit(name: string, command: string[], options: RunOptions): Pro
     });
     print(options.output, created, () => `job/${name} created`);
     const { queue } = options;
-    const queues = queue ? await client.list(Queues).catch(tolerate(403)) : undefined;
-    if (queues?.every(({ metadata }) => metadata.name !== queue))
-      warn(`queue "${queue}" does not exist, so the job waits; "rota job move" takes it to another`);
+    const obstacle = queue && (await obstacleIn(client, queue, options.rotaNamespace));
+    if (obstacle) warn(`${obstacle}, so the job waits; "rota job move" takes it to another`);
   });
 }
 
@@ -113,6 +112,7 @@ export const run = addClusterOptions(new Command('run'))
   .addOption(pairOption('--annotation <key=value>', 'an annotation of the Job and its pods'))
   .option('--dry-run', 'create nothing, and need no cluster; with -o, print the manifest')
   .addOption(outputOption())
+  .addOption(installOption())
   .addHelpText(
     'after',
     examples(

@@ -64,14 +64,14 @@ function troublesOf({ pods, nodes }: Placed, now: number): PodTrouble[] {
 
 function advise({ reason, pod }: PodTrouble, namespace: string, ofJob: Job | undefined): string {
   const target = `${pod} -n ${namespace}`;
-  const logs = `see what it printed: kubectl logs ${target} --all-containers`;
+  const logs = `rota job logs ${ofJob ? `${ofJob.metadata.name} --pod ` : 'pod/'}${target}`;
   const replaced = ofJob ? 'wait: the Job replaces the pod' : "wait for the pod's owner to replace it";
   const annotate = `kubectl annotate vcjob ${ofJob?.metadata.name} -n ${namespace} ${LOST_NODE_TIMEOUT}=5m`;
   const advice: Record<string, string> = {
     [NODE_LOST]: `bring the node back or delete it${ofJob ? `, or go on without the pod: ${annotate}` : ''}`,
     ImagePullBackOff: "push the image, or check its name and the pod's imagePullSecrets",
-    CrashLoopBackOff: `${logs} --previous`,
-    Error: logs,
+    CrashLoopBackOff: `see what it printed: kubectl logs ${target} --all-containers --previous`,
+    Error: `see what it printed: ${logs}`,
     OOMKilled: 'raise the memory limit, or use less memory',
     Evicted: 'request as much memory and ephemeral storage as the pod uses',
     DeadlineExceeded: 'raise activeDeadlineSeconds',

@@ -122,7 +122,7 @@ export const command = new Command('simulate')
     'after',
     examples(
       'rota simulate -f nodes.yaml jobs.yaml --scheduler-conf now.yaml --scheduler-conf next.yaml --report out.html',
-      'kubectl get nodes,pods,podgroups,queues -A -o yaml | rota simulate -f - --run-time 20m',
+      'kubectl get nodes,pods,podgroups,queues,vcjob,priorityclasses -A -o yaml | rota simulate -f - --run-time 20m',
       'rota simulate -f nodes.csv pods.csv --compress 1000 --duration 6h -o json',
     ),
   )

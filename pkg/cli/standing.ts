@@ -1,10 +1,17 @@
 /** Adds to an explanation what the scheduler's overview knows: quota, place in line and expected start. */
 import type { Job } from '../api/batch.ts';
 import { ConfigMaps } from '../api/core.ts';
-import { fromUnits, OVERVIEW, type Overview, type Standing, standings } from '../api/overview.ts';
+import {
+  fromUnits,
+  OVERVIEW,
+  type Overview,
+  type QueueUsage,
+  type Standing,
+  standings,
+} from '../api/overview.ts';
 import { describeAmount } from '../api/quantity.ts';
 import { parseAmounts, podRequests } from '../api/requests.ts';
-import type { PodGroup } from '../api/scheduling.ts';
+import { type PodGroup, Queues } from '../api/scheduling.ts';
 import { podSlots } from '../api/slots.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { tolerate } from '../kube/errors.ts';
@@ -19,10 +26,23 @@ const GRACE = 60_000;
 /** What a node's `allocatable` tells the whole of, unlike shared devices. */
 const COUNTED = /^(cpu|memory|ephemeral-storage|.+\/gpu)$/;
 
+type Known = Pick<QueueUsage, 'name' | 'parent' | 'state'>;
+
 /** Undefined if the scheduler has published none, or the user may not read it. */
 export async function readOverview(client: KubeClient, namespace: string): Promise<Overview | undefined> {
   const map = await client.get(ConfigMaps, { namespace, name: OVERVIEW.name }).catch(tolerate(403));
   return parseOverview(map?.data?.[OVERVIEW.key]);
+}
+
+/** A role in one namespace does not reach Queues, so the overview stands in. Undefined without that too. */
+export async function knownQueues(client: KubeClient, rotaNamespace: string): Promise<Known[] | undefined> {
+  const listed = await client.list(Queues).catch(tolerate(403));
+  if (!listed) return (await readOverview(client, rotaNamespace))?.queues;
+  return listed.map(({ metadata, spec, status }) => ({
+    name: metadata.name,
+    parent: spec?.parent,
+    state: status?.state ?? 'Open',
+  }));
 }
 
 export function watchOverview(client: KubeClient, namespace: string, log: WatchOptions['log']) {

@@ -145,11 +145,12 @@ async function requeue(target: string, { client, namespace, timeout }: Call): Pr
   return `${kind}/${name} requeued${next ? `; next attempt at ${next}, or once it fits` : ', and admitted again'}`;
 }
 
-async function move(target: string, { client, namespace, timeout, queue = '' }: Call): Promise<string> {
+async function move(target: string, call: Call): Promise<string> {
+  const { client, namespace, timeout, queue = '', rotaNamespace } = call;
   const workload = await findWorkload(client, namespace, target);
   const { kind, object, groups } = workload;
   const title = titleOf(workload);
-  const from = await checkMove(client, workload, queue);
+  const from = await checkMove(client, workload, queue, rotaNamespace);
   if (from === queue) return `${title} is already in queue ${queue}`;
   await client.patch(kind, object.metadata, { metadata: { uid: object.metadata.uid }, spec: { queue } });
   if (timeout === 0) return `${title} will be moved to queue ${queue}`;
@@ -243,7 +244,9 @@ export const job = new Command('job')
       'Put a job that is not running in another queue. It keeps its age.',
       move,
       'rota job move train --queue research',
-    ).requiredOption('-q, --queue <name>', 'the new queue'),
+    )
+      .requiredOption('-q, --queue <name>', 'the new queue')
+      .addOption(installOption()),
   )
   .addCommand(
     verb(

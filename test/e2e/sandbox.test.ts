@@ -62,19 +62,23 @@ test('a user with only the role edit takes a job from submission to its logs and
   });
 
   expect(await admin('queue create tiny --capability cpu=1,memory=1Gi')).toBe('queue/tiny created\n');
+  await expect.poll(() => user('get queues').then(said)).toContain('tiny');
   const submitted = await user('-n research job run train --image i --replicas 2 -q tiny -l a=b -- run -n 3');
   expect(said(submitted)).toBe('job/train created\n');
   await expect
     .poll(async () => (await cluster.client.get(Jobs, train)).status?.state.message)
     .toContain('QueueTooSmall');
   await expect.poll(() => user('get jobs').then(said)).toMatch(/\ntrain .* never +QueueTooSmall/);
-  const [queues, waiting, explained, busy, updated] = await Promise.all([
+  const [astray, offered, queues, waiting, explained, busy, updated] = await Promise.all([
+    user('job move train --queue tinny').then(said),
+    user('__complete job move train --queue t').then(said),
     user('get queues').then(said),
     user('get jobs --queue tiny --phase pending -l a=b').then(said),
     user('explain deploy/serve').then(said),
     admin('queue delete tiny'),
     admin('queue update tiny --capability memory- -o json'),
   ]);
+  expect([astray, offered]).toEqual(['error: queue tinny does not exist\n', 'tiny\n']);
   expect(queues).toMatch(/\n +tiny +Open +1 +0 +0 +cpu +0 +0 +1 /);
   expect(waiting).toMatch(/^NAME.*\ntrain +tiny +Pending .*QueueTooSmall\n$/);
   expect(explained).toMatch(/^deployment\/serve is Pending.*cpu/s);

@@ -21,7 +21,12 @@ export function obstacleTo(job: Blueprint, around: Surroundings): Observed['obst
   return queueObstacle(queueIn(around.namespace, job.spec.queue), around);
 }
 
-export function queueObstacle(name: string, around: Omit<Surroundings, 'hasClaim'>): Observed['obstacle'] {
+export function queueObstacle(
+  name: string,
+  around: Pick<Surroundings, 'hasChildren'> & {
+    queue(name: string): { status?: { state?: string } } | undefined;
+  },
+): Observed['obstacle'] {
   const queue = around.queue(name);
   // The group can wait for it, and so keep the Job's place in line.
   if (!queue) return { reason: 'QueueNotFound', message: `queue ${name} does not exist`, passable: true };

@@ -186,7 +186,19 @@ test('a gang that could never fit is not told to wait, with pods or before it ha
     asTenant(w, 'wide', job('wide', [task('w', 1, { cpu: 9 })])),
   ];
   for (const each of answers) expect(each.unblock).toMatch(/^waiting will not help/);
+  for (const each of answers) expect(describe(each, w.now)).toContain('Too large:');
   expect(answers[2].tooLarge).toBe('even empty, the nodes have room for 0 of its 1 pods that ask for cpu 9');
+});
+
+test('a job larger than the cluster is not sent to another queue, and figures are not told twice', () => {
+  const w = world({ config: RECOMMENDED })
+    .apply(nodes(2), queue('q', { capability: { cpu: 4 } }))
+    .apply(podGroup('vast', { minResources: { cpu: 17 } }), gang('capped', 1, { cpu: 5, queue: 'q' }))
+    .advance();
+
+  expect(asTenant(w, 'vast').unblock).toBe('waiting will not help: ask for less, or have nodes added');
+  expect(asTenant(w, 'capped').unblock).toContain('use another queue');
+  expect(asTenant(w, 'capped').text.match(/cap 4/g)).toHaveLength(1);
 });
 
 test('a job shows who preempted it and how often, also after a restart', () => {
