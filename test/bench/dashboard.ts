@@ -1,10 +1,12 @@
 /** The dashboard on 5,000 nodes and 10,000 jobs, from a real API server to a real browser. */
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
 import { ConfigMaps, Nodes, Pods } from '../../dist/pkg/api/core.js';
 import { GPU_MODEL_LABEL } from '../../dist/pkg/api/names.js';
 import { OVERVIEW } from '../../dist/pkg/api/overview.js';
 import { PodGroups, Queues } from '../../dist/pkg/api/scheduling.js';
+import { formatTime } from '../../dist/pkg/api/time.js';
 import { Live } from '../../dist/pkg/dashboard/live.js';
 import { serveDashboard } from '../../dist/pkg/dashboard/server.js';
 import { KubeClient } from '../../dist/pkg/kube/client.js';
@@ -14,6 +16,11 @@ import { gang, node, queue } from '../support/objects.ts';
 import { describeMachine, median, onStage, until } from './stage.ts';
 
 const [NODES, JOBS, QUEUES] = [5000, 10_000, 20];
+const PREFIXES = {
+  Node: 'minions',
+  Pod: 'pods/default',
+  PodGroup: 'scheduling.volcano.sh/podgroups/default',
+};
 const TARGET = 2000;
 const CHURN_EVERY = 100;
 const OPTIONS = { rotaNamespace: 'volcano-system', schedulerConf: 'deploy/chart/scheduler.yaml' };
@@ -36,18 +43,41 @@ function jobOf(index) {
   return [{ ...group, status: { phase: index < NODES ? 'Running' : 'Inqueue' } }, pod];
 }
 
-async function fill(stage) {
+/** Straight into etcd, which takes seconds where the API server takes minutes. It reads JSON for any kind. */
+async function store(etcdUrl, objects) {
+  const base64 = (text) => Buffer.from(text).toString('base64');
+  const creationTimestamp = formatTime(Date.now());
+  const puts = objects.map(({ metadata, ...rest }) => {
+    const namespace = rest.kind === 'Node' ? undefined : 'default';
+    const object = { ...rest, metadata: { ...metadata, namespace, uid: randomUUID(), creationTimestamp } };
+    const key = `/registry/${PREFIXES[rest.kind]}/${metadata.name}`;
+    return { requestPut: { key: base64(key), value: base64(JSON.stringify(object)) } };
+  });
+  while (puts.length > 0) {
+    const body = JSON.stringify({ success: puts.splice(0, 128) });
+    const response = await fetch(`${etcdUrl}/v3/kv/txn`, { method: 'POST', body });
+    if (!response.ok) throw new Error(`etcd: ${await response.text()}`);
+    await response.arrayBuffer();
+  }
+}
+
+async function fill({ client, sandbox }) {
   const labelsOf = (index) => ({ rack: `r${Math.floor(index / 20)}`, [GPU_MODEL_LABEL]: `m${index % 2}` });
   for (const name of ['root', ...times(QUEUES, (index) => `q${index}`)])
-    await stage.client.create(Queues, queue(name));
-  await stage.create(
-    times(NODES, (index) => node(`node-${index}`, { cpu: 64, gpu: 8, labels: labelsOf(index) })),
-  );
-  await stage.create(times(JOBS, jobOf).flat());
+    await client.create(Queues, queue(name));
+  const nodes = times(NODES, (index) => node(`node-${index}`, { cpu: 64, gpu: 8, labels: labelsOf(index) }));
+  await store(sandbox.etcdUrl, [...nodes, ...times(JOBS, jobOf).flat()]);
+  // These come from the API server's caches, so they return once those have caught up.
+  for (const kind of [Nodes, PodGroups, Pods]) await client.list(kind, { labelSelector: 'none' });
 }
 
 const browser = await chromium.launch({ executablePath: await findTool('chromium') });
-const rows = [];
+function report(what, time) {
+  console.log(`${`${Math.round(time)}`.padStart(6)} ms  ${what}${time > TARGET ? ': MISSED' : ''}`);
+  if (time > TARGET) process.exitCode = 1;
+}
+
+console.log(describeMachine());
 await onStage(async (stage) => {
   await fill(stage);
   const client = await KubeClient.connect({ kubeconfig: stage.sandbox.kubeconfig });
@@ -79,7 +109,7 @@ await onStage(async (stage) => {
   const server = await serveDashboard(live, { port: 0 });
   const [first, ...others] = Object.keys(VIEWS);
   await show(first);
-  rows.push([`${first}, from the sync`, performance.now() - syncedAt]);
+  report(`${first}, from the sync`, performance.now() - syncedAt);
   console.log(
     `The sync took ${Math.round(syncedAt - startedAt)} ms, and the first pass ${Math.round(intake)} ms.`,
   );
@@ -91,7 +121,7 @@ await onStage(async (stage) => {
 
   for (const view of others) {
     await page.goto('about:blank');
-    rows.push([`${view}, from the sync`, intake + (await timed(() => show(view)))]);
+    report(`${view}, from the sync`, intake + (await timed(() => show(view))));
   }
 
   let churning = true;
@@ -102,7 +132,7 @@ await onStage(async (stage) => {
   const fiveOf = async (what, work) => {
     const all = [];
     for (let round = 1; round <= 5; round++) all.push(await timed(() => work(round)));
-    rows.push([`${what}, worst of 5 (median ${Math.round(median(all))} ms)`, Math.max(...all)]);
+    report(`${what}, worst of 5 (median ${Math.round(median(all))} ms)`, Math.max(...all));
   };
   await show('nodes');
   if (process.argv[2]) await page.screenshot({ path: process.argv[2] });
@@ -125,8 +155,3 @@ await onStage(async (stage) => {
   live.stop();
   client.close();
 }).finally(() => browser.close());
-
-console.log(describeMachine());
-for (const [what, time] of rows)
-  console.log(`${`${Math.round(time)}`.padStart(6)} ms  ${what}${time > TARGET ? ': MISSED' : ''}`);
-if (rows.some(([, time]) => time > TARGET)) process.exitCode = 1;
