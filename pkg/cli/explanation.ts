@@ -12,6 +12,7 @@ import { recordedQueue } from '../api/tenancy.ts';
 import { formatTime } from '../api/time.ts';
 import type { Cause } from '../controllers/objects.ts';
 import { barred } from '../framework/gates.ts';
+import { modelsFor } from '../framework/models.ts';
 import { placeGroup } from '../framework/place-group.ts';
 import type { Session } from '../framework/session.ts';
 import type { Account } from '../model/account.ts';
@@ -126,7 +127,10 @@ const nameOf = ({ namespace, group }: Job): string => `${namespace}/${jobName(gr
 
 function quotasOf(job: Job, session: Session) {
   const { cluster } = session;
-  const wanted = job.unmet.size > 0 ? job.unmet : job.requested;
+  const plain = job.unmet.size > 0 ? job.unmet : job.requested;
+  const { flavors } = cluster.supply;
+  const models = flavors && job.queue ? modelsFor(session, flavors, job.pendingTasks()) : [];
+  const wanted = new Map([...plain, ...models.flatMap((model) => [...flavors!.partOn(model, plain)])]);
   const caps = new Map(job.queue?.path.map((queue) => [queue.account, session.capability(queue)]));
   caps.set(cluster.accounts.all, cluster.capacity);
   const pools = new Map(job.queue?.path.map((queue) => [queue.account, session.pool(queue)]));

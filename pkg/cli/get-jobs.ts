@@ -6,6 +6,7 @@ import { GROUP_NAME } from '../api/names.ts';
 import type { Overview } from '../api/overview.ts';
 import { troubleOf } from '../api/pod-trouble.ts';
 import { type PodGroup, PodGroups } from '../api/scheduling.ts';
+import { recordedQueue } from '../api/tenancy.ts';
 import { JOB_NAME, QUEUE_NAME } from '../controllers/job/names.ts';
 import { isDeleting, sum } from '../controllers/objects.ts';
 import type { KubeClient, Selection } from '../kube/client.ts';
@@ -131,7 +132,7 @@ export function listPods(pods: Pod[], groups: PodGroup[], now: number, withNames
     const group = byKey.get(`${namespace}/${annotations?.[GROUP_NAME]}`);
     // A Job that has ended has no group, and its pods remember.
     const job = labels?.[JOB_NAME] ?? (group && jobName(group));
-    const queue = group?.spec?.queue ?? labels?.[QUEUE_NAME];
+    const queue = group ? recordedQueue(group) : labels?.[QUEUE_NAME];
     const phase = isDeleting(pod) ? 'Terminating' : (pod.status?.phase ?? 'Pending');
     const why = troubleOf(pod) ?? recorded({ pod, group }).why;
     const node = pod.spec.nodeName;

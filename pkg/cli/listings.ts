@@ -54,7 +54,13 @@ export function listUsages(queues: QueueUsage[]): Listing {
     const [used, held, cap] = [fromUnits(item.used), fromUnits(item.held), fromUnits(item.cap)];
     const [deserved, guarantee] = [fromUnits(item.deserved), fromUnits(item.guarantee)];
     const [demand, whole] = [fromUnits(item.demand), fromUnits(reach)];
-    const names = new Set(['cpu', ...cap.keys(), ...[...demand.keys()].filter((each) => each !== 'pods')]);
+    const names = new Set([
+      'cpu',
+      ...cap.keys(),
+      ...[...demand, ...deserved, ...guarantee].flatMap(([each, amount]) =>
+        amount > 0 && each !== 'pods' ? each : [],
+      ),
+    ]);
     const head = ['  '.repeat(depths.get(name)!) + name, state, pending, inqueue, running];
     const rows = [...names].sort().map((resource, index) => {
       const of = (amounts: Amounts) => amounts.get(resource) ?? 0;

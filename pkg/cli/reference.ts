@@ -31,7 +31,10 @@ function describeArgument(schema: z.ZodType): Omit<Entry['arguments'][number], '
       type:
         schema instanceof z.ZodEnum
           ? schema.options.join(' or ')
-          : def.type.replace('unknown', 'any').replace(/record|object/, 'map'),
+          : def.type
+              .replace('unknown', 'any')
+              .replace(/record|object/, 'map')
+              .replace('array', 'list'),
       description,
     };
   const within = describeArgument(inner);

@@ -13,6 +13,7 @@ import { describeAmount } from '../api/quantity.ts';
 import { parseAmounts, podRequests } from '../api/requests.ts';
 import { type PodGroup, Queues } from '../api/scheduling.ts';
 import { podSlots } from '../api/slots.ts';
+import { recordedQueue } from '../api/tenancy.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { tolerate } from '../kube/errors.ts';
 import { Store } from '../kube/store.ts';
@@ -105,7 +106,7 @@ export function outlooks(overview: Overview | undefined, now: number): (subject:
   return ({ job, group }) => {
     const phase = group?.status?.phase || 'Pending';
     if (!group || phase === 'Running' || phase === 'Completed') return {};
-    const standing = standingOf(group.metadata.uid, group.spec?.queue || 'default');
+    const standing = standingOf(group.metadata.uid, recordedQueue(group));
     const tooLarge =
       job &&
       phase === 'Pending' &&
@@ -127,15 +128,21 @@ export function readable<T>(read: () => T): T | undefined {
 }
 
 /** The caps on the group's queue and those above it, for the resources that it needs. */
-function quotaOf({ spec }: PodGroup, { queues }: Overview): Quota[] {
+function quotaOf(group: PodGroup, { queues }: Overview): Quota[] {
+  const { spec } = group;
   const wanted = readable(() => parseAmounts(spec?.minResources)) ?? [];
   const quota: Quota[] = [];
   const left = new Map(queues.map((each) => [each.name, each]));
-  for (let queue = left.get(spec?.queue || 'default'); queue; queue = left.get(queue.parent ?? '')) {
+  for (let queue = left.get(recordedQueue(group)); queue; queue = left.get(queue.parent ?? '')) {
     left.delete(queue.name);
     const [cap, used, held] = [queue.cap, queue.used, queue.held].map(fromUnits);
-    for (const [resource, amount] of wanted) {
-      if (!cap!.has(resource)) continue;
+    // A cap on a GPU model is named after the resource that pods ask for.
+    const capped = [...wanted].flatMap(([plain, amount]) =>
+      [...cap!.keys()]
+        .filter((each) => `${each}.`.startsWith(`${plain}.`))
+        .map((each) => [each, amount] as const),
+    );
+    for (const [resource, amount] of capped) {
       const text = (amounts?: Map<string, number>) => describeAmount(resource, amounts?.get(resource) ?? 0);
       const figures = {
         cap: text(cap),

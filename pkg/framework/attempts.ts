@@ -72,7 +72,8 @@ export class Attempts {
     return !!this.room && this.#wasted >= WASTE_LIMIT;
   }
 
-  refuses(charge: Amounts): Wait | undefined {
+  refuses(asked: Amounts): Wait | undefined {
+    const charge = this.session.models?.least(asked) ?? asked;
     return this.room ? this.room.refuses(charge) : this.session.refusesCharge(this.job, charge);
   }
 

@@ -10,6 +10,7 @@ import type { Config } from './config.ts';
 import { assess } from './feasibility.ts';
 import { podsDueAt } from './gates.ts';
 import { cohortKey } from './likeness.ts';
+import { ModelReview } from './model-review.ts';
 import { Outcome } from './outcome.ts';
 import { Passes } from './passes.ts';
 import { reviewPhase } from './phases.ts';
@@ -38,6 +39,7 @@ class Preview extends Session {
 
 export class Engine {
   readonly #state: EngineState;
+  readonly #models = new ModelReview();
   /** Jobs whose partial gangs kept room during the last session. */
   #pipelined = new Set<Job>();
   /** The jobs that are still to be taken in, once that has begun. */
@@ -72,7 +74,7 @@ export class Engine {
       steps: config.actions.map(({ run }) => run),
       passes: new Passes(cluster.wakeups),
     };
-    cluster.reconfigure(tiers.all('nodeWithholds')[0]);
+    cluster.reconfigure(tiers.all('nodeWithholds')[0], tiers.all('flavors')[0]?.());
     cluster.setDeviceKinds(tiers.all('deviceKind').flatMap((hook) => hook({ cluster, tiers }) ?? []));
   }
 
@@ -144,6 +146,7 @@ export class Engine {
     for (const job of new Set([...cluster.changed, ...[...jobs].filter(mayDiffer)]))
       this.#assess(assessor, job);
     tellPlugins(session, 'sessionOpen', stopwatch);
+    session.guard(() => this.#models.review(session));
     cluster.announceUsage();
     this.#state.passes.checkPremises(session);
     wakeups.take(now);
@@ -183,6 +186,7 @@ export class Engine {
       )
     )
       wakeups.raise('quota');
+    session.guard(() => this.#models.review(this.view(now)));
     cluster.announceUsage();
     const last = this.view(now);
     passes.checkPremises(last);

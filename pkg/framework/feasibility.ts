@@ -9,6 +9,7 @@ import { choicesOf } from './choices.ts';
 import { unhonoured } from './domain-waits.ts';
 import { barred, unplaceable } from './gates.ts';
 import { fitsSomeDomain, mostInOneDomain } from './levels.ts';
+import { exceedsModels } from './models.ts';
 import type { Session } from './session.ts';
 
 /** A gang with more ways than this to choose its minimum counts as feasible. */
@@ -59,7 +60,8 @@ function isFeasible(session: Session, job: Job): boolean {
   const kinds = kindsOf(tasks).filter(([task]) => !unplaceable(session, task!)?.hopeless);
   const fits = (chosen: readonly Kind[]): boolean => {
     const pods = chosen.flat();
-    if (ledger.exceeds(limits, job, chargeOf(pods), 'placement')) return false;
+    if (ledger.exceeds(limits, job, chargeOf(pods), 'placement') || exceedsModels(session, job, pods))
+      return false;
     if (!fitsSomeDomain(session, job, pods)) return false;
     const tie = job.active === 0 ? tieOf(pods, cluster, true) : undefined;
     // A node for each pod is nearly always enough.

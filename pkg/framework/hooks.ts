@@ -2,6 +2,7 @@
 import type { Amounts } from '../model/amounts.ts';
 import type { CardOrder } from '../model/cards.ts';
 import type { DeviceKind } from '../model/devices.ts';
+import type { FlavorSettings } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Pool } from '../model/pool.ts';
@@ -78,6 +79,8 @@ export interface Hooks {
   queuePool?(queue: QueueInfo, session: Session): Pool | undefined;
   /** Resources of a node that are not capacity, since no pod placed there is charged them. It reads the Node object alone. */
   nodeWithholds?(node: NodeInfo): readonly string[] | undefined;
+  /** @internal The resources that are also charged by the GPU model of the node. The first answer counts. */
+  flavors?(): FlavorSettings;
   /** Jobs with a hold are admitted whatever quota they lack, and are not requeued. The first answer counts. */
   holds?(session: Session): ReadonlyMap<Job, Hold>;
 
@@ -148,6 +151,7 @@ export const HOOK_NAMES = Object.keys({
   queueShare: true,
   queuePool: true,
   nodeWithholds: true,
+  flavors: true,
   holds: true,
   jobStarving: true,
   preemptable: true,

@@ -1,7 +1,7 @@
 /**
  * The one answer to "where can this gang go?". It places the pods that a job lacks for its minimum,
- * all or none. The caller says what counts as free. It chooses the pods, then a domain for each level
- * of the gang, then a node for each pod.
+ * all or none. The caller says what counts as free. It chooses a GPU model, the pods, a domain for each
+ * level of the gang, then a node for each pod.
  */
 import { dominantShare } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
@@ -15,7 +15,9 @@ import { choicesOf } from './choices.ts';
 import { unhonoured } from './domain-waits.ts';
 import { incomplete, unplaceable } from './gates.ts';
 import { type Level, levelsOf } from './levels.ts';
+import { ModelChoices } from './models.ts';
 import { LevelSearch } from './place-levels.ts';
+import { placeOnModels } from './place-models.ts';
 import { freeWith, type Room } from './room.ts';
 import type { Session } from './session.ts';
 import type { Transaction } from './transaction.ts';
@@ -46,6 +48,14 @@ export function placeGroup(
   const lacking = members ? undefined : incomplete(job);
   if (lacking) return lacking;
   const tasks = members ?? session.pendingInOrder(job);
+  const models =
+    session.cluster.supply.flavors && ModelChoices.of(session, job, members ?? job.neededOf(tasks), tasks);
+  if (models)
+    return placeOnModels(
+      models,
+      (part) => placeGroup(session, transaction, job, { room, members, keepPart: part }),
+      keepPart,
+    );
   const attempts = new Attempts(session, transaction, job, room);
   const refused = unhonoured(session, job);
   if (refused) return refused;

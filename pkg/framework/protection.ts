@@ -2,6 +2,7 @@
 import { type PodDisruptionBudget, PodDisruptionBudgets, PriorityClasses } from '../api/core.ts';
 import { PREEMPTABLE } from '../api/names.ts';
 import type { Tally } from '../model/cluster.ts';
+import { judgedPart } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Task } from '../model/task.ts';
@@ -13,10 +14,13 @@ const CRITICAL = ['system-cluster-critical', 'system-node-critical'];
 
 /** The resources of which a queue uses more than it deserves, by the nearest share on its path. */
 export function borrowedResources(session: Session, { path }: QueueInfo): string[] {
-  return [...path[0]!.account.allocated.keys()].filter((resource) => {
-    const judge = path.find((queue) => session.deserved(queue).has(resource));
-    return judge && judge.account.allocated.of(resource) > session.deserved(judge).get(resource)!;
-  });
+  const { deserved, account } = path[0]!;
+  return [...judgedPart(session.cluster.supply.flavors, deserved, account.allocated).keys()].filter(
+    (resource) => {
+      const judge = path.find((queue) => session.deserved(queue).has(resource));
+      return judge && judge.account.allocated.of(resource) > session.deserved(judge).get(resource)!;
+    },
+  );
 }
 
 function mayProtectItself(session: Session, { job, assignment }: Task): boolean {

@@ -22,6 +22,7 @@ import type { Search } from '../placement/search.ts';
 import { type Hold, Ledger, type Limit, type Stage } from '../quota/ledger.ts';
 import { mayAskForNodes } from '../quota/scope.ts';
 import type { Turn } from './agenda.ts';
+import { isOutOfModels, type ModelChoice } from './models.ts';
 import { Outcome, type Subject } from './outcome.ts';
 import type { Passes, Premise } from './passes.ts';
 import { PluginError, type Tiers } from './tiers.ts';
@@ -59,6 +60,8 @@ export class Session {
   stage: Stage = 'admission';
   /** @internal The job for which `requeue` is asking for votes; null while it asks for nobody. */
   waiter: Job | null | undefined;
+  /** @internal The GPU models on which pods are being tried. */
+  models: ModelChoice | undefined;
   /** The jobs that get another try at once. */
   readonly postponed = new Set<Job>();
   /** Trial placements that stay until the session closes. */
@@ -80,7 +83,12 @@ export class Session {
     this.#state = state;
     this.cluster = state.cluster;
     this.tiers = state.tiers;
-    this.ledger = new Ledger(this.cluster, now, () => this.tiers.all('holds')[0]?.(this) ?? NO_HOLDS);
+    this.ledger = new Ledger(
+      this.cluster,
+      now,
+      () => this.tiers.all('holds')[0]?.(this) ?? NO_HOLDS,
+      (job) => isOutOfModels(this, job),
+    );
   }
 
   /** The names of the configured actions. */
@@ -296,7 +304,12 @@ export class Session {
       );
     }
     this.spend(TASK_COST);
-    return this.#state.placer.search(task.shape, task.job!.queue!, { filters, scorers });
+    return this.#state.placer.search(
+      task.shape,
+      task.job!.queue!,
+      { filters, scorers },
+      this.models?.filterFor(task),
+    );
   }
 
   /** @internal What the node lacks for the task, beside the room that is reserved against it. */

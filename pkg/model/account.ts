@@ -2,7 +2,7 @@
 import { type Amounts, excess, NOTHING, sameAmounts, Total } from './amounts.ts';
 import type { Job } from './job.ts';
 
-const COLUMNS = ['allocated', 'held', 'stuck', 'owed', 'elastic', 'demand'] as const;
+const COLUMNS = ['allocated', 'held', 'stuck', 'outOfModels', 'owed', 'elastic', 'demand'] as const;
 type Column = (typeof COLUMNS)[number];
 
 /** What one job adds to each of its accounts. */
@@ -42,6 +42,11 @@ export class Account {
   /** The part of `held` that belongs to jobs that were found unplaceable. */
   get stuck(): Total {
     return this.#read('stuck');
+  }
+
+  /** @internal The part of `stuck` that belongs to jobs whose GPU models are all spent. */
+  get outOfModels(): Total {
+    return this.#read('outOfModels');
   }
 
   /** @internal The part of `held` that belongs to jobs with pods on nodes, which need it to finish. */
@@ -189,8 +194,9 @@ function usageOf(job: Job, accounts: readonly Account[]): Usage {
     accounts,
     allocated,
     held,
-    stuck: job.stuck ? held : NOTHING,
-    owed: job.active > 0 ? held : NOTHING,
+    stuck: job.stuck || job.outOfModels ? held : NOTHING,
+    outOfModels: job.outOfModels ? held : NOTHING,
+    owed: job.active > 0 && !job.outOfModels ? held : NOTHING,
     elastic:
       beyond.size > 0
         ? keep('elastic', new Map([...beyond].filter(([each]) => minResources.has(each))))
@@ -216,6 +222,7 @@ export function freesQuota(before: Usage, after: Usage): boolean {
     for (const resource of before[column].keys()) if (of(after, resource) < of(before, resource)) return true;
     return false;
   };
-  if (after.stuck.size > 0 && before.stuck.size === 0) return true;
+  const begins = (column: Column): boolean => after[column].size > 0 && before[column].size === 0;
+  if (begins('stuck') || begins('outOfModels')) return true;
   return falls('allocated') || falls('demand') || falls('held', 'allocated') || falls('owed', 'allocated');
 }

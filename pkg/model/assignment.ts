@@ -5,7 +5,7 @@ import type { Devices } from './devices.ts';
 import type { Job } from './job.ts';
 import type { NodeInfo } from './node.ts';
 import type { Shape } from './shape.ts';
-import type { Withheld } from './supply.ts';
+import type { Supply, Withheld } from './supply.ts';
 
 /** A claim is to be bound to `volume` or, without one, to be provisioned for `node`. */
 export interface VolumeChoice {
@@ -30,7 +30,7 @@ export interface Assignment extends Placement {
 }
 
 /** A slot pod is spared its CPU and memory only on a node where they are not capacity. */
-export function chargeOn(node: NodeInfo, shape: Shape, withheld: Withheld | undefined): Amounts {
+function chargeOn(node: NodeInfo, shape: Shape, withheld: Withheld | undefined): Amounts {
   // Claims are charged for the devices that they got, which `withDevices` adds.
   const { slots, charge, fullCharge } = shape.plain ?? shape;
   return slots > 0 && !withheld?.(node) ? fullCharge : charge;
@@ -42,3 +42,7 @@ export function withDevices(charge: Amounts, devices: Devices): Amounts {
   for (const use of devices) if (use.charge) total.add(use.charge);
   return total;
 }
+
+/** What a pod is charged on a node: its requests, its devices, and both under the node's GPU model. */
+export const fullChargeOn = (node: NodeInfo, shape: Shape, devices: Devices, supply: Supply): Amounts =>
+  supply.onModel(node, withDevices(chargeOn(node, shape, supply.withheld), devices));

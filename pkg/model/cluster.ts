@@ -6,8 +6,9 @@ import type { Kind, KubeObject } from '../api/core.ts';
 import { type HyperNode, HyperNodes } from '../api/topology.ts';
 import { Accounts, freesQuota } from './account.ts';
 import { type Amounts, NOTHING, sameAmounts, Total } from './amounts.ts';
-import { chargeOn, withDevices } from './assignment.ts';
+import { fullChargeOn, withDevices } from './assignment.ts';
 import { type DeviceKind, recallDevices } from './devices.ts';
+import { type FlavorSettings, Flavors } from './flavors.ts';
 import { Job, type JobFacts } from './job.ts';
 import { KEPT_KINDS } from './kinds.ts';
 import type { NodeFacts, NodeInfo, ReservedRoom } from './node.ts';
@@ -68,6 +69,7 @@ export class Cluster {
   /** Jobs that changed since the last session closed. */
   changed = new Set<Job>();
 
+  readonly #reservedCharges = new Map<ReservedRoom, Amounts>();
   readonly #tallies = new Map<unknown, Tally>();
   readonly #objects = new Map<Kind, Objects<KubeObject>>();
 
@@ -113,10 +115,10 @@ export class Cluster {
   }
 
   /** Drops what was kept for the plugins of an earlier config, and gives every job another attempt. */
-  reconfigure(withheld?: Withheld): void {
+  reconfigure(withheld?: Withheld, flavors?: FlavorSettings): void {
     this.#tallies.clear();
-    this.#recount([...this.tasks.values()], () => {
-      this.supply = new Supply(withheld);
+    this.#recount([...this.tasks.values()], [...this.reserved], () => {
+      this.supply = new Supply(withheld, flavors && new Flavors(flavors, this.nodes));
       for (const node of this.nodes.list) this.supply.countNode(node, 1);
     });
     for (const room of this.reserved) if (room.ofPlugin) this.countReserved(room, -1);
@@ -294,12 +296,17 @@ export class Cluster {
     const sets = [this.reserved, room.node.reserved, ...(room.task?.peers ? [this.repelling] : [])];
     if (room.devices?.some((use) => use.remote)) sets.push(this.reservedRemotely);
     for (const rooms of sets) sign > 0 ? rooms.add(room) : rooms.delete(room);
-    const charge = withDevices(((room.devices && room.shape.plain) || room.shape).charge, room.devices);
+    const { charge: asked } = (room.devices && room.shape.plain) || room.shape;
+    // The node's model may have changed by the time that the room is counted out.
+    const charge =
+      this.#reservedCharges.get(room) ?? this.supply.onModel(room.node, withDevices(asked, room.devices));
+    if (sign > 0) this.#reservedCharges.set(room, charge);
+    else this.#reservedCharges.delete(room);
     room.job.reservedCharge = (room.job.reservedCharge ?? new Total()).add(charge, sign);
   }
 
   setNode(node: NodeInfo, facts: NodeFacts): void {
-    this.#recount([...node.tasks], () => {
+    this.#recount([...node.tasks], [...node.reserved], () => {
       this.supply.countNode(node, -1);
       node.setFacts(facts);
       this.supply.countNode(node, 1);
@@ -354,12 +361,17 @@ export class Cluster {
   }
 
   /** Makes a change on which the pods' totals on their nodes, and perhaps their charges, depend. */
-  #recount(tasks: readonly Task[], change: () => void): void {
+  #recount(tasks: readonly Task[], rooms: readonly ReservedRoom[], change: () => void): void {
     const placed = tasks.filter((task) => task.node);
     for (const task of placed) this.#countOnNode(task, task.node!, -1);
     change();
     for (const task of placed) this.#countOnNode(task, task.node!, 1);
-    for (const task of placed) if (task.shape.slots > 0) this.tryChange(task, {});
+    for (const task of placed) {
+      const { node, devices, charge } = task.assignment!;
+      if (!sameAmounts(charge, fullChargeOn(node, task.shape, devices, this.supply)))
+        this.tryChange(task, {});
+    }
+    for (const room of rooms) for (const sign of [-1, 1] as const) this.countReserved(room, sign);
   }
 
   /** The one place where a task enters or leaves the totals. */
@@ -377,7 +389,7 @@ export class Cluster {
     const { node, shape, assignment } = task;
     const known = assignment?.node === node ? assignment : undefined;
     const devices = known ? known.devices : node && recallDevices(task, node, undefined, this);
-    const charge = node && withDevices(chargeOn(node, shape, this.supply.withheld), devices);
+    const charge = node && fullChargeOn(node, shape, devices, this.supply);
     if (assignment?.node === node && assignment?.charge === charge) return;
     (task as TaskFacts).assignment = charge && { node, charge, devices, volumes: known?.volumes };
   }

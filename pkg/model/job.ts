@@ -49,6 +49,8 @@ export interface JobFacts {
   surplus: Amounts;
   /** @internal Its gang exists, and `allocate` could not start it. */
   stuck: boolean;
+  /** @internal Every GPU model that it could use is spent, so it holds nothing against jobs for other models. */
+  outOfModels: boolean;
   /** @internal */
   reservation: Reservation | undefined;
   /** @internal The charge of the members that succeeded and were then deleted. */
@@ -78,6 +80,8 @@ export class Job implements Readonly<JobFacts> {
   readonly surplus: Amounts = NOTHING;
   /** @internal */
   readonly stuck: boolean = false;
+  /** @internal */
+  readonly outOfModels: boolean = false;
   /** @internal */
   readonly reservation: Reservation | undefined;
   /** @internal */

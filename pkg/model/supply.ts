@@ -1,5 +1,6 @@
 /** What a set of nodes offers to Rota's pods, and how much of that is taken. */
 import { type Amounts, excess, NOTHING, Total } from './amounts.ts';
+import type { Flavors } from './flavors.ts';
 import type { NodeInfo } from './node.ts';
 import type { Task } from './task.ts';
 
@@ -17,10 +18,23 @@ export class Supply {
   /** How many schedulable nodes reach each set of devices. It counts once. */
   readonly #reaching = new Map<Amounts, number>();
 
-  constructor(readonly withheld?: Withheld) {}
+  /** @internal */
+  readonly flavors: Flavors | undefined;
+
+  constructor(
+    readonly withheld?: Withheld,
+    flavors?: Flavors,
+  ) {
+    this.flavors = flavors;
+  }
+
+  /** @internal These amounts, with what they count as under the node's model. */
+  onModel(node: NodeInfo, amounts: Amounts): Amounts {
+    return this.flavors?.isAskedBy(amounts) ? this.flavors.on(this.flavors.modelOf(node), amounts) : amounts;
+  }
 
   countNode(node: NodeInfo, sign: 1 | -1): void {
-    this.capacity.add(this.#offered(node, node.allocatable), sign);
+    this.capacity.add(this.#offered(node, this.onModel(node, node.allocatable)), sign);
     for (const set of node.schedulable ? node.deviceSets : []) {
       const before = this.#reaching.get(set) ?? 0;
       if (before + sign > 0) this.#reaching.set(set, before + sign);

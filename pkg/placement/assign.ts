@@ -1,5 +1,5 @@
 /** Works out all that a pod takes on a node that it fits. */
-import { type Assignment, chargeOn, withDevices } from '../model/assignment.ts';
+import { type Assignment, fullChargeOn } from '../model/assignment.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { DeviceTerms } from '../model/devices.ts';
 import type { NodeInfo } from '../model/node.ts';
@@ -20,7 +20,7 @@ export function assign(
   return {
     node,
     devices,
-    charge: withDevices(chargeOn(node, task.shape, cluster.supply.withheld), devices),
+    charge: fullChargeOn(node, task.shape, devices, cluster.supply),
     volumes: task.volumes && cluster.tally(VolumeLedger).planner(task)?.(node),
   };
 }

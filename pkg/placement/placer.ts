@@ -30,8 +30,8 @@ export class Placer {
     this.#source = source;
   }
 
-  /** `own` are the rules of one task, which may depend on anything. */
-  search(shape: Shape, queue: QueueInfo, own: Rules): Search {
+  /** `own` are the rules of one task, which may depend on anything. `within` must have a mask. */
+  search(shape: Shape, queue: QueueInfo, own: Rules, within?: Filter): Search {
     const { nodes, queues } = this.#cluster;
     if (this.#layout !== nodes.layout) {
       this.#layout = nodes.layout;
@@ -42,10 +42,10 @@ export class Placer {
       this.#queueVersion = queues.version;
       this.#queueRules = new WeakMap();
     }
-    return new Search(this.#ranking(shape, queue), own, this.#cache);
+    return new Search(this.#ranking(shape, queue, within), own, this.#cache);
   }
 
-  #ranking(shape: Shape, queue: QueueInfo): Ranking {
+  #ranking(shape: Shape, queue: QueueInfo, within: Filter | undefined): Ranking {
     let ofQueue = this.#queueRules.get(queue);
     if (!ofQueue) {
       const rules = this.#source.forQueue(queue);
@@ -56,16 +56,18 @@ export class Placer {
       this.#queueRules.set(queue, ofQueue);
     }
     const byQueue = this.#rankings.get(shape) ?? this.#rankings.set(shape, new Map()).get(shape)!;
-    let ranking = byQueue.get(ofQueue.key);
+    const key = within ? `${ofQueue.key} ${within.mask}` : ofQueue.key;
+    let ranking = byQueue.get(key);
     if (!ranking) {
       const ofShape = this.#source.forShape(shape);
       const filters = [READY, ...ofQueue.filters, ...ofShape.filters];
+      if (within) filters.splice(1, 0, within);
       ranking = new Ranking(
         shape,
         { filters, scorers: [...ofQueue.scorers, ...ofShape.scorers] },
         this.#cache,
       );
-      byQueue.set(ofQueue.key, ranking);
+      byQueue.set(key, ranking);
     }
     return ranking;
   }

@@ -4,6 +4,7 @@ import { boolean, definePlugin, number } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import { reject, type Vote } from '../framework/votes.ts';
 import { type Amounts, atLeast, describeAmounts, dominantShare, excess } from '../model/amounts.ts';
+import { judgedPart } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
 import { QueueInfo } from '../model/queue.ts';
 import { divide, limitOf, treeLimits } from '../quota/shares.ts';
@@ -17,7 +18,7 @@ const NOT_CONSUMABLE = 'No effect: consumable capacity is alpha, and not support
 
 /** Below 1, the part of its deserved share that it uses. From 1 on, 1 plus the part of the cluster that it borrows. */
 function load(session: Session, { queue, deserved }: Branch): number {
-  const has = usedFor(session, queue!);
+  const has = judgedPart(session.cluster.supply.flavors, queue!.deserved, usedFor(session, queue!));
   const shared = deserved.size > 0 ? new Map([...has].filter(([resource]) => deserved.has(resource))) : has;
   const borrowed = dominantShare(excess(shared, deserved), session.cluster.capacity);
   return borrowed > 0 || queue!.deserved.size === 0 ? 1 + borrowed : dominantShare(shared, deserved);

@@ -6,6 +6,7 @@ import { conformance } from './conformance.ts';
 import { deviceShare } from './deviceshare/index.ts';
 import { drf } from './drf.ts';
 import { fairshare } from './fairshare/index.ts';
+import { flavors } from './flavors.ts';
 import { fragmentation } from './fragmentation/index.ts';
 import { gang } from './gang.ts';
 import { inqueueTimeout } from './inqueuetimeout.ts';
@@ -55,6 +56,7 @@ export const plugins: readonly Plugin[] = [
   unplaceable,
   reservation,
   capacity,
+  flavors,
   pdb,
   deviceShare,
 ].map((plugin) => ({ ...plugin, builtIn: true }));

@@ -1,11 +1,13 @@
 /** What `fairshare`, `capacity` and `proportion` make of past use. */
 import { formatDuration } from '../api/time.ts';
 import type { Hooks } from '../framework/hooks.ts';
+import { modelsFor } from '../framework/models.ts';
 import { duration } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import { type Amounts, dominantShare, excess } from '../model/amounts.ts';
+import { judgedPart, withoutModels } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
-import { addTo } from '../model/past-use.ts';
+import { addTo, scale } from '../model/past-use.ts';
 import { QueueInfo } from '../model/queue.ts';
 import { usedFor } from './limits.ts';
 
@@ -26,8 +28,10 @@ export const asShare = (seconds: number, halfLife: number): number => (1000 * se
 export const percent = (share: number): string => `${Number((100 * share).toFixed(1))}%`;
 
 /** Only the resources that have a share are judged. A queue with no share at all borrows all that it uses. */
-export function beyond(has: Amounts, share: Amounts): Amounts {
-  const over = [...excess(has, share)];
+function beyond({ cluster }: Session, queue: QueueInfo, has: Amounts, share: Amounts): Amounts {
+  const { flavors } = cluster.supply;
+  const judged = share.size > 0 ? judgedPart(flavors, queue.deserved, has) : withoutModels(flavors, has);
+  const over = [...excess(judged, share)];
   return new Map(
     over.filter(([resource]) => resource !== 'pods' && (share.size === 0 || share.has(resource))),
   );
@@ -44,13 +48,9 @@ export interface Lending {
 }
 
 /** What the job's next turn would add: the rest of its gang, or one more member. */
-function withNextTurn(has: Amounts, job: Job): Amounts {
-  if (!job.ready && job.unmet.size > 0) return addTo(new Map(has), job.unmet);
-  return addTo(
-    new Map(has),
-    job.requested,
-    Math.min(1, Math.max(1, job.lacks('placed')) / job.count.pending),
-  );
+function nextTurnOf(job: Job): Amounts {
+  if (!job.ready && job.unmet.size > 0) return job.unmet;
+  return scale(job.requested, Math.min(1, Math.max(1, job.lacks('placed')) / job.count.pending));
 }
 
 /** A job within its queue's share goes first. Among the others, that of the queue that has borrowed least. */
@@ -63,7 +63,13 @@ export function lendingHooks(halfLife: number | undefined, lending: Lending): Ho
   /** Negative while the job is within the queue's share. */
   const rank = (queue: QueueInfo, job: Job, session: Session): number => {
     const share = owed?.(queue, session) ?? session.memo(shares).get(queue);
-    if (!share || beyond(withNextTurn(usedFor(session, queue), job), share).size === 0) return -1;
+    const isWithin = (charge: Amounts): boolean =>
+      !share || beyond(session, queue, addTo(new Map(usedFor(session, queue)), charge), share).size === 0;
+    const next = nextTurnOf(job);
+    const { flavors } = session.cluster.supply;
+    const models = flavors?.isAskedBy(next) ? modelsFor(session, flavors, job.pendingTasks().slice(-1)) : [];
+    if (models.length > 0 ? models.some((model) => isWithin(flavors!.on(model, next))) : isWithin(next))
+      return -1;
     const known = session.memo(ranks);
     if (!known.has(queue)) known.set(queue, borrowed(session, queue) / (weight?.(queue) ?? 1));
     return known.get(queue)!;
@@ -73,7 +79,10 @@ export function lendingHooks(halfLife: number | undefined, lending: Lending): Ho
     sessionClose: ({ cluster, now }) => void cluster.past.decayed(halfLife, now),
     queuesBorrow: (session) =>
       new Map(
-        [...session.memo(shares)].map(([queue, share]) => [queue, beyond(queue.account.allocated, share)]),
+        [...session.memo(shares)].map(([queue, share]) => [
+          queue,
+          beyond(session, queue, queue.account.allocated, share),
+        ]),
       ),
     queueTurn(a, b, session) {
       if (a.queue!.priority !== b.queue!.priority) return 0;

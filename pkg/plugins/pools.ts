@@ -54,7 +54,7 @@ class NodeSet {
     readonly selection: Selection,
     { nodes, supply }: Cluster,
   ) {
-    this.pods = new Supply(supply.withheld);
+    this.pods = new Supply(supply.withheld, supply.flavors);
     for (const node of nodes.list.filter(selection.has))
       for (const task of node.tasks) this.count(task, node, 1);
   }
@@ -67,7 +67,7 @@ class NodeSet {
     if (this.#layout === nodes.layout) return;
     this.#layout = nodes.layout;
     const members = nodes.list.filter(this.selection.has);
-    this.offer = new Supply(supply.withheld);
+    this.offer = new Supply(supply.withheld, supply.flavors);
     for (const node of members) this.offer.countNode(node, 1);
     this.registered = members.length;
     this.online = members.filter((node) => node.schedulable).length;
@@ -134,11 +134,12 @@ function survey({ cluster }: Session): Map<QueueInfo, Standing> {
   return standings;
 }
 
-/** What the pool lacks is capped at zero. A queue keeps a lower cap of its own if it says so, or only inherits its pool. */
-function liveCap(queue: QueueInfo, pool: Pool, { capacity }: Cluster): Amounts {
+/** What the pool lacks is capped at zero. A queue keeps a lower cap of its own if it says so, only inherits its pool, or the cap is on a GPU model. */
+function liveCap(queue: QueueInfo, pool: Pool, { capacity, supply }: Cluster): Amounts {
   const { annotations, capability } = queue;
   const keepsOwn = !(POOL in annotations) || queue.inherited('poolCap') === 'lower';
-  const own = (resource: string): number => (keepsOwn ? capability.get(resource) : undefined) ?? Infinity;
+  const own = (resource: string): number =>
+    (keepsOwn || supply.flavors?.plainOf(resource) ? capability.get(resource) : undefined) ?? Infinity;
   const resources = [...capacity.keys(), ...capability.keys()];
   return new Map(
     resources.map((resource) => [resource, Math.min(pool.capacity.of(resource), own(resource))]),

@@ -3,10 +3,11 @@ import { z } from 'zod';
 import { definePlugin } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import { type Amounts, dominantShare } from '../model/amounts.ts';
+import { withoutModels } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Limit } from '../quota/ledger.ts';
-import { capLimit, capOf, cappedPath, divisible, usable } from '../quota/scope.ts';
+import { capLimit, capOf, cappedPath, divisible, isModel, usable } from '../quota/scope.ts';
 import { limitOf, treeLimits } from '../quota/shares.ts';
 import { treeOf } from '../quota/tree.ts';
 import { confine, waterFill, withinPools } from '../quota/water-fill.ts';
@@ -49,6 +50,8 @@ function computeShares(session: Session): Map<QueueInfo, Map<string, number>> {
   const shares = new Map(leaves.map((queue) => [queue, new Map<string, number>()]));
   const guaranteed = leaves.flatMap((queue) => [...queue.guarantee.keys()]);
   for (const resource of new Set([...accounts.all.demand.keys(), ...guaranteed])) {
+    // Weights divide the plain total: which model a waiting job would take is not known.
+    if (isModel(session, resource)) continue;
     const wants = leaves.map((queue, index) => ({
       weight: queue.weight,
       floor: queue.guarantee.get(resource) ?? 0,
@@ -65,14 +68,19 @@ function computeShares(session: Session): Map<QueueInfo, Map<string, number>> {
 const shareOf = (queue: QueueInfo, session: Session) => session.memo(computeShares).get(queue);
 
 const load = (queue: QueueInfo, session: Session): number =>
-  queue.object ? dominantShare(usedFor(session, queue), shareOf(queue, session)!) : 0;
+  queue.object
+    ? dominantShare(
+        withoutModels(session.cluster.supply.flavors, usedFor(session, queue)),
+        shareOf(queue, session)!,
+      )
+    : 0;
 
 /** What each queue would get if all wanted all. Its share of the moment would let a lone queue borrow nothing. */
 function sharesByWeight(session: Session): Map<QueueInfo, Amounts> {
   const { supply } = session.cluster;
   const limits = leavesOf(session).map((queue) => [queue, ownLimit(session, queue)] as const);
   const shares = limits.map(([queue]) => [queue, new Map<string, number>()] as const);
-  for (const resource of supply.capacity.keys()) {
+  for (const resource of withoutModels(supply.flavors, supply.capacity).keys()) {
     const takers = limits.map(([queue, own]) => ({
       weight: queue.weight,
       floor: queue.guarantee.get(resource) ?? 0,
@@ -114,7 +122,9 @@ export const proportion = definePlugin({
         // A share that meets the whole demand refuses only pods that have no place, and would hide that cause.
         const isShort = (resource: string) => (share.get(resource) ?? 0) < account.demand.of(resource);
         const of = (resource: string): number =>
-          isDemanded(resource) && isShort(resource) ? Math.max(1, share.get(resource) ?? 0) : Infinity;
+          isDemanded(resource) && isShort(resource) && !isModel(session, resource)
+            ? Math.max(1, share.get(resource) ?? 0)
+            : Infinity;
         return objection(
           judge(
             session,

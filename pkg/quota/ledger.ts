@@ -101,8 +101,15 @@ export class Ledger {
   readonly #cluster: Cluster;
   readonly #now: number;
   readonly #holds: () => ReadonlyMap<Job, Hold>;
+  readonly #isOutOfModels: (job: Job) => boolean;
 
-  constructor(cluster: Cluster, now: number, holds: () => ReadonlyMap<Job, Hold>) {
+  constructor(
+    cluster: Cluster,
+    now: number,
+    holds: () => ReadonlyMap<Job, Hold>,
+    isOutOfModels: (job: Job) => boolean,
+  ) {
+    this.#isOutOfModels = isOutOfModels;
     this.#cluster = cluster;
     this.#now = now;
     this.#holds = holds;
@@ -167,7 +174,7 @@ export class Ledger {
     const holders = [...this.#reserving()].filter((holder) => this.isGuaranteed(holder));
     const isLent = ({ account, resource, missing }: Shortage): boolean => {
       let left = missing();
-      for (const holder of holders.filter((each) => postsTo(each, account)))
+      for (const holder of holders.filter((each) => postsTo(each, account) && !each.outOfModels))
         left -= Math.max(
           0,
           heldBy(holder, resource) - this.#keeps(holder, job, job.unmet, account, resource),
@@ -188,6 +195,9 @@ export class Ledger {
     const { reservation } = holder;
     if (!reservation) return isNominated(job) ? 0 : this.#holds().get(holder)!.keeps(account, resource, job);
     if (yieldsTo(holder, job, charge, this.#now)) return 0;
+    const isItsModel = (name: string): boolean =>
+      !!holder.reservedCharge?.has(name) && !!this.#cluster.supply.flavors?.plainOf(name);
+    if (holder.outOfModels && ![...charge.keys()].some(isItsModel)) return 0;
     // What comes back with the room is not kept twice, so jobs on other hardware can use the rest.
     return reservedQuota(holder, resource) - (reservation.returning?.get(account)?.get(resource) ?? 0);
   }
@@ -198,7 +208,10 @@ export class Ledger {
     const used = limit.used?.(resource) ?? account.allocated.of(resource);
     const wanted = charge.get(resource) ?? 0;
     if (stage === 'admission') {
-      const held = limit.held?.(resource, wanted) ?? account.held.of(resource);
+      // Of the holds of stuck jobs, overcommit counts only those in the job's own queue.
+      const waived = (kind === 'overcommit' ? job.queue!.account : account).outOfModels.of(resource);
+      const all = limit.held?.(resource, wanted) ?? account.held.of(resource);
+      const held = waived > 0 && !this.#isOutOfModels(job) ? all - waived : all;
       return { ...EMPTY, used, held, wanted, revocable: kind === 'cap' ? account.elastic.of(resource) : 0 };
     }
     if (stage === 'drained') return this.#onceDrained(question);
@@ -235,11 +248,15 @@ export class Ledger {
     // The holds of priorities below this one give way.
     let lowest = stage === 'eviction' || isNominated(job) ? job.priority : -Infinity;
     if (job.active > 0 && isWithinHold) lowest = job.priority + 1;
+    // A victim in another queue may start again while its old pods leave, and must not win the room back.
+    const isOwnQueueOnly = kind === 'supply' && isNominated(job);
     const counts = (holder: Job): boolean =>
       holder.priority >= lowest &&
+      (!isOwnQueueOnly || holder.queue === job.queue) &&
+      !holder.outOfModels &&
       (holder.active > 0 || (isElastic && holder.feasible)) &&
       (covers?.(holder) ?? true);
-    const own = isElastic || job.active > 0 ? heldBy(job, resource) : 0;
+    const own = isElastic || (job.active > 0 && !job.outOfModels) ? heldBy(job, resource) : 0;
     const balance = {
       used,
       revocable: Math.min(account.elastic.of(resource), wanted - asked),

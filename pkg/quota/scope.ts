@@ -39,6 +39,9 @@ export function supplyLimit(scope: Scope, queue: QueueInfo): Limit {
   };
 }
 
+export const isModel = ({ cluster }: Scope, resource: string): boolean =>
+  !!cluster.supply.flavors?.plainOf(resource);
+
 export const capOf = (scope: Scope, queue: QueueInfo, resource: string): number =>
   scope.capability(queue).get(resource) ?? Infinity;
 

@@ -2,7 +2,7 @@
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
 import type { Limit } from './ledger.ts';
-import { capLimit, capOf, divisible, type Scope } from './scope.ts';
+import { capLimit, capOf, divisible, isModel, type Scope } from './scope.ts';
 import type { Branch } from './tree.ts';
 import { waterFill, withinPools } from './water-fill.ts';
 
@@ -105,6 +105,7 @@ export function divide(scope: Scope, root: Branch): Map<Branch, Map<string, numb
       if (child.children.length > 0) among(child, resource, share);
     }
   };
-  for (const resource of accounts.all.demand.keys()) among(root, resource, divisible(scope, resource));
+  for (const resource of accounts.all.demand.keys())
+    if (!isModel(scope, resource)) among(root, resource, divisible(scope, resource));
   return shares;
 }

@@ -9,7 +9,7 @@ import type { Session } from '../framework/session.ts';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import { compareText } from '../model/task.ts';
-import { reachOf } from '../quota/scope.ts';
+import { isModel, reachOf } from '../quota/scope.ts';
 import { expectedStarts, inLine } from './forecast.ts';
 
 /** Over all queues: how many jobs get a place, and how many of them get prospects. */
@@ -45,6 +45,7 @@ export function queueUsages(session: Session, notesOn = (_: QueueInfo): string[]
       .all('queueShare')
       .map((hook) => hook(queue, session))
       .find(Boolean);
+    const models = [...session.deserved(queue)].filter(([resource]) => isModel(session, resource));
     return {
       name,
       parent: path[1]?.name,
@@ -54,7 +55,7 @@ export function queueUsages(session: Session, notesOn = (_: QueueInfo): string[]
       used: toUnits(account.allocated),
       held: toUnits(account.held),
       cap: toUnits(session.capability(queue)),
-      deserved: deserved && toUnits(deserved),
+      deserved: deserved && toUnits(new Map([...deserved, ...models])),
       entitled: toUnits(session.deserved(queue)),
       guarantee: toUnits(queue.guarantee),
       demand: toUnits(account.demand),

@@ -5,6 +5,7 @@ import { finishedAt } from '../api/pod-end.ts';
 import { parseTime } from '../api/time.ts';
 import type { Session } from '../framework/session.ts';
 import { type Amounts, Total } from '../model/amounts.ts';
+import { withoutModels } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import { type Consumer, NOBODY, type Rate, type Span, spanOf } from '../model/past-use.ts';
@@ -14,10 +15,17 @@ const isDevice = ({ resource }: { resource: string }): boolean =>
   resource.includes('/') && resource !== SLOTS;
 
 /** A pod that takes none of a node's devices has no model. */
-const modelOf = ({ shape, hasResourceClaims }: Task, node: NodeInfo | undefined): string =>
-  ((hasResourceClaims || shape.others.some(isDevice)) && node?.labels[GPU_MODEL_LABEL]) || '';
+const modelOf = (
+  { cluster }: Session,
+  { shape, hasResourceClaims }: Task,
+  node: NodeInfo | undefined,
+): string =>
+  ((hasResourceClaims || shape.others.some(isDevice)) &&
+    node?.labels[cluster.supply.flavors?.label ?? GPU_MODEL_LABEL]) ||
+  '';
 
-const billed = (charge: Amounts): Amounts => new Map([...charge].filter(([resource]) => resource !== 'pods'));
+const billed = ({ cluster }: Session, charge: Amounts): Amounts =>
+  new Map([...withoutModels(cluster.supply.flavors, charge)].filter(([resource]) => resource !== 'pods'));
 
 export class UsageMeter {
   /** A job's pods can outlive its PodGroup, and their use stays with the same queue and user. */
@@ -40,9 +48,9 @@ export class UsageMeter {
     const spans = [...this.#earlier].flatMap(([task, { node, from, to }]) => {
       const consumer = {
         ...this.#consumerOf(session, task.job!),
-        model: modelOf(task, cluster.nodes.get(node)),
+        model: modelOf(session, task, cluster.nodes.get(node)),
       };
-      const amounts = billed(task.assignment?.charge ?? task.shape.charge);
+      const amounts = billed(session, task.assignment?.charge ?? task.shape.charge);
       const end = Math.min(to, now);
       return end > from && amounts.size > 0 ? [spanOf({ consumer, amounts }, from, end)] : [];
     });
@@ -58,7 +66,7 @@ export class UsageMeter {
     const borrowed = session.guard(() => session.tiers.all('queuesBorrow')[0]?.(session)) ?? [];
     const rates = [...borrowed].map(([{ name }, amounts]) => ({
       consumer: { ...NOBODY, queue: name, borrowed: true },
-      amounts: billed(amounts),
+      amounts,
     }));
     return (
       cluster.past.set(
@@ -76,13 +84,13 @@ export class UsageMeter {
     else {
       for (const task of job.tasks) {
         if (!task.assignment) continue;
-        const model = modelOf(task, task.node);
+        const model = modelOf(session, task, task.node);
         byModel.set(model, (byModel.get(model) ?? new Total()).add(task.assignment.charge));
       }
     }
     const consumer = this.#consumerOf(session, job);
     return [...byModel]
-      .map(([model, charge]) => ({ consumer: { ...consumer, model }, amounts: billed(charge) }))
+      .map(([model, charge]) => ({ consumer: { ...consumer, model }, amounts: billed(session, charge) }))
       .filter(({ amounts }) => amounts.size > 0);
   }
 

@@ -2,6 +2,7 @@
 import { describeAmount } from '../../api/quantity.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Amounts } from '../../model/amounts.ts';
+import { judgedPart } from '../../model/flavors.ts';
 import type { Job } from '../../model/job.ts';
 import type { QueueInfo } from '../../model/queue.ts';
 import { nameFor } from '../../model/wait.ts';
@@ -44,13 +45,34 @@ export function beyondShare(
   admitting: boolean,
 ) {
   const verdicts = new Map<string, boolean>();
+  const judged = judgedPart(session.cluster.supply.flavors, queue.deserved, charge);
   for (const [resource, share] of session.deserved(queue)) {
-    if (!charge.has(resource)) continue;
+    if (!judged.has(resource)) continue;
     const owed = admitting ? 0 : session.ledger.reserved(job, charge, queue.account, resource);
     const taken = takenBy(session, queue, resource, admitting, job.queue);
     verdicts.set(resource, taken + owed + charge.get(resource)! > share);
   }
   return verdicts;
+}
+
+/**
+ * The resources under which the victim may count as a borrower of what the preemptor lacks. Those are the GPU
+ * models that the preemptor is owed, and the plain total unless the victim has its own share of a model.
+ */
+function byModels(session: Session, claim: Amounts, victim: Job, freed: Amounts, lacking: Iterable<string>) {
+  const { flavors } = session.cluster.supply;
+  if (!flavors) return [...lacking];
+  const { deserved, account } = victim.queue!;
+  const modelsIn = (amounts: Amounts, plain: string): string[] =>
+    [...amounts.keys()].filter((name) => flavors.plainOf(name) === plain);
+  const isOwn = (model: string): boolean => account.allocated.of(model) <= (deserved.get(model) ?? 0);
+  return [...lacking].flatMap((resource) => {
+    if (!flavors.resources.includes(resource)) return resource;
+    // A queue that is within all its models can still be beyond its total.
+    const isExcused = !deserved.has(resource) || !modelsIn(account.allocated, resource).every(isOwn);
+    const keepsOwn = isExcused && modelsIn(freed, resource).some(isOwn);
+    return [...modelsIn(claim, resource), ...(claim.has(resource) && !keepsOwn ? [resource] : [])];
+  });
 }
 
 export function rightToReclaim(
@@ -73,6 +95,7 @@ export function rightToReclaim(
   };
   const queues = new Set(from.filter(mayTakeFrom));
   const causes = new Map<Job, string>();
+  const claim = judgedPart(session.cluster.supply.flavors, own.deserved, charge);
 
   const allows: Right['allows'] = (victim, freed, lacking) => {
     const theirs = branch(victim.queue!, own);
@@ -80,7 +103,9 @@ export function rightToReclaim(
     const shared = (resources: Iterable<string>) => [...resources].filter((each) => judges(each).length > 0);
     const shareOf = (queue: QueueInfo, resource: string): number => session.deserved(queue).get(resource)!;
     // If what is lacking is no queue's share, such as a host port, any borrowing of what the job asks for counts.
-    const borrowed = shared(shared(lacking).length > 0 ? lacking : charge.keys()).find(
+    const isShared =
+      shared(lacking).length + shared(byModels(session, claim, victim, freed, lacking)).length > 0;
+    const borrowed = shared(byModels(session, claim, victim, freed, isShared ? lacking : claim.keys())).find(
       (resource) =>
         (freed.has(resource) || victim.minResources.has(resource)) &&
         judges(resource).every(

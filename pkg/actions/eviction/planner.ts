@@ -11,10 +11,11 @@ import { type Amounts, excess } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import { unitsOf } from '../../model/minimum.ts';
 import { FOR_VICTIMS } from '../../model/reservation.ts';
-import { chargeOf, type Task } from '../../model/task.ts';
+import type { Task } from '../../model/task.ts';
 import { listNodes } from '../../model/wait.ts';
 import { admit } from '../enqueue.ts';
 import { mayFindRoom } from './headroom.ts';
+import { chargesOf, cheapestOnModels } from './models.ts';
 import { type Plan, plan, tryOut } from './plan.ts';
 import type { Policy } from './policies.ts';
 import { type Right, Victims } from './victims.ts';
@@ -119,9 +120,11 @@ export class Planner {
   /** Whether it could evict enough to be admitted. */
   #mayBeAdmitted(job: Job, policy: Policy): boolean {
     const session = this.#session;
-    return !!this.#withVictims(job, policy.rightOf(session, job, job.unmet, true), (victims) =>
-      victims.relieve(() => session.refusesAdmission(job)),
-    );
+    const mayWith = (charge: Amounts): boolean =>
+      !!this.#withVictims(job, policy.rightOf(session, job, charge, true), (victims) =>
+        victims.relieve(() => session.refusesAdmission(job)),
+      );
+    return chargesOf(session, job, neededTasks(session, job), job.unmet).some(mayWith);
   }
 
   /** Further members need not all start together, so fewer are tried if they cannot. */
@@ -130,10 +133,14 @@ export class Planner {
     for (let count = units.length; count > 0; count = job.ready ? count >> 1 : 0) {
       const some = units.slice(0, count).flat();
       const rightTo = (charge: Amounts) => policy.rightOf(this.#session, job, charge, false);
-      const expected = chargeOf(some);
-      const found = this.#withVictims(job, rightTo(expected), (victims) => plan(victims, some));
-      // Devices can come to more than was expected.
-      if (found && (excess(found.charge!, expected).size === 0 || rightTo(found.charge!))) return found;
+      const found = cheapestOnModels(this.#session, job, some, (expected) => {
+        const made = this.#withVictims(job, rightTo(expected), (victims) => plan(victims, some));
+        // Devices can come to more than was expected.
+        return made && (excess(made.charge!, expected).size === 0 || rightTo(made.charge!))
+          ? made
+          : undefined;
+      });
+      if (found) return found;
     }
     return undefined;
   }

@@ -159,7 +159,7 @@ export class Victims implements Room {
         session.spend(10);
         const has = (resource: string): boolean =>
           task
-            ? task.shape.charge.has(resource)
+            ? task.assignment!.charge.has(resource)
             : job.allocated.has(resource) || job.minResources.has(resource);
         const after = lacking.some(has) && this.#take({ job, task }, lacking) ? missing() : before;
         if (after.some((amount, index) => amount < before[index]!)) {

@@ -2,6 +2,7 @@
 import type { Session } from '../../framework/session.ts';
 import type { Account, Grouping } from '../../model/account.ts';
 import { type Amounts, dominantShare, NOTHING, Total } from '../../model/amounts.ts';
+import { withoutModels } from '../../model/flavors.ts';
 import type { Job } from '../../model/job.ts';
 import type { QueueInfo } from '../../model/queue.ts';
 import { reachOf } from '../../quota/scope.ts';
@@ -116,7 +117,9 @@ export class Users {
 
   #counted(queue: QueueInfo, amounts: Amounts): Amounts {
     const only = this.#settings.resourceOf?.(queue);
-    return only ? new Map([...amounts].filter(([resource]) => resource === only)) : amounts;
+    return only
+      ? new Map([...amounts].filter(([resource]) => resource === only))
+      : withoutModels(this.#session.cluster.supply.flavors, amounts);
   }
 
   #whole(queue: QueueInfo): Amounts {

@@ -78,8 +78,9 @@ export function outlookOf(session: Session, job: Job, quota: Amounts) {
   for (const [task, part] of room.leaving) {
     // Without a time to keep, quota is kept only as room falls idle, whichever queue has the room now.
     const isDeclared = endOf(task) < Infinity;
+    const withModel = session.cluster.supply.onModel(task.node!, part);
     for (const account of (isDeclared ? task.job! : job).usage?.accounts ?? [])
-      if (!isDeclared || !capped.has(account)) give(account, part);
+      if (!isDeclared || !capped.has(account)) give(account, withModel);
   }
   return { freeAt, returning };
 }

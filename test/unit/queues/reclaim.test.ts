@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { ALL_ACTIONS, CAPACITY, evictingWorld, high, low, times } from '../../support/eviction.ts';
-import { gang, node, nodes, queue } from '../../support/objects.ts';
+import { gang, node, nodes, pod, queue } from '../../support/objects.ts';
 import { configWith } from '../../support/world.ts';
 
 const cpu = (amount) => ({ cpu: amount });
@@ -141,4 +142,20 @@ test('enableReclaimable: false on the plugin that sets the shares turns reclaim 
   const w = halves().apply(jobs('a', 8)).advance();
   w.reconfigure(config);
   expect(w.apply(jobs('b', 1)).advance('1h').evicted).toEqual([]);
+});
+
+test("a victim's new driver, whatever its priority, does not hold the room that was reclaimed", () => {
+  const w = evictingWorld().apply(
+    node('small', cpu(2)),
+    node('wanted', { cpu: 3, labels: { zone: 'b' } }),
+    queue('a'),
+    queue('b'),
+  );
+  const spark = { cpu: 1, queue: 'a', stopTime: '5s' };
+  w.apply(high('spark', 4, spark)).advance();
+  w.apply(low('owner', 2, { cpu: 1, queue: 'b', nodeSelector: { zone: 'b' } })).advance();
+  expect(w.evicted).toHaveLength(4);
+  w.patch(PodGroups, 'spark', { spec: { minMember: 1 } });
+  w.apply(pod('driver', { cpu: 1, group: 'spark', priorityClassName: 'high' })).advance('10s');
+  expect(w.bound('owner')).toHaveLength(2);
 });

@@ -8,6 +8,7 @@ import type { Run } from '../run.ts';
 import { cardRoom } from './cards.ts';
 import { claimRoom } from './claims.ts';
 import { loneGang } from './lone-gang.ts';
+import { modelRoom } from './models.ts';
 import { nodeRoom, queueRoom } from './overbooking.ts';
 import { overviewLeavesNoTrace } from './overview.ts';
 import { evictionPaysOff, requeuePaysOff } from './payoff.ts';
@@ -54,6 +55,7 @@ export const CHECKS: Check[] = [
   queueRoom,
   claimRoom,
   cardRoom,
+  modelRoom,
   wholeGangs,
   victims,
   domains,

@@ -2,6 +2,7 @@
 import { Pods } from '../../../../pkg/api/core.ts';
 import { groupNameOf, isActive, minMemberOf, nameOf, podsOf, priorityOf, queueOf } from '../cluster.ts';
 import { isReliable } from '../features/flaky-api.ts';
+import { markAlwaysHolds } from '../features/tenants.ts';
 import { trackSuccesses } from './whole-gangs.ts';
 
 export const victims = {
@@ -14,7 +15,8 @@ export const victims = {
       const pod = world.get(Pods, task.name);
       const group = groupNameOf(pod);
       if (!group) return 'belongs to another scheduler';
-      if (pod.metadata.annotations['volcano.sh/preemptable'] === 'false') return 'is protected';
+      if (pod.metadata.annotations['volcano.sh/preemptable'] === 'false' && markAlwaysHolds(world, pod))
+        return 'is protected';
       if (reason !== 'Preempted' && reason !== 'Reclaimed') return undefined;
       const preemptor = plan.claimant.name;
       if ((queueOf(world, group) === queueOf(world, preemptor)) !== (reason === 'Preempted'))

@@ -6,6 +6,7 @@ import { cards } from './cards.ts';
 import { claims } from './claims.ts';
 import { flakyApi } from './flaky-api.ts';
 import { jobs } from './jobs.ts';
+import { models } from './models.ts';
 import { nodes } from './nodes.ts';
 import { owners } from './owners.ts';
 import { policies } from './policies.ts';
@@ -13,6 +14,7 @@ import { pools } from './pools.ts';
 import { queues } from './queues.ts';
 import { restarts } from './restarts.ts';
 import { selectors } from './selectors.ts';
+import { tenants } from './tenants.ts';
 import { topology } from './topology.ts';
 import { volcanoPlugins } from './volcano-plugins.ts';
 
@@ -66,6 +68,8 @@ export const FEATURES: Feature[] = [
   pools,
   volcanoPlugins,
   topology,
+  models,
+  tenants,
   restarts,
   flakyApi,
   claims,

@@ -44,7 +44,9 @@ function podChanged(run, job, before, after) {
   const driver = needsDriver ? liveDriver() : undefined;
   if (needsDriver && driver?.metadata.uid !== before.metadata.ownerReferences[0].uid) return;
   if (phase !== 'Succeeded') {
-    if (job.fields.replaced) create(run, templateOf(job, before), driver, before.spec.schedulingGates);
+    // The replacement of a pod that ran out of time would do the same, for ever.
+    if (job.fields.replaced && after?.status?.reason !== 'DeadlineExceeded')
+      create(run, templateOf(job, before), driver, before.spec.schedulingGates);
   } else if (driver && !executors().some(isLive)) world.finish(nameOf(driver));
 }
 
