@@ -1,4 +1,4 @@
-/** Limits, guarantees and shares in the tree of queues. docs/queues.md works an example by hand. */
+/** Limits, guarantees and shares in the tree of queues. */
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
 import type { Limit } from './ledger.ts';

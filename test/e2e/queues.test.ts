@@ -1,7 +1,9 @@
 /** Eviction and reservation on a real API server, starting from their examples. */
 import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { Namespaces, PodDisruptionBudgets, Pods } from '../../pkg/api/core.ts';
+import { GPU, GPU_MODEL_LABEL } from '../../pkg/api/names.ts';
 import { PodGroups, Queues } from '../../pkg/api/scheduling.ts';
 import { rota } from '../support/cli.ts';
 import { eventually, useCluster } from '../support/e2e.ts';
@@ -127,4 +129,22 @@ test("a Namespace's queue takes its Jobs, limits their run time, and cannot be d
   await eventually(() => expect(dryRun()).rejects.toThrow('the queue leaf is below it'));
   await remove('leaf');
   await eventually(() => remove('empty'));
+});
+
+test('three teams borrow and take back two GPU models, as docs/queues.md tells', async () => {
+  for (const model of ['H100', 'A100'])
+    await cluster.addNodes(2, { prefix: model.toLowerCase(), gpu: 8, labels: { [GPU_MODEL_LABEL]: model } });
+  const scheduler = await start('teams');
+  const usedBy = (name, model) =>
+    scheduler.metric('rota_queue_model_used', { queue: name, resource: `${GPU}.${model}` });
+  const uses = (name, a100, h100) =>
+    expect.poll(() => Promise.all([usedBy(name, 'A100'), usedBy(name, 'H100')])).toEqual([a100, h100]);
+  const apply = (file) => cluster.kubectl('apply', '--filename', resolve('deploy/examples/teams', file));
+  await apply('1-queues.yaml');
+  await apply('2-running.yaml');
+  await uses('vision', 12, 8);
+  await apply('3-arriving.yaml');
+  await uses('language', 0, 16);
+  await uses('product', 8, 0);
+  await uses('vision', 8, 0);
 });

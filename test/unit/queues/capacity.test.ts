@@ -9,7 +9,7 @@ const cluster = (size, ...queues) =>
   evictingWorld(CAPACITY, 'enqueue, allocate').apply(nodes(1, cpu(size)), queues);
 const jobs = (name, count) => times(count, (i) => gang(`${name}-${i}`, 1, { cpu: 1, queue: name }));
 
-describe('the example in docs/queues.md', () => {
+describe('a tree with guarantees and caps', () => {
   const example = () =>
     evictingWorld(CAPACITY).apply(
       nodes(1, cpu(100)),
