@@ -83,11 +83,16 @@ export function claimScene(seed, probeCount) {
     const where = className !== NIC && oneIn(2) ? oneOf(...GPU_SELECTORS) : undefined;
     return { className: oneIn(80) ? 'missing' : className, where, count: oneOf(1, 1, 1, 1, 2, 2, 3, 'All') };
   };
+  // After one device for `All` in a later alternative, kube-scheduler 1.34 goes on with the first alternative.
+  const alternative = (index) => {
+    const given = option();
+    return index > 0 && given.count === 'All' ? { ...given, count: 1 } : given;
+  };
   function wanted() {
     const requests = Object.fromEntries(
       times(oneOf(1, 1, 2, 2, 3), (index) => [
         `r${index}`,
-        oneIn(4) ? times(between(2, 3), option) : option(),
+        oneIn(4) ? times(between(2, 3), alternative) : option(),
       ]),
     );
     const names = Object.entries(requests).flatMap(([name, each]) =>

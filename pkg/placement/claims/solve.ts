@@ -73,6 +73,9 @@ export function solve(claims: readonly ClaimSpec[], reach: Reach, terms: Terms):
   for (const [claim, spec] of claims.entries()) {
     for (const options of spec.requests) {
       const found = options.map((option) => offerFor(option, reach, terms));
+      // A later alternative is not taken for want of a pool that is only being updated.
+      const unsettled = found.find((each): each is Miss => 'rule' in each && each.rule === 'unsettled');
+      if (unsettled) return unsettled;
       const offers = found.filter((each) => 'devices' in each);
       if (offers.length === 0)
         return (found as Miss[]).reduce((a, b) => (b.free / b.wanted > a.free / a.wanted ? b : a));

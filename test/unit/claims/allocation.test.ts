@@ -181,6 +181,19 @@ describe('pools', () => {
     expect(devicesOf(w, 'all-0')).toEqual(['p/a', 'p/b']);
   });
 
+  test('an alternative after All is not taken while the pool is incomplete', () => {
+    const part = (name) =>
+      slice(name, 'gpu.example.com', [name], {
+        nodeName: 'node-0',
+        pool: { name: 'p', generation: 1, resourceSliceCount: 2 },
+      });
+    const w = world().apply(node('node-0'), gpuClass(), part('x'), gang('a', 1, withClaim('c')));
+    w.apply(claim('c', { requests: { gpu: [{ count: 'All' }, {}] } }));
+    expect(w.advance().bound()).toEqual([]);
+
+    expect(devicesOf(w.apply(part('y')).advance(), 'a-0')).toEqual(['p/x', 'p/y']);
+  });
+
   test('a pool with a name twice is skipped and reported, and other nodes still serve', () => {
     const w = world()
       .apply(node('n'), part('one', ['a']), part('two', ['a']), gpuNodes(1, 1), asks('a', {}))
