@@ -11,6 +11,7 @@ import { groupName } from '../controllers/job/names.ts';
 import type { Session } from '../framework/session.ts';
 import { keyOf } from '../kube/client.ts';
 import { type Amounts, describeAmounts, dominantShare, Total } from '../model/amounts.ts';
+import { isGpu } from '../model/gpus.ts';
 import type { Job } from '../model/job.ts';
 import { compareText } from '../model/task.ts';
 import { classesOf } from '../placement/claims/census.ts';
@@ -128,7 +129,6 @@ export function listUsers(session: Session): Listing {
 }
 
 export function listNodes({ cluster }: Session): Listing {
-  const isGpu = (resource: string) => resource.endsWith('/gpu');
   const entries = cluster.nodes.list.map((node) => {
     const { name } = node;
     const classes = classesOf([node], cluster);

@@ -44,6 +44,10 @@ export class Card {
     return this.spec.memory - this.memory;
   }
 
+  get tenants(): number {
+    return this.uses.length;
+  }
+
   count(use: CardUse, sign: 1 | -1): void {
     this.memory += sign * use.memory;
     this.cores += sign * use.cores;

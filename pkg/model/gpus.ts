@@ -11,7 +11,7 @@ export interface GpuAsk {
   readonly part: CardRequest | undefined;
 }
 
-const isGpu = (resource: string): boolean => resource.endsWith('/gpu');
+export const isGpu = (resource: string): boolean => resource.endsWith('/gpu');
 
 /** A pod with several containers that ask for cards is known by its first. */
 export function gpuAskOf({ cards, others }: Shape): GpuAsk | undefined {
@@ -29,12 +29,15 @@ export function gpuResourceOf({ allocatable }: NodeInfo): string {
 
 export const isInService = ({ spec }: Card): boolean => spec.healthy && !spec.mig && spec.memory > 0;
 
+/** A card as it is, or as it would be. */
+export type CardRoom = Pick<Card, 'spec' | 'free' | 'cores' | 'tenants'>;
+
 /** How many more such parts the card has room for. All of the cores is a claim to the whole card. */
-export function partsThatFit(card: Card, part: CardRequest): number {
-  if (card.cores >= 100 || (part.cores === 100 && card.uses.length > 0)) return 0;
-  const byMemory = card.free / Math.max(1, memoryOn(card.spec, part));
-  const byCores = part.cores > 0 ? (100 - card.cores) / part.cores : Infinity;
-  return Math.max(0, Math.floor(Math.min(byMemory, byCores, card.spec.slots - card.uses.length)));
+export function partsThatFit({ spec, free, cores, tenants }: CardRoom, part: CardRequest): number {
+  const memory = Math.max(1, memoryOn(spec, part));
+  if (memory > free || cores >= 100 || (part.cores === 100 && tenants > 0)) return 0;
+  const byCores = part.cores > 0 ? (100 - cores) / part.cores : spec.slots;
+  return Math.max(0, Math.floor(Math.min(free / memory, byCores, spec.slots - tenants)));
 }
 
 const freeOn = (cards: readonly Card[]): number =>

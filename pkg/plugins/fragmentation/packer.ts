@@ -1,20 +1,23 @@
 /** Scores nodes by the worth that a pod would take from them. Nodes that are alike share their answers. */
 
-import { Card, type CardOrder } from '../../model/cards.ts';
+import QuickLRU from 'quick-lru';
+import type { Card, CardOrder } from '../../model/cards.ts';
+import type { CardRequest } from '../../api/vgpu.ts';
 import type { Cluster } from '../../model/cluster.ts';
 import { gpuAskOf, gpuResourceOf, gpusOn, isInService } from '../../model/gpus.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { Shape } from '../../model/shape.ts';
+import { KEPT_ARRAYS } from '../../placement/columns.ts';
 import { EXCLUDED, type Filter, type Scorer } from '../../placement/rules.ts';
 import { type Mix, Mixer } from './mix.ts';
 import { type Pin, Pins } from './pins.ts';
-import { type Demand, demandOf, type Room, type Take, withPart, worth, worthAfter } from './worth.ts';
+import { Appraisal, type Demand, demandOf, type Room, roomOf, type Take } from './worth.ts';
 
 /** The points for being full, which decide between nodes that lose the same. */
 const TIE_BREAK = 0.05;
 /** Beyond these, a table starts again. That costs speed for a moment, never correctness. */
 const MAX_CLASSES = 20_000;
-const MAX_POINTS = 256;
+const SPARE_STATES = 256;
 
 const WHOLE_CARD = { container: 0, number: 1, memory: undefined, percent: 100, cores: 0, served: true };
 
@@ -30,14 +33,22 @@ interface Kind {
 
 /** Nodes of one kind with the same room. */
 interface State {
-  readonly kind: Kind;
   readonly room: Room;
   /** The part of the GPUs that is taken. */
   readonly fullness: number;
-  /** The rest holds for this mix. */
-  mix: Mix | undefined;
-  worth: number;
-  readonly points: Map<Take, number>;
+  /** The rest holds for this version of the mix. */
+  version: number;
+  appraisal: Appraisal | undefined;
+  /** The last pod that was asked about, and the answer. */
+  take: Take | undefined;
+  points: number;
+}
+
+/** Each node's points for one take, or NaN where they have yet to be worked out. */
+interface Column {
+  readonly points: Float64Array;
+  version: number;
+  position: number;
 }
 
 export class Packer {
@@ -56,6 +67,7 @@ export class Packer {
   #hasGpus = false;
   readonly #states = new Map<string, State>();
   readonly #takes = new Map<string, Take>();
+  readonly #columns = new QuickLRU<Take, Column>({ maxSize: KEPT_ARRAYS });
 
   constructor(cluster: Cluster, filtersOf: (shape: Shape) => readonly Filter[]) {
     this.#cluster = cluster;
@@ -96,18 +108,15 @@ export class Packer {
       version: () => this.#version,
       score: (node) => {
         this.#catchUp();
-        return this.#kindOf[node.index] ? this.#points(this.#state(node.index), take) : 0;
+        return this.#points(node.index, take);
       },
       addScores: (_columns, scores) => {
         this.#catchUp();
-        let last: State | undefined;
-        let points = 0;
+        const points = this.#column(take);
         for (let index = 0; index < scores.length; index++) {
-          if (scores[index] === EXCLUDED || !this.#kindOf[index]) continue;
-          const state = this.#state(index);
-          if (state !== last) points = this.#points(state, take);
-          last = state;
-          scores[index]! += points;
+          if (scores[index] === EXCLUDED) continue;
+          if (Number.isNaN(points[index])) points[index] = this.#points(index, take);
+          scores[index]! += points[index]!;
         }
       },
     };
@@ -118,30 +127,48 @@ export class Packer {
     this.#catchUp();
     const kind = this.#kindOf[node.index];
     const demand = kind ? this.#demand(kind) : [];
-    const [cpu, memory] = [node.cpu.free - shape.cpu, node.memory.free - shape.memory];
-    return (card, part, index, all) => {
-      const cards = withPart(all, index, part).filter(isInService);
-      const room = { cpu: Math.max(0, cpu), memory: Math.max(0, memory), whole: 0, cards };
-      return 1e-9 * (card.free / card.spec.memory) - worth(demand, room);
+    const cpu = Math.max(0, node.cpu.free - shape.cpu);
+    const memory = Math.max(0, node.memory.free - shape.memory);
+    const byRequest = new Map<CardRequest, Appraisal>();
+    const appraise = (cards: readonly Card[]): Appraisal =>
+      new Appraisal(demand, { cpu, memory, whole: 0, cards: cards.filter(isInService).map(roomOf) });
+    return (card, part, _index, cards) => {
+      const appraisal = byRequest.get(part) ?? byRequest.set(part, appraise(cards)).get(part)!;
+      return 1e-9 * (card.free / card.spec.memory) - appraisal.afterPart(card, part);
     };
   }
 
-  #points(state: State, take: Take): number {
-    const { kind, room, points } = state;
+  #column(take: Take): Float64Array {
+    const { nodes } = this.#cluster;
+    let column = this.#columns.get(take);
+    if (column?.points.length !== nodes.list.length) {
+      column = { points: new Float64Array(nodes.list.length), version: -1, position: 0 };
+      this.#columns.set(take, column);
+    }
+    if (column.version !== this.#version) column.points.fill(Number.NaN);
+    else for (const { index } of nodes.changedSince(column.position)) column.points[index] = Number.NaN;
+    column.version = this.#version;
+    column.position = nodes.position;
+    return column.points;
+  }
+
+  #points(index: number, take: Take): number {
+    const kind = this.#kindOf[index];
+    if (!kind) return 0;
+    this.#stateOf[index] ??= this.#stateFor(this.#cluster.nodes.list[index]!, kind);
+    const state = this.#stateOf[index];
+    const { room } = state;
     if (take.cpu > room.cpu || take.memory > room.memory || take.whole > room.whole) return 0;
-    if (state.mix !== this.#mix || points.size >= MAX_POINTS) {
-      state.mix = this.#mix;
-      state.worth = worth(this.#demand(kind), room);
-      points.clear();
-    }
-    let score = points.get(take);
-    if (score === undefined) {
-      const loss = state.worth && Math.max(0, state.worth - worthAfter(this.#demand(kind), room, take));
-      const gpus = take.parts.reduce((sum, { number }) => sum + number, take.whole);
-      score = 100 / (1 + loss / Math.max(1, gpus)) + TIE_BREAK * (state.fullness + gpus / kind.gpus);
-      points.set(take, score);
-    }
-    return score;
+    if (state.version !== this.#version) {
+      state.version = this.#version;
+      state.appraisal = new Appraisal(this.#demand(kind), room);
+    } else if (state.take === take) return state.points;
+    const { worth } = state.appraisal!;
+    const loss = worth && Math.max(0, worth - state.appraisal!.after(take));
+    state.take = take;
+    state.points =
+      100 / (1 + loss / Math.max(1, take.gpus)) + TIE_BREAK * (state.fullness + take.gpus / kind.gpus);
+    return state.points;
   }
 
   /** A GPU counts for more to a class that may use few. Until there is a mix, each GPU wants half its share of the node. */
@@ -186,33 +213,22 @@ export class Packer {
     this.#seen.position = position;
   }
 
-  #state(index: number): State {
-    this.#stateOf[index] ??= this.#stateFor(this.#cluster.nodes.list[index]!, this.#kindOf[index]!);
-    return this.#stateOf[index];
-  }
-
   #stateFor(node: NodeInfo, kind: Kind): State {
     const [cpu, memory] = [Math.max(0, node.cpu.free), Math.max(0, node.memory.free)];
     const whole = Math.max(0, node.meter(kind.resource).free);
     const open = node.cards
       .filter((card) => isInService(card) && card.free > 0)
-      .sort((a, b) => a.free - b.free || a.cores - b.cores || a.uses.length - b.uses.length);
+      .sort((a, b) => a.free - b.free || a.cores - b.cores || a.tenants - b.tenants);
     let key = `${kind.id} ${cpu} ${memory} ${whole}`;
-    for (const { free, cores, uses, spec } of open)
-      key += ` ${free}/${spec.memory} ${cores} ${uses.length}/${spec.slots}`;
+    for (const { free, cores, tenants, spec } of open)
+      key += ` ${free}/${spec.memory} ${cores} ${tenants}/${spec.slots}`;
     let state = this.#states.get(key);
     if (!state) {
-      if (this.#states.size > this.#kindOf.length + MAX_POINTS) this.#states.clear();
-      const cards = open.map(({ spec, uses }) => new Card(spec, uses));
+      if (this.#states.size > this.#kindOf.length + SPARE_STATES) this.#states.clear();
+      const cards = open.map(roomOf);
       const fullness = 1 - cards.reduce((sum, { free, spec }) => sum + free / spec.memory, whole) / kind.gpus;
-      state = {
-        kind,
-        room: { cpu, memory, whole, cards },
-        fullness,
-        mix: undefined,
-        worth: 0,
-        points: new Map(),
-      };
+      const room = { cpu, memory, whole, cards };
+      state = { room, fullness, version: -1, appraisal: undefined, take: undefined, points: 0 };
       this.#states.set(key, state);
     }
     return state;
@@ -222,7 +238,8 @@ export class Packer {
   #takeOf(shape: Shape): Take {
     const ask = gpuAskOf(shape);
     const { cpu, memory, cards } = shape;
-    const take = { cpu, memory, whole: ask && !ask.part ? ask.number : 0, parts: cards?.requests ?? [] };
+    const [whole, parts] = [ask && !ask.part ? ask.number : 0, cards?.requests ?? []];
+    const take = { cpu, memory, whole, parts, gpus: parts.reduce((sum, { number }) => sum + number, whole) };
     const key = JSON.stringify(take);
     if (this.#takes.size >= MAX_CLASSES) this.#takes.clear();
     return this.#takes.get(key) ?? this.#takes.set(key, take).get(key)!;
