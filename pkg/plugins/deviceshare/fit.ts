@@ -25,13 +25,18 @@ const [NO_CARD, MIG, TYPE, UUID, HEALTH, SIZE, SLOT, MEMORY, CORES, TENANT, FITS
   0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
 ];
 
+const NVIDIA = ['NVIDIA'];
+
+function isOfType({ type }: CardSpec, parts: readonly string[]): boolean {
+  for (const part of parts) if (type.includes(part) || type.toUpperCase().includes(part)) return true;
+  return false;
+}
+
 /** The first rule that keeps the request off the card, whatever runs there. */
 function lastingBar(spec: CardSpec, wish: CardWish, request?: CardRequest): number {
   if (spec.mig) return MIG;
-  const type = spec.type.toUpperCase();
-  const isOf = (types: readonly string[]): boolean => types.some((part) => type.includes(part));
-  if (!type.includes('NVIDIA') || isOf(wish.shunTypes) || (wish.useTypes.length > 0 && !isOf(wish.useTypes)))
-    return TYPE;
+  if (!isOfType(spec, NVIDIA) || isOfType(spec, wish.shunTypes)) return TYPE;
+  if (wish.useTypes.length > 0 && !isOfType(spec, wish.useTypes)) return TYPE;
   if (wish.shunIds.includes(spec.uuid) || (wish.useIds.length > 0 && !wish.useIds.includes(spec.uuid)))
     return UUID;
   if (!spec.healthy) return HEALTH;
@@ -122,15 +127,25 @@ export function explainCards(
   fitting: Fitting,
 ): { reason: string; miss?: NearMiss } {
   if (start.length === 0) return { reason: 'without shared GPUs' };
-  const { short, cards } = pickCards(start, fitting, FULLEST);
+  const { requests } = fitting.wish;
+  const { short, cards } =
+    requests.length === 1 ? { short: requests[0], cards: start } : pickCards(start, fitting, FULLEST);
   const request = short!;
   const freeOn = (card: Card, bar: number): number => (bar === CORES ? 100 - card.cores : card.free);
   // The best card among those that it still lacks.
-  const { card, bar = NO_CARD } =
-    cards
-      .map((each) => ({ card: each, bar: barOf(each, fitting, request) }))
-      .sort((a, b) => b.bar - a.bar || freeOn(b.card, b.bar) - freeOn(a.card, a.bar))[request.number - 1] ??
-    {};
+  const passed: Card[] = [];
+  let card: Card | undefined;
+  let bar = NO_CARD;
+  for (let nth = 0; nth < request.number && request.number <= cards.length; nth++) {
+    if (card) passed.push(card);
+    bar = NO_CARD;
+    for (const each of cards) {
+      const its = passed.includes(each) ? NO_CARD : barOf(each, fitting, request);
+      if (its < bar || its === NO_CARD || (its === bar && freeOn(each, its) <= freeOn(card!, bar))) continue;
+      card = each;
+      bar = its;
+    }
+  }
   const reason = BARS[bar]!;
   if (!card || ![SIZE, MEMORY, CORES].includes(bar)) return { reason };
   const [resource, wanted] =

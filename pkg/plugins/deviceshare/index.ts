@@ -4,6 +4,7 @@ import { VGPU_NUMBER } from '../../api/vgpu.ts';
 import { boolean, definePlugin, number } from '../../framework/plugin.ts';
 import { abstain, reject } from '../../framework/votes.ts';
 import { Card, type CardOrder, type CardWish } from '../../model/cards.ts';
+import type { Cluster } from '../../model/cluster.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { forCardSize } from '../../model/shape.ts';
 import type { Filter, Scorer } from '../../placement/rules.ts';
@@ -113,11 +114,12 @@ export const deviceShare = definePlugin({
       warn('deviceshare has no effect without deviceshare.VGPUEnable');
       return {};
     }
-    let smallest = -1;
+    const sizedFor = new WeakMap<Cluster, number>();
     return {
       sessionOpen({ cluster }) {
-        if (smallest === cluster.nodes.smallestCard) return;
-        smallest = cluster.nodes.smallestCard;
+        const smallest = cluster.nodes.smallestCard;
+        if (sizedFor.get(cluster) === smallest) return;
+        sizedFor.set(cluster, smallest);
         for (const task of cluster.tasks.values()) {
           const shape = task.node ? task.shape : forCardSize(task.shape, () => smallest);
           if (shape !== task.shape) cluster.change(task, { shape });

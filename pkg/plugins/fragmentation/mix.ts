@@ -7,13 +7,16 @@ import type { Shape } from '../../model/shape.ts';
 import { compareText } from '../../model/task.ts';
 import { MOST_SCARCITY, type Pin, type Pins } from './pins.ts';
 
-/** A class with less than this part of the pods is merged with similar ones. */
-const UNCOMMON = 1 / 32;
-/** One that even then wants less than this many GPUs for each pod in the mix, times their scarcity, is left out. */
-const NEGLIGIBLE = 1 / 64;
-/** Significant bits that are kept: of a common class, and of one into which others are merged. */
-const FINE = { cpu: 4, memory: 4, part: 7 };
-const COARSE = { cpu: 2, memory: 1, part: 4 };
+/**
+ * Sizes are rounded to so many significant bits, and with 0 to a power of 4. A class that matters less than `least`
+ * joins one of the next level, or at the last is left out.
+ */
+const LEVELS = [
+  { cpu: 4, memory: 4, part: 7, least: 1 / 32 },
+  { cpu: 2, memory: 1, part: 4, least: 1 / 64 },
+  { cpu: 0, memory: 0, part: 3, least: 1 / 64 },
+];
+type Level = (typeof LEVELS)[number];
 
 export interface PodClass extends GpuAsk {
   readonly key: string;
@@ -31,16 +34,19 @@ const powerBelow = (value: number): number => 2 ** Math.floor(Math.log2(value));
 
 /** Downwards, so that pods that fill a node or a card exactly still do. */
 function rounded(value: number, bits: number): number {
+  if (bits === 0) return 4 ** Math.floor(Math.log2(value) / 2);
   const step = powerBelow(value) / 2 ** (bits - 1);
   return value > 0 ? Math.floor(value / step) * step : 0;
 }
 
-function classOf(shape: Shape, ask: GpuAsk, pin: Pin, bits: typeof FINE): PodClass {
+function classOf(shape: Shape, ask: GpuAsk, pin: Pin, bits: Level): PodClass {
   const { resource, number, part: exact } = ask;
+  const percent = (value: number): number => (value === 100 ? value : rounded(value, bits.part));
   const part = exact && {
     ...exact,
     memory: exact.memory && rounded(exact.memory, bits.part),
-    cores: exact.cores === 100 ? 100 : rounded(exact.cores, bits.part),
+    percent: percent(exact.percent),
+    cores: percent(exact.cores),
   };
   const askKey = `${number} ${part?.memory} ${part?.percent} ${part?.cores}`;
   const [cpu, memory] = [1000 * rounded(shape.cpu / 1000, bits.cpu), rounded(shape.memory, bits.memory)];
@@ -58,7 +64,7 @@ function classOf(shape: Shape, ask: GpuAsk, pin: Pin, bits: typeof FINE): PodCla
 
 interface Count {
   readonly of: PodClass;
-  readonly coarse: Count | undefined;
+  readonly coarser: Count | undefined;
   pods: number;
 }
 
@@ -79,32 +85,36 @@ export class Mixer {
 
   /** The same object as last time, unless the mix has changed. */
   of(shapes: ReadonlyMap<Shape, number>): Mix {
-    const counts: Count[] = [];
-    const add = (count: Count, pods: number): void => {
-      if (count.pods === 0) counts.push(count);
+    const levels = LEVELS.map((): Count[] => []);
+    const add = (level: number, count: Count, pods: number): void => {
+      if (count.pods === 0) levels[level]!.push(count);
       count.pods += pods;
     };
     let total = 0;
     shapes.forEach((pods, shape) => {
       const count = this.#countOf(shape);
       if (!count) return;
-      add(count, pods);
+      add(0, count, pods);
       total += pods;
     });
-    const scale = powerBelow(total);
-    for (const count of counts.filter(({ pods }) => pods < UNCOMMON * scale)) {
-      add(count.coarse!, count.pods);
-      count.pods = 0;
-    }
     const kept = new Map<PodClass, number>();
     let sum = 0;
-    for (const count of counts) {
-      const { of, pods } = count;
-      const needed = (NEGLIGIBLE * scale) / (pods * of.number);
-      count.pods = 0;
-      if (needed > MOST_SCARCITY || of.pin.scarcity < needed) continue;
-      kept.set(of, powerBelow(pods));
-      sum += powerBelow(pods);
+    for (const [level, counts] of levels.entries()) {
+      const least = LEVELS[level]!.least * powerBelow(total);
+      for (const count of counts) {
+        const { of, pods, coarser } = count;
+        count.pods = 0;
+        // Only common classes keep their exact size. Beyond that, a few pods matter if they are large or pinned.
+        const gpus = pods * of.number;
+        const matters =
+          level === 0
+            ? pods >= least && of.pin.scarcity > 0
+            : gpus * MOST_SCARCITY >= least && gpus * of.pin.scarcity >= least;
+        if (matters) {
+          kept.set(of, powerBelow(pods));
+          sum += powerBelow(pods);
+        } else if (coarser) add(level + 1, coarser, pods);
+      }
     }
     if (
       kept.size !== this.#mix.size ||
@@ -120,16 +130,18 @@ export class Mixer {
     let count = this.#ofShape.get(shape);
     if (count === undefined) {
       const ask = gpuAskOf(shape);
-      const pin = ask && this.#pins.of(shape, ask);
-      const coarse = pin && this.#intern(classOf(shape, ask, pin, COARSE));
-      count = pin ? this.#intern(classOf(shape, ask, pin, FINE), coarse) : null;
+      count = ask ? this.#intern(shape, ask, this.#pins.of(shape, ask), 0) : null;
       this.#ofShape.set(shape, count);
     }
     return count;
   }
 
-  #intern(of: PodClass, coarse?: Count): Count {
-    const { key } = of;
-    return this.#counts.get(key) ?? this.#counts.set(key, { of, coarse, pods: 0 }).get(key)!;
+  #intern(shape: Shape, ask: GpuAsk, pin: Pin, level: number): Count {
+    const of = classOf(shape, ask, pin, LEVELS[level]!);
+    if (!this.#counts.has(of.key)) {
+      const coarser = level + 1 < LEVELS.length ? this.#intern(shape, ask, pin, level + 1) : undefined;
+      this.#counts.set(of.key, { of, coarser, pods: 0 });
+    }
+    return this.#counts.get(of.key)!;
   }
 }

@@ -1,8 +1,8 @@
 /** Scores nodes by the worth that a pod would take from them. Nodes that are alike share their answers. */
 
 import QuickLRU from 'quick-lru';
-import type { Card, CardOrder } from '../../model/cards.ts';
 import type { CardRequest } from '../../api/vgpu.ts';
+import type { Card, CardOrder } from '../../model/cards.ts';
 import type { Cluster } from '../../model/cluster.ts';
 import { gpuAskOf, gpuResourceOf, gpusOn, isInService } from '../../model/gpus.ts';
 import type { NodeInfo } from '../../model/node.ts';

@@ -48,7 +48,12 @@ export interface Take {
   readonly gpus: number;
 }
 
-export const roomOf = ({ spec, free, cores, tenants }: CardRoom): CardRoom => ({ spec, free, cores, tenants });
+export const roomOf = ({ spec, free, cores, tenants }: CardRoom): CardRoom => ({
+  spec,
+  free,
+  cores,
+  tenants,
+});
 
 const withPart = ({ spec, free, cores, tenants }: CardRoom, part: CardRequest): CardRoom => ({
   spec,

@@ -108,6 +108,22 @@ describe('scarce nodes', () => {
     expect(placed(w, 'free', { gpu: 1 })).toBe('many-0');
   });
 
+  test('are kept also if the pinned pods all differ in size', () => {
+    const gated = {
+      gpu: 1,
+      nodeSelector: { pool: 'fast' },
+      schedulingGates: [{ name: 'example.com/later' }],
+    };
+    const usual = gang('usual', 600, { ...gated, nodeSelector: undefined });
+    const varied = [4, 6, 8, 12].flatMap((cpu) => [4, 8].map((gi) => ({ cpu, memory: `${gi}Gi` })));
+    const w = packing(
+      cluster(),
+      usual,
+      varied.map((size, i) => job(`pinned-${i}`, { ...gated, ...size })),
+    );
+    expect(placed(w, 'free', { gpu: 1 })).toBe('b');
+  });
+
   test('a type of card is left to the pods that name it', () => {
     const rare = part(1000, { annotations: { 'nvidia.com/use-gputype': 'A100' } });
     const w = packing(
