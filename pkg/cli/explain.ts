@@ -156,7 +156,7 @@ export function linesOf(answer: Answer, now: number): { title: string; rows: [st
     'Nodes',
     ...Object.entries(nodes?.excluded ?? {}).map(([rule, count]) => `${count} of ${nodes?.total} ${rule}`),
     miss &&
-      `nearest miss: ${miss.node} has ${miss.resource} ${miss.free} free, and the pod wants ${miss.wanted}`,
+      `nearest miss: ${miss.device ? `${miss.device} of ` : ''}${miss.node} has ${miss.resource} ${miss.free} free, and the pod wants ${miss.wanted}`,
   );
   const left = Date.parse(nextAttempt ?? '') - now;
   add(

@@ -76,7 +76,7 @@ export interface Explanation extends Standing {
   nodes?: {
     total: number;
     excluded: Record<string, number>;
-    nearestMiss?: { node: string; resource: string; free: string; wanted: string };
+    nearestMiss?: { node: string; device?: string; resource: string; free: string; wanted: string };
   };
 }
 

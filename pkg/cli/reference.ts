@@ -30,7 +30,7 @@ function describeArgument(schema: z.ZodType): Omit<Entry['arguments'][number], '
     return {
       type:
         schema instanceof z.ZodEnum
-          ? schema.options.join(' or ')
+          ? schema.options.filter(Boolean).join(' or ')
           : def.type
               .replace('unknown', 'any')
               .replace(/record|object/, 'map')

@@ -60,6 +60,11 @@ async function run(options: Options): Promise<void> {
   const configs = (options.schedulerConf ?? [undefined]).map(
     (file) => [file ?? 'default', readConfig(file, catalog)] as const,
   );
+  for (const [name, { tiers }] of options.gpuFractions ? configs : [])
+    if (!tiers.owners('deviceKind').includes('deviceshare'))
+      throw new Error(
+        `--gpu-fractions needs the plugin deviceshare with deviceshare.VGPUEnable, which the config ${name} lacks; give one with --scheduler-conf`,
+      );
   const input = readInput(readFiles(options.filename), options);
   const warnings = new Set<string>();
   const note = (message: string): void => {

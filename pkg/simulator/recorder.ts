@@ -3,10 +3,11 @@
 import { Jobs } from '../api/batch.ts';
 import { type KubeObject, Pods } from '../api/core.ts';
 import { PodGroups } from '../api/scheduling.ts';
+import { VGPU_NUMBER } from '../api/vgpu.ts';
 import { controllerOf } from '../controllers/objects.ts';
 import type { Outcome } from '../framework/outcome.ts';
 import { keyOf } from '../kube/client.ts';
-import { gpuAskOf } from '../model/gpus.ts';
+import { gpuAskOf, isGpu } from '../model/gpus.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import { labelOf } from '../placement/selectors.ts';
@@ -20,7 +21,7 @@ type Followed = Run['jobs'][number];
 
 /** A job with GPUs is sized by them, and any other by its pods. */
 function sizeOf({ minResources, minMember }: Job): string {
-  const gpus = [...minResources].find(([resource]) => resource.endsWith('/gpu'))?.[1];
+  const gpus = [...minResources].find(([resource]) => isGpu(resource) || resource === VGPU_NUMBER)?.[1];
   const [count, unit] = gpus ? [gpus, 'GPU'] : [minMember, 'pod'];
   if (count <= 1) return `1 ${unit}`;
   return `${count < 4 ? '2-3' : count < 8 ? '4-7' : count < 16 ? '8-15' : count < 64 ? '16-63' : '64+'} ${unit}s`;

@@ -1,6 +1,6 @@
 /**
  * `npm run bench:packing -- [--traces DIRECTORY] [--seeds N] [ROW…]`: the packing experiment of Weng et al. on the
- * built scheduler. A row is `fractions`, `whole` or `backlog`, or a pod list. See docs/simulate.md.
+ * built scheduler. A row is `fractions`, `whole`, `backlog` or `sessions`, or a pod list. See docs/simulate.md.
  */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -16,7 +16,7 @@ const FGD = { default: 95.39, gpuspec33: 94.55, gpushare100: 86.9, cpu250: 93.41
 const WHOLE_TARGET = 99.5;
 const MOST_SLOWDOWN = 3;
 const ASKED = 1.3;
-const MODES = ['fractions', 'whole', 'backlog'];
+const MODES = ['fractions', 'whole', 'backlog', 'sessions'];
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
@@ -84,19 +84,34 @@ function allocated({ scheduler }, capacity) {
 }
 
 /** Each pod has its session before the next arrives. The clock stands still, so none waits long enough to reserve. */
-function arrive(nodes, order, config) {
-  const rig = new Rig(0, config);
-  rig.add(structuredClone(nodes));
-  for (const [index, [group, pod]] of order.entries()) {
-    const name = `pod-${String(index).padStart(5, '0')}`;
-    const annotations = { [GROUP_NAME]: name };
-    rig.add([
-      { ...group, metadata: { name }, spec: { ...group.spec, minResources: undefined } },
-      { ...pod, metadata: { name, annotations } },
-    ]);
-    rig.settle(0);
-  }
-  return { used: allocated(rig, capacityOf(nodes)), time: rig.sessionTime };
+const runSession = (rig) => rig.settle(0);
+
+/** Only the session's choice of node and card, which is several times faster. `sessions` checks that both agree. */
+function placeOnly({ scheduler: { cluster, engine }, now }, { metadata }) {
+  const session = engine.view(now);
+  const { tiers } = session;
+  tiers.all('sessionOpen')[tiers.owners('sessionOpen').indexOf('fragmentation')](session);
+  const task = cluster.tasks.get(metadata.uid);
+  const node = session.choose(task, session.search(task));
+  if (node) cluster.change(task, { state: 'bound', node, assignment: session.assign(task, node) });
+}
+
+function experiment(list, fractions) {
+  const nodes = read('openb_node_list_all_node.csv', fractions).filter((node) => capacityOf([node]) > 0);
+  const objects = read(`openb_pod_list_${list}.csv`, fractions);
+  const jobs = times(objects.length / 2, (index) => objects.slice(2 * index, 2 * index + 2));
+  const capacity = capacityOf(nodes);
+  return (plugin, seed, step) => {
+    const rig = new Rig(0, configWith(plugin, fractions));
+    rig.add(structuredClone(nodes));
+    for (const [index, [group, template]] of arrivals(jobs, capacity, seed).entries()) {
+      const name = `pod-${String(index).padStart(5, '0')}`;
+      const pod = { ...template, metadata: { name, annotations: { [GROUP_NAME]: name } } };
+      rig.add([{ ...group, metadata: { name }, spec: { ...group.spec, minResources: undefined } }, pod]);
+      step(rig, pod);
+    }
+    return { used: allocated(rig, capacity), time: rig.sessionTime };
+  };
 }
 
 function judge(what, met, target) {
@@ -104,25 +119,26 @@ function judge(what, met, target) {
   console.log(`  ${met ? 'met   ' : 'MISSED'} ${what} (target ${target})`);
 }
 
-function experiment(list, fractions) {
-  const nodes = read('openb_node_list_all_node.csv', fractions).filter((node) => capacityOf([node]) > 0);
-  const objects = read(`openb_pod_list_${list}.csv`, fractions);
-  const jobs = times(objects.length / 2, (index) => objects.slice(2 * index, 2 * index + 2));
-  const run = (plugin, seed) =>
-    arrive(nodes, arrivals(jobs, capacityOf(nodes), seed), configWith(plugin, fractions));
-  const runs = times(Number(flags.seeds), (index) => run('fragmentation', index + 1));
-  const binpack = run('binpack', runs.length);
-  const all = runs.map(({ used }) => used);
+function packing(list, fractions) {
+  const run = experiment(list, fractions);
+  const all = times(Number(flags.seeds), (index) => run('fragmentation', index + 1, placeOnly).used);
   const [mean, target] = [sum(all) / all.length, fractions ? FGD[list] : WHOLE_TARGET];
   const [least, most] = [Math.min(...all), Math.max(...all)].map((used) => used.toFixed(2));
-  const { time } = runs.at(-1);
-  console.log(
-    `${list}, in ${fractions ? 'fractions' : 'whole GPUs'}; binpack allocates ${binpack.used.toFixed(2)}%`,
-  );
+  console.log(`${list}, in ${fractions ? 'fractions' : 'whole GPUs'}`);
   judge(`${mean.toFixed(2)}% allocated, from ${least} to ${most}`, mean >= target, `≥ ${target}`);
-  const slowdown = time / binpack.time;
+}
+
+function sessions(list) {
+  const run = experiment(list, true);
+  const [own, binpack] = ['fragmentation', 'binpack'].map((plugin) => run(plugin, 1, runSession));
+  if (own.used !== run('fragmentation', 1, placeOnly).used)
+    throw new Error(`${list}: whole sessions allocate other amounts than placement alone`);
+  console.log(
+    `${list}, in sessions: ${own.used.toFixed(2)}% allocated, and ${binpack.used.toFixed(2)}% by binpack`,
+  );
+  const slowdown = own.time / binpack.time;
   judge(
-    `${Math.round(time)} ms in sessions, ${slowdown.toFixed(2)}× binpack's`,
+    `${Math.round(own.time)} ms, ${slowdown.toFixed(2)}× binpack's`,
     slowdown <= MOST_SLOWDOWN,
     `≤ ${MOST_SLOWDOWN}`,
   );
@@ -143,5 +159,7 @@ function backlog() {
 
 for (const mode of chosen(MODES)) {
   if (mode === 'backlog') backlog();
-  else for (const list of chosen(Object.keys(FGD))) experiment(list, mode === 'fractions');
+  else
+    for (const list of chosen(Object.keys(FGD)))
+      mode === 'sessions' ? sessions(list) : packing(list, mode === 'fractions');
 }

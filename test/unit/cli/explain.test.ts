@@ -3,6 +3,7 @@ import { Pods } from '../../../pkg/api/core.ts';
 import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
 import { answer, describe } from '../../../pkg/cli/explain.ts';
 import { diagnose, recorded } from '../../../pkg/cli/explanation.ts';
+import { cardNode, part, SHARING } from '../../support/cards.ts';
 import { snapshotOf } from '../../support/cli.ts';
 import { gang, node, nodes, queue } from '../../support/objects.ts';
 import { blockedQueue, REQUEUEING } from '../../support/simulation.ts';
@@ -175,4 +176,13 @@ test('a job behind another in a fifo queue, or in a parent queue, is told what t
     expect.stringContaining('the jobs ahead of it'),
     expect.stringContaining('a queue below org'),
   ]);
+});
+
+test('the nearest miss for a part of a GPU is a card', () => {
+  const w = world({ config: configWith(SHARING) });
+  w.apply(cardNode('a', 2), gang('runs', 2, part(12_000))).advance();
+  w.apply(gang('waits', 1, part(9000, { group: { minResources: undefined } }))).advance();
+  expect(explain(w, 'waits').text).toMatch(
+    /nearest miss: card GPU-a-\d of a has volcano.sh\/vgpu-memory 8000 free/,
+  );
 });
