@@ -7,8 +7,9 @@ const met = new WeakSet();
 export default definePlugin({
   name: 'saboteur',
   create: () => ({
-    taskValid({ job }) {
-      if (met.has(job)) return abstain;
+    taskValid({ job }, { action }) {
+      // A forecast asks too, between cycles, and logs no fault.
+      if (!action || met.has(job)) return abstain;
       met.add(job);
       if (job.annotations['test/throw']) throw new Error('sabotage');
       // The file is good for one freeze, so that the next leader carries on.
