@@ -1,12 +1,13 @@
 /** Walks a YAML file, and collects its problems with their places. */
-import { type Document, isMap, isNode, isScalar, LineCounter, parseAllDocuments } from 'yaml';
+import { type Document, isMap, isNode, isScalar, LineCounter } from 'yaml';
 import type { z } from 'zod';
-import { hasBareCr } from '../api/yaml.ts';
+import { hasBareCr, limitEntries, parseYaml, YamlError } from '../api/yaml.ts';
 import { unknownWord } from './suggest.ts';
 
 export type Path = readonly (string | number)[];
 
 export const MAX_BYTES = 2 ** 20;
+const MAX_ENTRIES = 5000;
 const MAX_PROBLEMS = 20;
 
 /** Each line of the message is one problem, as `file:line:column: path: what`. */
@@ -15,13 +16,6 @@ export class ConfigError extends Error {}
 /** The known word that this one is, in any letter case. */
 export const canonical = (word: string, known: readonly string[]): string | undefined =>
   known.find((each) => each.toLowerCase() === word.trim().toLowerCase());
-
-/** The text from there on, with what an editor would not show spelled out. */
-const excerpt = (text: string, offset: number): string =>
-  JSON.stringify(text.slice(offset, offset + 60).split('\n')[0]).replace(
-    /[^\S ]/g,
-    (space) => `\\u${space.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
 
 export class ConfigReader {
   readonly root: unknown;
@@ -39,10 +33,7 @@ export class ConfigReader {
       throw new ConfigError(
         `${file}: its lines end in a bare CR, as on classic Mac OS; save it with LF or CRLF line ends`,
       );
-    const all = parseAllDocuments(text, { lineCounter: this.#lines, merge: true, prettyErrors: false });
-    const error = all.flatMap((document) => document.errors)[0];
-    if (error)
-      throw new ConfigError(`${this.#at(error.pos[0])}: ${error.message}, at ${excerpt(text, error.pos[0])}`);
+    const all = this.#documents(text);
     const isEmpty = ({ contents }: Document): boolean =>
       !contents || (isScalar(contents) && contents.value === null);
     const [document, second] = all.filter((each) => !isEmpty(each));
@@ -110,6 +101,17 @@ export class ConfigReader {
     for (const issue of result.error?.issues ?? [])
       this.error([...path, ...(issue.path as Path)], issue.message);
     return result.data;
+  }
+
+  #documents(text: string): Document.Parsed[] {
+    try {
+      limitEntries(text, MAX_ENTRIES);
+      return [...parseYaml(text, this.#lines)];
+    } catch (error) {
+      if (!(error instanceof YamlError)) throw error;
+      const { offset, message } = error;
+      throw new ConfigError(`${offset === undefined ? this.#file : this.#at(offset)}: ${message}`);
+    }
   }
 
   #at(offset: number): string {

@@ -32,11 +32,11 @@ export function barred(job: Job): Wait | undefined {
       ...lasting,
     };
   // A limit that cannot be read stops the queues that inherit it too.
-  const invalid = queue.problem ? queue : queue.path.find(({ tenancy }) => tenancy.problem);
+  const invalid = queue.problem || queue.tooDeep ? queue : queue.path.find(({ tenancy }) => tenancy.problem);
   if (invalid)
     return {
       reason: 'InvalidQueue',
-      message: `queue "${invalid.name}" is invalid: ${invalid.problem ?? invalid.tenancy.problem}`,
+      message: `queue "${invalid.name}" is invalid: ${invalid.problem ?? invalid.tooDeep ?? invalid.tenancy.problem}`,
       ...lasting,
     };
   if (job.excludedBy) {

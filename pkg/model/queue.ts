@@ -1,5 +1,6 @@
 /** A Queue and its place in the tree of queues. */
 import type { StringMap } from '../api/core.ts';
+import { MAX_QUEUE_DEPTH, ROOT_QUEUE } from '../api/names.ts';
 import type { Queue } from '../api/scheduling.ts';
 import type { Tenancy } from '../api/tenancy.ts';
 import type { Account } from './account.ts';
@@ -46,7 +47,7 @@ export class QueueInfo implements Readonly<QueueFacts> {
   /** @internal */
   readonly tenancy: Tenancy = {};
 
-  /** Itself, then its ancestors up to `root`. A missing parent or a cycle cuts the path short. */
+  /** Itself, then its ancestors up to `root`. A missing parent, a cycle or too great a depth cuts the path short. */
   path: readonly QueueInfo[] = [this];
   /** The number of jobs that name it. */
   jobs = 0;
@@ -61,6 +62,12 @@ export class QueueInfo implements Readonly<QueueFacts> {
 
   get annotations(): StringMap {
     return this.object?.metadata.annotations ?? {};
+  }
+
+  /** @internal Set if its path is cut short for its depth, so that the limits above it are not known. */
+  get tooDeep(): string | undefined {
+    const isCut = (this.path[MAX_QUEUE_DEPTH]?.name ?? ROOT_QUEUE) !== ROOT_QUEUE;
+    return isCut ? `it lies deeper than the limit of ${MAX_QUEUE_DEPTH} levels below root` : undefined;
   }
 
   /** @internal Its own setting, else that of the nearest ancestor that has one. */

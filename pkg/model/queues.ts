@@ -1,13 +1,19 @@
 /** All queues, and the tree that they form. */
-import { ROOT_QUEUE } from '../api/names.ts';
+import { MAX_QUEUE_DEPTH, ROOT_QUEUE } from '../api/names.ts';
 import { Account, type Accounts } from './account.ts';
 import { type QueueFacts, QueueInfo } from './queue.ts';
 import { compareText } from './task.ts';
+
+/** Undefined if the queue does not exist, and empty for the root. */
+const parentOf = ({ name, object }: QueueInfo): string | undefined =>
+  object && (name === ROOT_QUEUE ? '' : object.spec?.parent || ROOT_QUEUE);
 
 export class Queues {
   /** Rises with each change of a queue. */
   version = 0;
   readonly #byName = new Map<string, QueueInfo>();
+  /** By the name of their parent, which need not exist. */
+  readonly #children = new Map<string | undefined, Set<QueueInfo>>();
   readonly #accounts: Accounts;
   #list: QueueInfo[] | undefined;
 
@@ -46,28 +52,38 @@ export class Queues {
 
   /** For `Cluster` alone. Returns the queues whose ancestors changed. */
   set(queue: QueueInfo, facts: QueueFacts): Set<QueueInfo> {
+    const before = parentOf(queue);
     Object.assign(queue, facts);
     this.version++;
     this.#list = undefined;
     const moved = new Set<QueueInfo>();
-    for (const each of this.#byName.values()) {
-      const path = this.#pathOf(each);
-      if (path.length === each.path.length && path.every((step, i) => step === each.path[i])) continue;
-      each.path = path;
-      moved.add(each);
+    const parent = parentOf(queue);
+    if (parent !== before) {
+      const siblings = this.#children.get(before);
+      if (siblings?.delete(queue) && siblings.size === 0) this.#children.delete(before);
+      if (parent) this.#children.set(parent, (this.#children.get(parent) ?? new Set()).add(queue));
+      for (const each of [queue, ...(this.#children.get(queue.name) ?? [])]) this.#retrace(each, moved);
     }
     this.dropIfUnused(queue);
     return moved;
   }
 
+  #retrace(queue: QueueInfo, moved: Set<QueueInfo>): void {
+    const path = this.#pathOf(queue);
+    if (path.length === queue.path.length && path.every((step, i) => step === queue.path[i])) return;
+    queue.path = path;
+    moved.add(queue);
+    for (const child of this.#children.get(queue.name) ?? []) this.#retrace(child, moved);
+  }
+
   #pathOf(queue: QueueInfo): QueueInfo[] {
-    const path = new Set([queue]);
-    for (let step = queue; step.name !== ROOT_QUEUE; ) {
-      const parent = this.#byName.get(step.object?.spec?.parent || ROOT_QUEUE);
-      if (!parent?.object || path.has(parent)) break;
-      path.add(parent);
-      step = parent;
+    const path = [queue];
+    while (path.length <= MAX_QUEUE_DEPTH) {
+      const name = parentOf(path.at(-1)!);
+      const parent = name ? this.#byName.get(name) : undefined;
+      if (!parent?.object || path.includes(parent)) break;
+      path.push(parent);
     }
-    return [...path];
+    return path;
   }
 }

@@ -21,7 +21,8 @@ export interface Branch {
 }
 
 /** Why the queue has no path to the root. */
-function breakAbove({ path }: QueueInfo): string | undefined {
+function breakAbove({ path, tooDeep }: QueueInfo): string | undefined {
+  if (tooDeep) return tooDeep;
   const last = path.at(-1)!;
   const parent = last.object?.spec?.parent || ROOT_QUEUE;
   if (last.name === ROOT_QUEUE || parent === ROOT_QUEUE) return undefined;

@@ -1,6 +1,6 @@
 /** The status that each Queue should have, without I/O. */
 import type { Pod } from '../../api/core.ts';
-import { GROUP_NAME, ROOT_QUEUE } from '../../api/names.ts';
+import { GROUP_NAME, MAX_QUEUE_DEPTH, ROOT_QUEUE } from '../../api/names.ts';
 import { hasEnded } from '../../api/pod-end.ts';
 import { type Amounts, addAmounts, podRequests } from '../../api/requests.ts';
 import { countByClass, type ResourceClaim } from '../../api/resource.ts';
@@ -77,12 +77,12 @@ export function decide(
     counts: { pending: 0, inqueue: 0, running: 0, unknown: 0, completed: 0 },
   });
   const tallies = new Map(queues.map((queue) => [queue.metadata.name, tally(queue)]));
-  /** The queue and its ancestors. A cycle or a missing parent ends it; the scheduler reports those. */
+  /** The queue and its ancestors. A cycle, a missing parent or too great a depth ends it; the scheduler reports those. */
   const lineage = (name: string) => {
     const line = new Set<ReturnType<typeof tally>>();
     for (
       let each = tallies.get(name);
-      each && !line.has(each);
+      each && !line.has(each) && line.size <= MAX_QUEUE_DEPTH;
       each = tallies.get(each.queue.spec?.parent || ROOT_QUEUE)
     )
       line.add(each);

@@ -40,10 +40,15 @@ describe('a config with a mistake is refused with the place, the word and a sugg
     ['', /no action is given/],
     ['actions: allocate\n\ttiers: []', /^f.yaml:2:/],
     ['actions: allocate\nactions: enqueue', /^f.yaml:2:1: .*unique/],
-    ['actions:\u00a0allocate\ntiers: []', /1:1: .* at "actions:\\u00a0allocate"/],
+    ['actions:\u00a0allocate\ntiers: []', /1:1: .* at "actions:<no-break space>allocate"/],
     ['actions: allocate\n---\nactions: enqueue', /second YAML document/],
     ['apiVersion: v1\nkind: ConfigMap', /Kubernetes manifest/],
     [`actions: allocate\n#${'x'.repeat(2 ** 20)}`, /limit of 1 MiB/],
+    [Array.from({ length: 60_000 }, (_, i) => `k${i}: 1`).join('\n'), /^f.yaml: .* limit of 5000 keys/],
+    [
+      Array.from({ length: 14 }, (_, i) => `a${i}: &a${i} [${i ? `*a${i - 1},`.repeat(9) : ''}]`).join('\n'),
+      /^f.yaml:\d+:\d+: aliases expand past the limit/,
+    ],
   ])('%#', (text, message) => expect(() => load(text)).toThrow(message));
 
   test('all its mistakes at once', () => {
