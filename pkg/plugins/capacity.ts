@@ -7,6 +7,7 @@ import { type Amounts, atLeast, describeAmounts, dominantShare, excess } from '.
 import { judgedPart } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
 import { QueueInfo } from '../model/queue.ts';
+import type { Stage } from '../quota/ledger.ts';
 import { divide, limitOf, treeLimits } from '../quota/shares.ts';
 import { type Branch, type Tree, treeOf } from '../quota/tree.ts';
 import { deservedSamples, limitSamples, queueHooks, usedFor } from './limits.ts';
@@ -17,11 +18,23 @@ const ALWAYS_COUNTED = 'No effect: a queue that names `deviceclass/<class>` is a
 const NOT_CONSUMABLE = 'No effect: consumable capacity is alpha, and not supported.';
 
 /** Below 1, the part of its deserved share that it uses. From 1 on, 1 plus the part of the cluster that it borrows. */
-function load(session: Session, { queue, deserved }: Branch): number {
+function measureLoad(session: Session, { queue, deserved }: Branch): number {
   const has = judgedPart(session.cluster.supply.flavors, queue!.deserved, usedFor(session, queue!));
   const shared = deserved.size > 0 ? new Map([...has].filter(([resource]) => deserved.has(resource))) : has;
   const borrowed = dominantShare(excess(shared, deserved), session.cluster.capacity);
   return borrowed > 0 || queue!.deserved.size === 0 ? 1 + borrowed : dominantShare(shared, deserved);
+}
+
+const loads = (): Map<Branch, { version: number; stage: Stage; load: number }> => new Map();
+
+/** Sorting asks for each queue's many times over. */
+function load(session: Session, branch: Branch): number {
+  const [{ stage }, { version }] = [session, branch.queue!.account];
+  const known = session.memo(loads).get(branch);
+  if (known?.version === version && known.stage === stage) return known.load;
+  const measured = { version, stage, load: measureLoad(session, branch) };
+  session.memo(loads).set(branch, measured);
+  return measured.load;
 }
 
 /** What it has without borrowing. */
@@ -67,11 +80,11 @@ export const capacity = definePlugin({
     // Two queues are compared where their paths part.
     const parting = (a: QueueInfo, b: QueueInfo, session: Session) => {
       const { branches } = treeOf(session);
-      const [ours = [], theirs = []] = [branches.get(a)?.path, branches.get(b)?.path];
-      return [
-        ours.findLast((each) => !theirs.includes(each)),
-        theirs.findLast((each) => !ours.includes(each)),
-      ];
+      const ours = branches.get(a)?.path ?? [];
+      const theirs = branches.get(b)?.path ?? [];
+      let level = 1;
+      while (level <= ours.length && ours.at(-level) === theirs.at(-level)) level++;
+      return [ours.at(-level), theirs.at(-level)];
     };
     const lending = lendingHooks(args['half-life'], {
       shares: (session) =>

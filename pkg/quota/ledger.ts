@@ -161,7 +161,7 @@ export class Ledger {
     counted?: (holder: Job) => boolean,
   ): number {
     let sum = 0;
-    for (const holder of this.#reserving()) {
+    for (const holder of this.reserving()) {
       if (holder === job || !postsTo(holder, account)) continue;
       const kept = this.#keeps(holder, job, charge, account, resource);
       sum += Math.max(0, kept - (counted?.(holder) ? heldBy(holder, resource) : 0));
@@ -171,7 +171,7 @@ export class Ledger {
 
   /** The job is guaranteed its admission, or lacks only what guaranteed jobs hold and let it use. */
   excuses(job: Job, shortages: readonly Shortage[]): boolean {
-    const holders = [...this.#reserving()].filter((holder) => this.isGuaranteed(holder));
+    const holders = [...this.reserving()].filter((holder) => this.isGuaranteed(holder));
     const isLent = ({ account, resource, missing }: Shortage): boolean => {
       let left = missing();
       for (const holder of holders.filter((each) => postsTo(each, account) && !each.outOfModels))
@@ -184,7 +184,8 @@ export class Ledger {
     return holders.length > 0 && (holders.includes(job) || shortages.every(isLent));
   }
 
-  #reserving(): ReadonlySet<Job> {
+  /** The jobs for which quota is kept. */
+  reserving(): ReadonlySet<Job> {
     const { reserving, accounts } = this.#cluster;
     const holds = this.#holds();
     accounts.settle();

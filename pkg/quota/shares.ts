@@ -1,6 +1,7 @@
 /** Limits, guarantees and shares in the tree of queues. */
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
+import { IdleGuarantees } from './guarantees.ts';
 import type { Limit } from './ledger.ts';
 import { capLimit, capOf, divisible, isModel, type Scope } from './scope.ts';
 import type { Branch } from './tree.ts';
@@ -28,18 +29,6 @@ export function limitOf(scope: Scope, branch: Branch, takesJobs = branch.childre
   return capLimit(scope, branch.queue!, takesJobs ? left : undefined, cap);
 }
 
-/** What is guaranteed to the branch, or within it, and not taken. */
-function unused(
-  { queue, guarantee, children }: Branch,
-  resource: string,
-  taken: (account: Account) => number,
-): number {
-  const amount = guarantee.get(resource);
-  if (!amount) return 0;
-  const within = children.reduce((sum, child) => sum + unused(child, resource, taken), 0);
-  return Math.max(amount - taken(queue!.account), within);
-}
-
 /** Borrowers must together leave every guarantee free, which their separate caps do not ensure. */
 function guaranteeLimits(scope: Scope, { path }: Branch, job: Job): Limit[] {
   const { cluster, ledger } = scope;
@@ -48,11 +37,11 @@ function guaranteeLimits(scope: Scope, { path }: Branch, job: Job): Limit[] {
     const charge = new Map([[resource, wanted]]);
     const taken = (account: Account): number =>
       account.allocated.of(resource) + ledger.reserved(job, charge, account, resource);
+    const guarantees = new IdleGuarantees(scope, resource, taken);
     let sum = 0;
     for (const branch of branches) {
       if (taken(branch.queue!.account) + sum + wanted <= (branch.guarantee.get(resource) ?? 0)) return 0;
-      for (const sibling of branch.parent!.granted.has(resource) ? branch.parent!.children : [])
-        if (sibling !== branch) sum += unused(sibling, resource, taken);
+      sum += guarantees.beside(branch);
     }
     return sum;
   };

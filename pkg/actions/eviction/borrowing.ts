@@ -6,22 +6,38 @@ import { judgedPart } from '../../model/flavors.ts';
 import type { Job } from '../../model/job.ts';
 import type { QueueInfo } from '../../model/queue.ts';
 import { nameFor } from '../../model/wait.ts';
+import { type Tree, treeOf } from '../../quota/tree.ts';
 import type { Right } from './victims.ts';
 
 const usedBy = ({ account }: QueueInfo, resource: string, withHolds: boolean): number =>
   account.allocated.of(resource) + (withHolds ? account.held.of(resource) : 0);
 
-const guaranteedChildren = ({ cluster }: Session): QueueInfo[] =>
-  cluster.queues.list.filter(({ guarantee, path }) => guarantee.size > 0 && path.length > 1);
+const guaranteedIn = new WeakMap<Tree, Map<string, Map<QueueInfo, QueueInfo[]>>>();
+
+/** The queues below this one that are guaranteed the resource, and have no queue between that is. */
+function guaranteedBelow(session: Session, queue: QueueInfo, resource: string): readonly QueueInfo[] {
+  const tree = treeOf(session);
+  const known = guaranteedIn.get(tree) ?? guaranteedIn.set(tree, new Map()).get(tree)!;
+  let below = known.get(resource);
+  if (!below) {
+    below = new Map();
+    known.set(resource, below);
+    for (const each of session.cluster.queues.list.filter(({ guarantee }) => guarantee.has(resource))) {
+      for (const above of each.path.slice(1)) {
+        if (!below.get(above)?.push(each)) below.set(above, [each]);
+        if (above.guarantee.has(resource)) break;
+      }
+    }
+  }
+  return below.get(queue) ?? [];
+}
 
 /** What a queue keeps from others: its use, and the idle guarantees within it, but for the preemptor's own. */
 function takenBy(session: Session, queue: QueueInfo, resource: string, withHolds: boolean, own?: QueueInfo) {
   let taken = usedBy(queue, resource, withHolds);
-  for (const each of session.memo(guaranteedChildren)) {
-    const above = each.path.slice(1).find((step) => step === queue || step.guarantee.has(resource));
-    if (above === queue && !own?.path.includes(each))
-      taken += Math.max(0, (each.guarantee.get(resource) ?? 0) - usedBy(each, resource, withHolds));
-  }
+  for (const each of guaranteedBelow(session, queue, resource))
+    if (!own?.path.includes(each))
+      taken += Math.max(0, each.guarantee.get(resource)! - usedBy(each, resource, withHolds));
   return taken;
 }
 
@@ -33,7 +49,9 @@ const branch = (queue: QueueInfo, other: QueueInfo): QueueInfo[] =>
 export function borrowers(session: Session): QueueInfo[] {
   const isAbove = (queue: QueueInfo): boolean =>
     [...session.deserved(queue)].some(([resource, share]) => takenBy(session, queue, resource, true) > share);
-  return session.cluster.queues.list.filter((queue) => queue.jobs > 0 && queue.path.some(isAbove));
+  const { list } = session.cluster.queues;
+  const above = new Set(list.filter(isAbove));
+  return list.filter((queue) => queue.jobs > 0 && queue.path.some((each) => above.has(each)));
 }
 
 /** For each resource of the charge that the queue has a share of: whether the job would take it beyond that. */
