@@ -289,7 +289,11 @@ export class Session {
 
   search(task: Task, scope?: Filter): Search {
     const { cluster, tiers } = this;
-    const ownFilters = (): Filter[] => tiers.all('taskFilters').flatMap((hook) => hook(task, this) ?? []);
+    const ownFilters = (): Filter[] => {
+      const all: Filter[] = [];
+      for (const hook of tiers.all('taskFilters')) all.push(...(hook(task, this) ?? []));
+      return all;
+    };
     const filters = ownFilters();
     const scorers: Scorer[] = [];
     if (scope) filters.unshift(scope);

@@ -18,9 +18,10 @@ export class Total extends Map<string, number> {
     for (const [resource, amount] of amounts) {
       const before = this.of(resource);
       let after = before + sign * amount;
-      if (Math.abs(after) > Number.MAX_SAFE_INTEGER || this.#large?.has(resource)) {
+      const largest = Math.max(Math.abs(after), Math.abs(sign * amount));
+      if (largest > Number.MAX_SAFE_INTEGER || this.#large?.has(resource)) {
         this.#large ??= new Map();
-        const exact = (this.#large.get(resource) ?? BigInt(before)) + BigInt(sign * amount);
+        const exact = (this.#large.get(resource) ?? BigInt(before)) + BigInt(sign) * BigInt(amount);
         after = Number(exact);
         if (Number.isSafeInteger(after)) this.#large.delete(resource);
         else this.#large.set(resource, exact);

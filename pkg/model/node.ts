@@ -97,6 +97,10 @@ export class NodeInfo implements Readonly<NodeFacts> {
   index = -1;
   /** The position of its last entry in the journal of changed nodes. */
   changedAt = -1;
+  /** @internal Its neighbours in that journal. */
+  earlier: NodeInfo | undefined;
+  /** @internal */
+  later: NodeInfo | undefined;
 
   readonly tasks = new Set<Task>();
   readonly reserved = new Set<ReservedRoom>();
@@ -166,7 +170,6 @@ export class NodeInfo implements Readonly<NodeFacts> {
   }
 
   #ownMeter(resource: string): Meter {
-    if (!this.#meters.has(resource)) this.#meters.set(resource, new Meter());
-    return this.#meters.get(resource)!;
+    return this.#meters.get(resource) ?? this.#meters.set(resource, new Meter()).get(resource)!;
   }
 }

@@ -2,8 +2,6 @@
 import { type MeasuredLoad, NodeInfo } from './node.ts';
 import { compareText } from './task.ts';
 
-const MIN_JOURNAL = 1024;
-
 export class Nodes {
   /** Rises when a node joins, leaves or changes its facts. Indexes hold only within one layout. */
   layout = 0;
@@ -14,8 +12,9 @@ export class Nodes {
   readonly #byName = new Map<string, NodeInfo>();
   #list: NodeInfo[] | undefined;
   #smallestCard: number | undefined;
-  #journal: NodeInfo[] = [];
-  #journalStart = 0;
+  /** The journal is a linked list that has each node once, the one that changed last in front. */
+  #latest: NodeInfo | undefined;
+  #position = 0;
 
   get(name: string): NodeInfo | undefined {
     return this.#byName.get(name);
@@ -67,34 +66,40 @@ export class Nodes {
   }
 
   dropIfUnused(node: NodeInfo): void {
-    if (node.uid === undefined && node.tasks.size + node.reserved.size === 0) this.#byName.delete(node.name);
+    if (node.uid !== undefined) return;
+    this.#unlink(node);
+    if (node.tasks.size + node.reserved.size === 0) this.#byName.delete(node.name);
   }
 
   /** The end of the journal. */
   get position(): number {
-    return this.#journalStart + this.#journal.length;
+    return this.#position;
   }
 
   /** Notes that what the node holds has changed. */
   touch(node: NodeInfo): void {
     if (node.uid === undefined) return;
-    const keep = Math.max(MIN_JOURNAL, this.#byName.size);
-    if (this.#journal.length >= 2 * keep) {
-      this.#journalStart += this.#journal.length - keep;
-      this.#journal = this.#journal.slice(-keep);
-    }
-    node.changedAt = this.position;
-    this.#journal.push(node);
+    node.changedAt = this.#position++;
+    if (node === this.#latest) return;
+    this.#unlink(node);
+    node.earlier = this.#latest;
+    if (this.#latest) this.#latest.later = node;
+    this.#latest = node;
   }
 
-  /** The nodes touched since a position of this layout, each once. All of them, if the journal is too short. */
-  changedSince(position: number): readonly NodeInfo[] {
-    if (position < this.#journalStart) return this.list;
+  /** The nodes touched since a position of this layout, each once. All nodes, if those are more than `most`. */
+  changedSince(position: number, most = Infinity): readonly NodeInfo[] {
     const changed: NodeInfo[] = [];
-    for (let at = position; at < this.position; at++) {
-      const node = this.#journal[at - this.#journalStart]!;
-      if (node.changedAt === at) changed.push(node);
-    }
+    for (let node = this.#latest; node && node.changedAt >= position; node = node.earlier)
+      if (changed.push(node) > most) return this.list;
     return changed;
+  }
+
+  #unlink(node: NodeInfo): void {
+    const { earlier, later } = node;
+    if (earlier) earlier.later = later;
+    if (later) later.earlier = earlier;
+    if (node === this.#latest) this.#latest = earlier;
+    node.earlier = node.later = undefined;
   }
 }

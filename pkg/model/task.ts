@@ -1,6 +1,6 @@
 /** A pod, as the scheduler sees it. */
 import type { PodSpec, StringMap } from '../api/core.ts';
-import { type Amounts, Total } from './amounts.ts';
+import { type Amounts, NOTHING, Total } from './amounts.ts';
 import type { Assignment } from './assignment.ts';
 import type { Job } from './job.ts';
 import type { NodeInfo, ReservedRoom } from './node.ts';
@@ -112,8 +112,16 @@ export const isLive = (task: Pick<Task, 'job' | 'state'>): boolean => !!task.job
 
 export function chargeOf(tasks: Iterable<Task>): Amounts {
   const total = new Total();
-  for (const task of tasks) total.add(task.assignment?.charge ?? task.shape.charge);
-  return total;
+  // Neighbours are mostly alike, and are added in one go.
+  let last = NOTHING;
+  let count = 0;
+  for (const { assignment, shape } of tasks) {
+    const charge = assignment?.charge ?? shape.charge;
+    if (charge !== last) total.add(last, count);
+    count = charge === last ? count + 1 : 1;
+    last = charge;
+  }
+  return total.add(last, count);
 }
 
 export const compareText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);

@@ -69,6 +69,7 @@ const avoiding = (term: Term, domains: Domains, reason: string): Filter =>
   byLabels([domains.key], {
     reason,
     allows: (node) => domains.around(node) === 0,
+    tightening: domains.filling,
     retryOn: term.readsNamespaces ? ['pods'] : [],
   });
 

@@ -18,6 +18,8 @@ export class Domains {
   readonly #histogram = [0];
   /** No domain that has pods holds fewer. */
   #floor = 1;
+  /** Replaced whenever a domain loses its last pod. */
+  filling: object = {};
 
   constructor(readonly key: string) {}
 
@@ -41,7 +43,10 @@ export class Domains {
       this.#pods.set(value, pods);
       histogram[pods] = (histogram[pods] ?? 0) + 1;
       this.#floor = Math.min(this.#floor, pods);
-    } else this.#pods.delete(value);
+    } else {
+      this.#pods.delete(value);
+      this.filling = {};
+    }
     if (this.most > 0 && histogram[this.most] === 0) histogram.pop();
   }
 

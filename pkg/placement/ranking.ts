@@ -141,12 +141,14 @@ export class Ranking {
     const behind = version === this.#version ? nodes.position - this.#seen : Infinity;
     this.#version = version;
     if (this.#tree && behind === 0) return this.#tree;
-    if (this.#tree && behind * BULK_GAIN < nodes.list.length) {
+    const { list } = nodes;
+    const changed = behind < Infinity ? nodes.changedSince(this.#seen, list.length / BULK_GAIN) : list;
+    if (this.#tree && changed !== list) {
       const { mask } = this;
-      for (const node of nodes.changedSince(this.#seen)) this.#tree.set(node.index, this.score(node, mask));
-      stats.work += behind * NODE_COST;
+      for (const node of changed) this.#tree.set(node.index, this.score(node, mask));
+      stats.work += changed.length * NODE_COST;
     } else {
-      this.#tree ??= new ScoreTree(nodes.list.length);
+      this.#tree ??= new ScoreTree(list.length);
       this.#scoreAll(this.#tree.scores);
       this.#tree.replay();
     }

@@ -16,6 +16,8 @@ export interface Filter {
   readonly retryOn?: readonly Topic[];
   /** @internal For speed: makes the score of each node that it does not allow EXCLUDED. */
   exclude?(columns: Columns, scores: Float64Array): void;
+  /** @internal For speed: while this is the same object, a node that it has excluded stays excluded. */
+  readonly tightening?: object;
   /** @internal All that it can allow. If it is a search's first filter, no other node is looked at. */
   readonly nodes?: readonly NodeInfo[];
   /** @internal For a node that it excludes: a more exact reason, and by how much the node misses. */

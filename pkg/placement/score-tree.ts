@@ -22,6 +22,8 @@ export class ScoreTree {
   /** The winner of each match. The final is at 1, and the heats follow the matches. */
   readonly #winners: Int32Array;
   readonly #heats: number;
+  /** Rises with each `replay`. */
+  replays = 0;
 
   constructor(size: number) {
     this.#heats = 2 ** Math.ceil(Math.log2(Math.max(1, size / HEAT)));
@@ -35,16 +37,26 @@ export class ScoreTree {
     return this.#scoreAt(index) === EXCLUDED ? -1 : index;
   }
 
+  /** Takes over the state of a tree of the same size. */
+  copy(other: ScoreTree): void {
+    this.scores.set(other.scores);
+    this.#winners.set(other.#winners);
+  }
+
   replay(): void {
+    this.replays++;
     for (let heat = 0; heat < this.#heats; heat++) this.#runHeat(heat);
     for (let match = this.#heats - 1; match > 0; match--) this.#play(match);
   }
 
   set(index: number, score: number): void {
-    if (this.scores[index] === score) return;
+    const before = this.scores[index]!;
+    if (before === score) return;
     this.scores[index] = score;
     const heat = Math.floor(index / HEAT);
-    this.#runHeat(heat);
+    const winner = this.#winners[this.#heats + heat]!;
+    if (score < this.scores[winner]!) return;
+    if (index !== winner || score < before) this.#runHeat(heat);
     for (let match = (this.#heats + heat) >> 1; match > 0; match >>= 1) this.#play(match);
   }
 

@@ -5,12 +5,15 @@ import { diagnose } from './diagnosis.ts';
 import type { Ranking, RankingCache } from './ranking.ts';
 import { labelsOf, regionsOf } from './regions.ts';
 import { allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } from './rules.ts';
+import { sift } from './sieve.ts';
 
 /** Asking one of a task's own rules about a node, in units of work. */
 const RULE_COST = 2;
 
 /** So many nodes are quicker scored one by one than found in the ranking of all. */
 const FEW_NODES = 64;
+
+const isRegional = (rule: Filter | Scorer): boolean => labelsOf(rule).length > 0;
 
 /** Valid until the cluster next changes. */
 export class Search {
@@ -53,12 +56,16 @@ export class Search {
     const { filters, scorers } = this.#own;
     const few = this.#scope;
     if (few && few.length <= FEW_NODES) return this.#bestOf(among ? few.filter(among) : few);
-    const first = this.#ranking.best();
+    const { list } = this.#cache.nodes;
+    const ranked = this.#ranking.best();
+    if (!ranked || (!among && filters.length + scorers.length === 0)) return ranked;
+    const tightening = filters.filter((filter) => filter.tightening && !isRegional(filter));
+    const sifted = allowedBy(tightening, ranked) ? undefined : sift(this.#cache, this.#ranking, tightening);
+    const first = sifted ? list[sifted.best] : ranked;
     if (!first) return undefined;
     const isUnbeatable = scorers.every((scorer) => scorer.score(first) === scorer.max);
     if (isUnbeatable && (!among || among(first)) && allowedBy(filters, first)) return first;
 
-    const isRegional = (rule: Filter | Scorer): boolean => labelsOf(rule).length > 0;
     const wide = { filters: filters.filter(isRegional), scorers: scorers.filter(isRegional) };
     const narrowFilters = filters.filter((filter) => !isRegional(filter));
     const narrowBonus = scorers.reduce(
@@ -68,8 +75,7 @@ export class Search {
     const regions = regionsOf(this.#cache, [...filters, ...scorers].flatMap(labelsOf));
     /** For each region that has been asked about, the most that the task's rules can add to a node's score. */
     const bonuses = new Float64Array(regions.count).fill(Number.NaN);
-    const { scores } = this.#ranking.tree();
-    const { list } = this.#cache.nodes;
+    const { scores } = sifted ?? this.#ranking.tree();
     let best: NodeInfo | undefined;
     let top = EXCLUDED;
     let tried = 0;

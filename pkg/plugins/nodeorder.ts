@@ -53,12 +53,13 @@ function imageScorer({ images }: Shape, max: number): Scorer {
 type Rates = Record<'empty' | 'perUse' | 'perSkew', number>;
 
 /** Least requested, most requested and balanced in one, since this runs for every node. */
-function resourceScorer(shape: Shape, weights: z.output<typeof args>): Scorer {
+function resourceScorers(shape: Shape, weights: z.output<typeof args>): Scorer[] {
   const { cpu, memory } = shape;
   const least = 100 * weights['leastrequested.weight'];
   const most = 100 * weights['mostrequested.weight'];
   const balanced =
     cpu + memory > 0 && !shape.requests.has(GPU) ? 100 * weights['balancedresource.weight'] : 0;
+  if (least + most + balanced === 0) return [];
   const rates = { empty: least + balanced, perUse: (most - least) / 2, perSkew: -balanced / 2 };
   const score = ({ cpu: c, memory: m }: NodeInfo): number => {
     const use =
@@ -67,7 +68,7 @@ function resourceScorer(shape: Shape, weights: z.output<typeof args>): Scorer {
     const skew = part(c.used + cpu, c.offered) - part(m.used + memory, m.offered);
     return rates.empty + rates.perUse * use + rates.perSkew * Math.abs(skew);
   };
-  return { score, addScores: (columns, scores) => addResourceScores(shape, rates, columns, scores) };
+  return [{ score, addScores: (columns, scores) => addResourceScores(shape, rates, columns, scores) }];
 }
 
 function addResourceScores(
@@ -139,7 +140,7 @@ export const nodeOrder = definePlugin({
   args,
   create: (weights) => ({
     shapeScorers: (shape) => [
-      resourceScorer(shape, weights),
+      ...resourceScorers(shape, weights),
       ...gpuBalanceScorers(shape, 100 * weights['balancedresource.weight']),
       imageScorer(shape, 100 * weights['imagelocality.weight']),
       taintScorer(shape, 100 * weights['tainttoleration.weight']),
