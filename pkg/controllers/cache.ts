@@ -41,6 +41,7 @@ export class Cache<T extends KubeObject> extends Store<T> {
 
   /** Starts no more writes after one has failed. Returns once the cache shows those that were made. */
   async writeEach<Item>(items: Item[], write: (item: Item) => Promise<T | undefined>): Promise<void> {
+    if (items.length === 0) return;
     const errors: unknown[] = [];
     let newest: T | undefined;
     let next = 0;

@@ -1,4 +1,5 @@
 /** Reads and writes Kubernetes objects as plain JSON. */
+import { setImmediate } from 'node:timers/promises';
 import type { Kind, KubeObject, Meta } from '../api/core.ts';
 import { ApiError, ConnectionError, isApiError, WriteRefused } from './errors.ts';
 import { type ConnectionOptions, findTarget, type Target } from './kubeconfig.ts';
@@ -114,18 +115,24 @@ export class KubeClient {
   /** One consistent list, a page at a time. */
   async *pages<T extends KubeObject>(kind: Kind<T>, options: Selection & RequestOptions = {}) {
     const { signal, retryThrottled, timeout = PAGE_TIMEOUT } = options;
-    let next: string | undefined;
-    do {
-      const path = selectionPath(kind, options, { limit: PAGE_SIZE, continue: next });
-      const page = await this.#json<Page<T>>({ method: 'GET', path, signal, retryThrottled, timeout });
+    const read = (after?: string): Promise<Page<T>> => {
+      const path = selectionPath(kind, options, { limit: PAGE_SIZE, continue: after });
+      return this.#json({ method: 'GET', path, signal, retryThrottled, timeout });
+    };
+    for (let coming: Promise<Page<T>> | undefined = read(); coming; ) {
+      const page: Page<T> = await coming;
+      // The server works on the next page while the caller takes this one in. The caller may never ask for it.
+      coming = page.metadata.continue ? read(page.metadata.continue) : undefined;
+      coming?.catch(() => {});
+      // Lets that request leave.
+      if (coming) await setImmediate();
       // Items of built-in lists come without these, unlike the same objects from a watch.
       for (const item of page.items) {
         item.apiVersion = kind.apiVersion;
         item.kind = kind.kind;
       }
       yield page;
-      next = page.metadata.continue;
-    } while (next);
+    }
   }
 
   async create<T extends KubeObject>(

@@ -8,7 +8,15 @@ import type { Scheduler } from './scheduler.ts';
 const MAX_IN_FLIGHT = 64;
 /** What a lane keeps while an earlier one is busy, so that it is never starved. */
 const TRICKLE = 1;
-/** After a cycle, watches get as long as it took, up to this, unless it has work left. */
+/** So many decisions within so many milliseconds are a burst. Its lane counts as busy between them too. */
+const BURST = 10;
+const BURST_WINDOW = 500;
+/**
+ * While changes keep coming, the loop rests between cycles, so that each takes in several. Cycles get one part
+ * in so many of the time, unless they have work left. Idle time counts, so a few changes are answered at once.
+ */
+const TIME_PARTS = 8;
+const MAX_CREDIT = 200;
 const MAX_REST = 100;
 const LONGEST_TIMER = 2 ** 31 - 1;
 
@@ -40,7 +48,10 @@ export class Loop {
   #immediate: NodeJS.Immediate | undefined;
   #timer: NodeJS.Timeout | undefined;
   #timerAt = Infinity;
+  #cycledAt = 0;
   #restUntil = 0;
+  /** When the latest decisions were sent, the oldest first. */
+  readonly #decidedAt: number[] = Array(BURST).fill(-Infinity);
   #drained: (() => void) | undefined;
 
   constructor(scheduler: Scheduler, client: KubeClient, events: EventRecorder, cycle: () => void) {
@@ -81,23 +92,31 @@ export class Loop {
     });
   }
 
+  /** A cycle with no job to try only does the accounts, and gives way to the decisions that are on their way. */
+  get #cycleAt(): number {
+    const { dueAt, cluster, outbox } = this.#scheduler;
+    if (this.#state !== 'running') return Infinity;
+    const givesWay = !cluster.wakeups.due && outbox.backlog('decisions') > 0;
+    return Math.max(dueAt, givesWay ? this.#cycledAt + MAX_REST : this.#restUntil);
+  }
+
   #turn(): void {
     this.#immediate = undefined;
     const scheduler = this.#scheduler;
     const { outbox, host } = scheduler;
-    const cycleAt = (): number =>
-      this.#state === 'running' ? Math.max(scheduler.dueAt, this.#restUntil) : Infinity;
     const started = host.now();
-    if (cycleAt() <= started) {
+    if (this.#cycleAt <= started) {
       this.#send();
       this.#cycle();
       const ended = host.now();
-      this.#restUntil = scheduler.cluster.wakeups.due ? 0 : ended + Math.min(MAX_REST, ended - started);
+      this.#cycledAt = ended;
+      const rested = Math.max(this.#restUntil, started - MAX_CREDIT) + TIME_PARTS * (ended - started);
+      this.#restUntil = Math.min(rested, ended + (scheduler.cluster.wakeups.due ? 0 : MAX_REST));
     }
-    this.#send();
+    const inBurst = this.#send();
     if (outbox.backlog('decisions') === 0) this.#drained?.();
 
-    const at = Math.min(cycleAt(), outbox.nextTimer);
+    const at = Math.min(this.#cycleAt, outbox.nextTimer, inBurst ? this.#calmAt : Infinity);
     const delay = at - host.now();
     if (delay <= 0) this.poke();
     else if (at < this.#timerAt) {
@@ -111,19 +130,27 @@ export class Loop {
     }
   }
 
-  #send(): void {
-    const { outbox } = this.#scheduler;
+  get #calmAt(): number {
+    return this.#decidedAt[0]! + BURST_WINDOW;
+  }
+
+  /** Returns whether a burst of decisions holds other writes back. */
+  #send(): boolean {
+    const { outbox, host } = this.#scheduler;
+    const now = host.now();
     outbox.wakeDue();
     let busy = false;
     for (const lane of LANES) {
       while (outbox.inFlight[lane] < (busy ? TRICKLE : MAX_IN_FLIGHT)) {
         const sending = outbox.take(lane);
         if (!sending) break;
+        if (lane === 'decisions') this.#decidedAt.copyWithin(0, 1)[BURST - 1] = now;
         void send(this.#client, sending.request).then(sending.resolve, sending.reject).then(this.poke);
       }
-      busy ||= outbox.backlog(lane) > 0;
+      busy ||= outbox.backlog(lane) > 0 || now < this.#calmAt;
     }
     if (busy) this.#events.pause();
     else this.#events.resume();
+    return now < this.#calmAt;
   }
 }

@@ -134,7 +134,8 @@ export class StatusWriter {
     for (const { type = '', status, reason, message = '' } of after.status?.conditions ?? []) {
       const old = before.status?.conditions?.findLast((each) => each.type === type);
       if (status !== 'True' || (old?.status === status && old.message === message)) continue;
-      if (type === SCHEDULED) this.#context.event(job, 'Normal', type, message);
+      // A lone pod's own event says as much.
+      if (type === SCHEDULED && job.tasks.size > 1) this.#context.event(job, 'Normal', type, message);
       if (type === UNSCHEDULABLE || type === REQUEUED)
         this.#context.event(job, 'Warning', type, `${reason}: ${message}`);
     }
