@@ -2,10 +2,10 @@
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { cpus, tmpdir, totalmem } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Jobs } from '../../pkg/api/batch.ts';
-import { defineKind, Nodes, Pods } from '../../pkg/api/core.ts';
+import { defineKind, Nodes, Pods, PriorityClasses } from '../../pkg/api/core.ts';
 import { DeviceClasses, ResourceClaims, ResourceSlices } from '../../pkg/api/resource.ts';
 import { PodGroups } from '../../pkg/api/scheduling.ts';
 import { findBinary } from '../../pkg/sandbox/binaries.ts';
@@ -17,6 +17,7 @@ const KINDS = [
   ResourceClaims,
   Nodes,
   Pods,
+  PriorityClasses,
   PodGroups,
   Jobs,
   defineKind('batch/v1', 'Job', 'jobs', 'Namespaced'),
@@ -62,6 +63,13 @@ class Stage {
     this.sandbox = sandbox;
     this.client = sandbox.client;
     this.trail = trail;
+  }
+
+  /** Writes a file that lasts as long as the stage, and returns its path. */
+  file(name, text) {
+    const path = join(dirname(this.trail), name);
+    writeFileSync(path, text);
+    return path;
   }
 
   create(manifests, width = 32) {
