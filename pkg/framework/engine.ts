@@ -28,8 +28,9 @@ export interface Stopwatch {
 
 const UNTIMED: Stopwatch = { open: (run) => run(), plugin: (_name, _hook, run) => run() };
 
-/** At start-up every job is new. So many are taken in at a time, with a pause for I/O between. */
-const INTAKE = 2500;
+/** At start-up every job is new. They are taken in by slices of this weight, with a pause for I/O between. */
+const INTAKE = 5000;
+const weightOf = (job: Job): number => 10 + job.count.pending;
 
 /** What it learns is about a state that is only supposed, so no job is to be woken on account of it. */
 class Preview extends Session {
@@ -105,7 +106,12 @@ export class Engine {
 
   run(now: number, timer: Timer = (_, run) => run(), stopwatch = UNTIMED): Outcome {
     this.#intake ??= [...this.cluster.changed];
-    if (this.#intake.length > INTAKE) return this.#takeIn(this.#intake.splice(-INTAKE), now);
+    let weight = 0;
+    const rest = this.#intake.findLastIndex((job) => {
+      weight += weightOf(job);
+      return weight > INTAKE;
+    });
+    if (rest >= 0) return this.#takeIn(this.#intake.splice(rest), now);
     this.#intake.length = 0;
     const { cluster, config } = this;
     const session = new Session(this.#state, now, cluster.wakeups.awake);
@@ -126,6 +132,9 @@ export class Engine {
     const changed = new Set(jobs.filter((job) => job.group));
     for (const job of changed) reviewPhase(cluster, job, now);
     cluster.accounts.settle(changed);
+    const assessor = this.view(now);
+    for (const job of changed) this.#assess(assessor, job);
+    for (const job of changed) job.takenInAt = cluster.wakeups.epoch;
     return Object.assign(new Outcome(), { changed, wakeAt: now });
   }
 
@@ -141,10 +150,12 @@ export class Engine {
     const assessor = this.view(now);
     const isNew = this.#epoch !== wakeups.epoch;
     this.#epoch = wakeups.epoch;
+    const isFresh = (job: Job): boolean =>
+      job.takenInAt === wakeups.epoch && !job.infeasible && job.withVolumes === 0;
     const mayDiffer = (job: Job): boolean =>
       job.tried === 0 && (isNew || job.infeasible || job.withVolumes > 0);
     for (const job of new Set([...cluster.changed, ...[...jobs].filter(mayDiffer)]))
-      this.#assess(assessor, job);
+      if (!isFresh(job)) this.#assess(assessor, job);
     tellPlugins(session, 'sessionOpen', stopwatch);
     session.guard(() => this.#models.review(session));
     cluster.announceUsage();

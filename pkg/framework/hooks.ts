@@ -81,6 +81,8 @@ export interface Hooks {
   nodeWithholds?(node: NodeInfo): readonly string[] | undefined;
   /** @internal The resources that are also charged by the GPU model of the node. The first answer counts. */
   flavors?(): FlavorSettings;
+  /** @internal The annotations of nodes that a built-in plugin reads. A change of any other wakes nobody. */
+  nodeAnnotations?(): readonly string[];
   /** Jobs with a hold are admitted whatever quota they lack, and are not requeued. The first answer counts. */
   holds?(session: Session): ReadonlyMap<Job, Hold>;
 
@@ -152,6 +154,7 @@ export const HOOK_NAMES = Object.keys({
   queuePool: true,
   nodeWithholds: true,
   flavors: true,
+  nodeAnnotations: true,
   holds: true,
   jobStarving: true,
   preemptable: true,

@@ -21,11 +21,13 @@ export function twinKey(job: Job): string | undefined {
 }
 
 function likenessOf(session: Session, job: Job): string {
-  const key = job.allocated.size === 0 && !job.ready && twinKey(job);
+  // The victims of a large gang are many, and Pending while their pods stop.
+  const key = (job.allocated.size === 0 || !job.admitted) && !job.ready && twinKey(job);
   const tasks = job.pendingTasks();
   if (!key || tasks.some((task) => task.refusal || wantsDevices(task, session.cluster))) return '';
   const mayPreempt = [job.group?.spec?.priorityClassName, tasks.every((task) => task.mayPreempt)];
-  return `${key} ${job.runTime} ${job.ownedByJob} ${mayPreempt}`;
+  const stopping = job.allocated.size > 0 && [...job.allocated, ...job.minResources];
+  return `${key} ${job.runTime} ${job.ownedByJob} ${mayPreempt} ${stopping}`;
 }
 
 /** Equal for jobs that are alike, and lack room or quota in the same way. Undefined if the job stands for itself. */

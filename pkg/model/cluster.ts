@@ -16,11 +16,11 @@ import { Nodes } from './nodes.ts';
 import { PastUse } from './past-use.ts';
 import type { QueueFacts, QueueInfo } from './queue.ts';
 import { Queues } from './queues.ts';
-import { FOR_VICTIMS, isStarving } from './reservation.ts';
+import { FOR_VICTIMS, isForeseen, isStarving } from './reservation.ts';
 import { ShapeCounts } from './shape.ts';
 import { Supply, type Withheld } from './supply.ts';
 import { isActive, isLive, type Task, type TaskFacts } from './task.ts';
-import { isSameWait, type Wait } from './wait.ts';
+import { isSameWait, REARRANGED, type Wait } from './wait.ts';
 import { Wakeups } from './wakeups.ts';
 
 /** A plugin's count over the pods on nodes. The cluster keeps it current, through undo as well. */
@@ -142,7 +142,7 @@ export class Cluster {
     if (isLive(task)) this.liveShapes.count(task.shape, 1);
     if (task.job) this.wakeups.wake(task.job);
     if (task.ofNode) this.wakeups.wakeAll();
-    if (task.node) this.wakeups.raise('pods', 'victims');
+    if (task.node) this.wakeups.raise('pods', 'victims', REARRANGED);
   }
 
   remove(task: Task): void {
@@ -198,6 +198,7 @@ export class Cluster {
 
     for (const each of before.job === job ? [job] : [before.job, job]) if (each) wakeups.wake(each);
     if (before.node || node) wakeups.raise('pods');
+    if (!isForeseen(before, task)) wakeups.raise(REARRANGED);
     const leaves = before.node && (before.node !== node || resized);
     if (leaves) wakeups.raise('room');
     // What other schedulers' pods take is not shared out, and what runs on an offline node is capacity.
@@ -404,6 +405,7 @@ export class Cluster {
   #touch(job: Job): void {
     this.accounts.outdate(job);
     this.changed.add(job);
+    job.takenInAt = -1;
     const atRest = !job.group || job.phase === 'Running' || job.phase === 'Completed';
     if (atRest && job.count.pending === 0) this.waiting.delete(job);
     else this.waiting.add(job);

@@ -115,6 +115,8 @@ export class Job implements Readonly<JobFacts> {
   tried = 0;
   /** @internal What it has in common with jobs that are alike, kept until it changes. Empty if it is like no other. */
   likeness: string | undefined;
+  /** @internal The epoch of wake-ups in which it was assessed at start-up, if it has not changed since. */
+  takenInAt = -1;
   /** @internal How many of its pending pods have volumes that can restrict the node. */
   withVolumes = 0;
 
@@ -223,7 +225,7 @@ export class Job implements Readonly<JobFacts> {
 
   /** Its gang is placed. */
   get ready(): boolean {
-    return this.lacks('placed') === 0;
+    return this.#all.placed >= this.minMember && this.lacks('placed') === 0;
   }
 
   /** How many members it lacks at that level, for its minimum and for those of its roles and subgroups. */

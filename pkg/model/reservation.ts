@@ -5,7 +5,7 @@ import type { Devices } from './devices.ts';
 import { bySeniority, type Job } from './job.ts';
 import type { NodeInfo, ReservedRoom } from './node.ts';
 import type { Shape } from './shape.ts';
-import type { Task } from './task.ts';
+import { isActive, type Task, type TaskFacts } from './task.ts';
 
 /** A job has at most one. Its room is the nominations of the job's pending pods, and `vacant`. */
 export interface Reservation {
@@ -38,6 +38,13 @@ export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): bo
   if (other.started && (!other.ready || other.isWithinMinimum(charge))) return true;
   const { freeAt = -Infinity } = job.reservation!;
   return freeAt > now && now + other.runTime <= freeAt;
+}
+
+/** A change of a pod that plans count on, or that cannot bear on them: a victim goes, or a pod takes its reserved room. */
+export function isForeseen(before: TaskFacts, after: TaskFacts): boolean {
+  if (after.nomination) return false;
+  if (!before.node) return !after.node || after.node === before.nomination?.node;
+  return before.state === 'leaving' && !!after.job && !isActive(after);
 }
 
 /** All the quota that is reserved for the job. */

@@ -13,6 +13,9 @@ import type { Job } from './job.ts';
  */
 export type Topic = 'room' | 'quota' | 'pods' | 'storage' | 'budgets' | 'victims';
 
+/** @internal A topic for jobs that wait for victims: a pod has come or gone in a way that no plan counted on. */
+export const REARRANGED = 'rearranged';
+
 /** One resource that an account is short of. Holds on that account are part of the cause. */
 export interface Shortage {
   readonly account: Account;

@@ -9,6 +9,7 @@ import { nodeSlots } from '../api/slots.ts';
 import { readTenancy, TENANCY_KEYS } from '../api/tenancy.ts';
 import { parseTime } from '../api/time.ts';
 import { HANDSHAKE, REGISTER, readCards } from '../api/vgpu.ts';
+import type { Tiers } from '../framework/tiers.ts';
 import { NOTHING } from '../model/amounts.ts';
 import type { NodeFacts } from '../model/node.ts';
 import { MISSING_QUEUE, type QueueFacts } from '../model/queue.ts';
@@ -31,14 +32,19 @@ function oversubscribe(allocatable: Map<string, number>, annotations: StringMap 
   });
 }
 
-/** The vGPU device plugin rewrites its annotations twice a minute, and may list the same cards in another order. */
-function steady({ [HANDSHAKE]: _, [REGISTER]: cards, ...rest }: StringMap): unknown {
-  return [rest, cards?.split(':').sort()];
+/**
+ * What decisions can read of a node's annotations, beyond those that add to its allocatable. The vGPU device
+ * plugin rewrites its own twice a minute, and may list the same cards in another order.
+ */
+function readOf({ [HANDSHAKE]: _, [REGISTER]: cards, ...rest }: StringMap, tiers: Tiers): unknown {
+  const named = tiers.all('nodeAnnotations').flatMap((hook) => hook());
+  return [tiers.areBuiltIn ? named.map((key) => rest[key]) : rest, cards?.split(':').sort()];
 }
 
 /** Returns whether anything changed that a decision reads. */
 export function upsertNode(context: Context, object: Node): boolean {
   const { cluster } = context;
+  const { tiers } = context.engine.config;
   const { metadata, spec, status } = lean(object);
   const node = cluster.nodes.named(metadata.name);
   const allocatable = parseAmounts(status?.allocatable);
@@ -57,10 +63,13 @@ export function upsertNode(context: Context, object: Node): boolean {
   };
   const changed = (Object.keys(facts) as (keyof NodeFacts)[]).some((key) =>
     key === 'annotations'
-      ? !isDeepStrictEqual(steady(facts[key]), steady(node[key]))
+      ? !isDeepStrictEqual(readOf(facts[key], tiers), readOf(node[key], tiers))
       : !isDeepStrictEqual(facts[key], node[key]),
   );
   if (changed) cluster.setNode(node, { ...facts, cardSpecs: registered.cards });
+  const hasNewKeys = Object.keys(facts.annotations).some((key) => !(key in node.annotations));
+  // A later config may read them.
+  Object.assign(node, { annotations: facts.annotations });
   const images = new Map(
     status?.images?.flatMap(({ names = [], sizeBytes = 0 }) =>
       names.map((name) => [name, sizeBytes] as const),
@@ -72,7 +81,7 @@ export function upsertNode(context: Context, object: Node): boolean {
   }
   for (const each of [problem, registered.problem, ...unreadable])
     if (each) context.report(node, 'InvalidAnnotation', each);
-  if (changed) reportIdleKeys(context, 'Node', node, keysOf(metadata));
+  if (changed || hasNewKeys) reportIdleKeys(context, 'Node', node, keysOf(metadata));
   return changed;
 }
 

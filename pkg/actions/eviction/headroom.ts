@@ -15,23 +15,27 @@ const [MAX_PREYS, MAX_SHAPES] = [16, 64];
 
 export const NOBODY: Prey = { queues: new Set(), below: -Infinity };
 
-/** What nodes would have free without one prey. It outlives sessions, and catches up from the journal of nodes. */
+/** The nodes that could take pods of one shape, and how many: each, and in all. */
+class Places extends Map<NodeInfo, number> {
+  total = 0;
+}
+
+/** What nodes would have free without one prey, or without any what they have. It outlives sessions, and catches up from the journal of nodes. */
 class Headroom {
   readonly #freed = new Map<NodeInfo, { changedAt: number; amounts: Amounts }>();
-  readonly #byShape = new QuickLRU<Shape, { position: number; places: Map<NodeInfo, number> }>({
+  readonly #byShape = new QuickLRU<Shape, { position: number; places: Places }>({
     maxSize: MAX_SHAPES,
   });
 
   constructor(
-    readonly prey: Prey,
+    readonly prey: Prey | undefined,
     readonly epoch: number,
   ) {}
 
-  /** The nodes that could take pods of the shape, and how many. */
-  placesFor(session: Session, shape: Shape): ReadonlyMap<NodeInfo, number> {
+  placesFor(session: Session, shape: Shape): Places {
     const { nodes } = session.cluster;
     const known = this.#byShape.get(shape);
-    const places = known?.places ?? new Map<NodeInfo, number>();
+    const places = known?.places ?? new Places();
     for (const node of known ? nodes.changedSince(known.position) : nodes.list) {
       const freed = this.#freedOn(session, node);
       const count = placesOn(
@@ -39,6 +43,7 @@ class Headroom {
         shape.requests,
         (_, name) => FREE_NOW(node, name) + (freed.get(name) ?? 0),
       );
+      places.total += count - (places.get(node) ?? 0);
       if (count > 0) places.set(node, count);
       else places.delete(node);
     }
@@ -57,6 +62,7 @@ class Headroom {
 
   /** Protection that rests on a queue's share ends with no change to the pod's node, so it is not counted on. */
   #mayGo(session: Session, task: Task): boolean {
+    if (!this.prey) return false;
     if (!isActive(task)) return true;
     if (!task.job || !covers(this.prey, task.job)) return false;
     return task.job.queue!.inherited('protection') === 'share' || !isProtected(session, task);
@@ -65,12 +71,25 @@ class Headroom {
 
 const headrooms = new WeakMap<Cluster, QuickLRU<string, Headroom>>();
 
-function headroomOf(cluster: Cluster, prey: Prey): Headroom {
+function headroomOf(cluster: Cluster, prey?: Prey): Headroom {
   const all = headrooms.get(cluster) ?? new QuickLRU<string, Headroom>({ maxSize: MAX_PREYS });
   headrooms.set(cluster, all);
-  const key = `${prey.below} ${[...prey.queues].map(({ name }) => name)}`;
+  const key = prey ? `${prey.below} ${[...prey.queues].map(({ name }) => name)}` : '';
   if (all.get(key)?.epoch !== cluster.wakeups.epoch) all.set(key, new Headroom(prey, cluster.wakeups.epoch));
   return all.get(key)!;
+}
+
+/** False only if the nodes certainly lack the room for so many pods like this one, as things stand. */
+export function mayHavePlaces(session: Session, task: Task, needed: number): boolean {
+  const places = headroomOf(session.cluster).placesFor(session, task.shape);
+  if (places.total < needed) return false;
+  const free = session.besideReserved(task, FREE_NOW);
+  let found = 0;
+  for (const node of places.keys()) {
+    found += placesOn(node, task.shape.requests, free);
+    if (found >= needed) break;
+  }
+  return found >= needed;
 }
 
 export function mayFindRoom(session: Session, job: Job, prey: Prey): boolean {

@@ -10,7 +10,8 @@ export const isBlocked = (job: Job): boolean =>
   !!job.queue && !!job.wait && job.contends && (job.admitted ? job.count.pending > 0 : !!job.wait.shortages);
 
 export function evictFor(session: Session, policy: Policy): void {
-  if (policy.watch) for (const job of session.jobs) if (isBlocked(job)) policy.watch(session, job);
+  for (const job of policy.watch ? session.jobs : [])
+    if (isBlocked(job) && !isNominated(job)) policy.watch!(session, job);
   const planner = new Planner(session);
   const wanted = (job: Job): boolean =>
     isNominated(job) || (isBlocked(job) && policy.hasVictims(session, job));

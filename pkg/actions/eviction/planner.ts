@@ -16,6 +16,7 @@ import { listNodes } from '../../model/wait.ts';
 import { admit } from '../enqueue.ts';
 import { mayFindRoom } from './headroom.ts';
 import { chargesOf, cheapestOnModels } from './models.ts';
+import { awaitVictims } from './patience.ts';
 import { type Plan, plan, tryOut } from './plan.ts';
 import type { Policy } from './policies.ts';
 import { type Right, Victims } from './victims.ts';
@@ -31,6 +32,8 @@ export class Planner {
   #stuck: Task[] = [];
   /** When the next of the leaving pods could count as stuck. */
   #reviewAt = Infinity;
+  /** The jobs that were left to wait for their victims. */
+  readonly #served: Job[] = [];
   /** For each kind of job, one for which no plan was found. */
   readonly #failed = new Map<string | undefined, Job>();
 
@@ -41,6 +44,7 @@ export class Planner {
   close(): void {
     this.#future?.rollback();
     this.#future = undefined;
+    for (const job of this.#served.splice(0)) awaitVictims(this.#session, job);
   }
 
   /** Whether the nominated job would still start once its victims are gone. If not, its reservation ends. */
@@ -179,9 +183,10 @@ export class Planner {
     session.setWait(job, {
       reason: 'WaitingForVictims',
       message: `it waits for pods to leave: room is kept for it on ${listNodes([...placements.values()].map(({ node }) => node))}`,
-      retryOn: ['room', 'quota'],
+      retryOn: [],
       retryAt: this.#reviewAt,
     });
+    this.#served.push(job);
     for (const task of placements.keys()) task.wait = undefined;
   }
 

@@ -3,7 +3,7 @@ import type { NodeInfo } from '../../model/node.ts';
 import type { Nodes } from '../../model/nodes.ts';
 import { imageNames, imageSize } from '../../placement/images.ts';
 
-const WARM = 'rota.sh/warm';
+export const WARM = 'rota.sh/warm';
 const MAX_IMAGE_SETS = 256;
 
 /** The value of the host label or, for a node without it, the node itself. */

@@ -10,7 +10,7 @@ import type { Task } from '../../model/task.ts';
 import { EXCLUDED } from '../../placement/rules.ts';
 import type { Search } from '../../placement/search.ts';
 import { labelOf } from '../../placement/selectors.ts';
-import { type Host, type HostId, Hosts } from './hosts.ts';
+import { type Host, type HostId, Hosts, WARM } from './hosts.ts';
 
 const SPREAD_CLASS = 'rota.sh/spread-class';
 const WARM_KEY = 'rota.sh/warm-key';
@@ -96,6 +96,7 @@ export const spreadFirst = definePlugin({
     }
 
     return {
+      nodeAnnotations: () => [WARM],
       bestNode(task, search, session) {
         const name = classOf(task);
         const job = task.job!;

@@ -1,0 +1,111 @@
+/** The cost of a change, in work units and cycles. Times are for `npm run bench:engine`. */
+import { describe, expect, test } from 'vitest';
+import { Nodes, Pods } from '../../../pkg/api/core.ts';
+import { Queues } from '../../../pkg/api/scheduling.ts';
+import { definePlugin } from '../../../pkg/framework/plugin.ts';
+import { CAPACITY, evictingWorld, high, low, times } from '../../support/eviction.ts';
+import { gang, nodes, pod, queue } from '../../support/objects.ts';
+import { recommended } from '../../support/workloads.ts';
+import { configWith, world } from '../../support/world.ts';
+
+const workOf = (w) => w.scheduler.engine.placement.work;
+
+describe("a node's annotation", () => {
+  function cyclesFor(key, options) {
+    const w = world(options).apply(nodes(1), gang('a', 1, { cpu: 8 }), gang('b', 1, { cpu: 8 }));
+    const before = w.advance().cycles;
+    w.patch(Nodes, 'node-0', { metadata: { annotations: { [key]: '1' } } }).advance();
+    expect(w.scheduler.cluster.nodes.get('node-0').annotations[key]).toBe('1');
+    return w.cycles - before;
+  }
+
+  test('that no rule reads starts no cycle', () => {
+    expect(cyclesFor('example.com/beat', { config: recommended() })).toBe(0);
+    expect(cyclesFor('rota.sh/warm', { config: recommended() })).toBe(0);
+  });
+
+  test("counts if a plugin reads it, and always beside a plugin of the admin's own", () => {
+    expect(cyclesFor('rota.sh/warm', { config: configWith({ spreadfirst: {} }) })).toBeGreaterThan(0);
+    const plugins = [definePlugin({ name: 'ours', create: () => ({}) })];
+    expect(cyclesFor('example.com/beat', { config: configWith({ ours: {} }), plugins })).toBeGreaterThan(0);
+  });
+});
+
+test('ten times the pods that shun each other take ten times the work', () => {
+  const labels = { gang: 'apart' };
+  const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: labels } };
+  const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
+  const [small, large] = [30, 300].map((size) => {
+    const w = world({ config: recommended() }).apply(
+      nodes(size),
+      gang('g', size, { cpu: 1, labels, affinity }),
+    );
+    expect(
+      new Set(
+        w
+          .advance()
+          .bound()
+          .map((name) => w.nodeOf(name)),
+      ).size,
+    ).toBe(size);
+    return workOf(w);
+  });
+  expect(large / small).toBeLessThan(12);
+});
+
+describe('a gang whose victims leave one by one', () => {
+  function waiting() {
+    const w = evictingWorld().apply(nodes(5));
+    w.apply(times(5, (index) => low(`low-${index}`, 1, { cpu: 8, stopTime: `${5 + 5 * index}s` }))).advance();
+    w.apply(high('urgent', 4, { cpu: 8 })).advance();
+    const waits = new Set([w.job('urgent').wait]);
+    w.onCycle = () => void waits.add(w.job('urgent').wait);
+    return { w, waits };
+  }
+
+  test('is not planned anew for each, and starts with the last', () => {
+    const { w, waits } = waiting();
+    expect(w.advance('17s').bound('urgent')).toEqual([]);
+    expect(waits.size).toBe(1);
+    expect(w.advance('8s').bound('urgent')).toHaveLength(4);
+  });
+
+  test('is planned anew at once if another pod takes its room', () => {
+    const { w } = waiting();
+    const freed = w.advance('10s').scheduler.cluster.nodes.list.find(({ tasks }) => tasks.size === 0);
+    w.apply(pod('intruder', { cpu: 8, schedulerName: 'other', nodeName: freed.name })).advance();
+    expect(w.evicted).toHaveLength(5);
+    expect(w.advance('30s').bound('urgent')).toHaveLength(4);
+  });
+});
+
+describe('a chain of queues', () => {
+  const link = (index) => queue(`q${index}`, { parent: index > 1 ? `q${index - 1}` : undefined });
+
+  test.each([
+    ['proportion', {}],
+    ['capacity', CAPACITY],
+  ])('takes no jobs below 32 levels, under %s', (_, plugins) => {
+    const w = evictingWorld(plugins).apply(
+      nodes(1),
+      times(1000, (index) => link(1000 - index)),
+      gang('deep', 1, { cpu: 1, queue: 'q1000' }),
+    );
+    expect(w.advance().waitOf('deep').message).toBe(
+      'queue "q1000" is invalid: it lies deeper than the limit of 32 levels below root',
+    );
+    expect(
+      w
+        .patch(Queues, 'q968', { spec: { parent: 'root' } })
+        .advance()
+        .phase('deep'),
+    ).toBe('Pending');
+    expect(
+      w
+        .patch(Queues, 'q969', { spec: { parent: 'root' } })
+        .advance()
+        .phase('deep'),
+    ).toBe('Running');
+    expect(w.get(Pods, 'deep-0').spec.nodeName).toBe('node-0');
+  });
+});
