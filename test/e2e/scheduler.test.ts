@@ -27,6 +27,10 @@ async function applyExample() {
   await cluster.create(nodes(3, { cpu: 8 }), others);
   await cluster.apply(queue('q', { capability: { cpu: 8 } }), gang('big', 1, { cpu: 6, queue: 'q' }));
   await expect.poll(() => phase('big')).toBe('Inqueue');
+  // Once `small` runs, the cap would not let `big` use a new node.
+  await expect
+    .poll(async () => (await cluster.get(Pods, 'big-0')).status.conditions)
+    .toMatchObject([{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }]);
   await cluster.apply(gang('small', 2, { cpu: 2, queue: 'q' }));
 }
 
@@ -40,9 +44,6 @@ test('a job that holds quota in vain is requeued, and the other runs', async () 
   await expect.poll(() => reasons('big')).toContain('Requeued');
   await expect.poll(() => reasons('small-0')).toContain('Scheduled');
   await expect.poll(() => reasons('big-0')).toContain('FailedScheduling');
-  expect((await cluster.get(Pods, 'big-0')).status.conditions).toMatchObject([
-    { type: 'PodScheduled', status: 'False', reason: 'Unschedulable' },
-  ]);
   expect(await scheduler.metric('rota_requeues_total', { queue: 'q', reason: 'Unplaceable' })).toBe(1);
   expect(await scheduler.metric('volcano_queue_allocated_milli_cpu', { queue_name: 'q' })).toBe(4000);
   expect(await cluster.get(Queues, 'default')).toBeDefined();
