@@ -71,10 +71,17 @@ class Headroom {
 
 const headrooms = new WeakMap<Cluster, QuickLRU<string, Headroom>>();
 
+const keys = new WeakMap<Prey, string>();
+
+function keyOf(prey: Prey): string {
+  if (!keys.has(prey)) keys.set(prey, `${prey.below} ${[...prey.queues].map(({ name }) => name)}`);
+  return keys.get(prey)!;
+}
+
 function headroomOf(cluster: Cluster, prey?: Prey): Headroom {
   const all = headrooms.get(cluster) ?? new QuickLRU<string, Headroom>({ maxSize: MAX_PREYS });
   headrooms.set(cluster, all);
-  const key = prey ? `${prey.below} ${[...prey.queues].map(({ name }) => name)}` : '';
+  const key = prey ? keyOf(prey) : '';
   if (all.get(key)?.epoch !== cluster.wakeups.epoch) all.set(key, new Headroom(prey, cluster.wakeups.epoch));
   return all.get(key)!;
 }

@@ -57,13 +57,16 @@ export const PREEMPT: Policy = {
 const borrowing = (session: Session): string =>
   `borrowing ${session.memo(borrowers).map((queue) => [queue.name, ...session.deserved(queue)])}`;
 
+/** A job's own queue is among them too, so that one count of room serves the jobs of all queues. */
+const allBorrowers = (session: Session): Prey => ({
+  queues: new Set(session.memo(borrowers)),
+  below: Infinity,
+});
+
 export const RECLAIM: Policy = {
   action: 'reclaim',
   hasVictims: (session, job) => session.memo(borrowers).some((queue) => queue !== job.queue),
-  preyOf: (session, job) => ({
-    queues: new Set(session.memo(borrowers).filter((queue) => queue !== job.queue)),
-    below: Infinity,
-  }),
+  preyOf: (session) => session.memo(allBorrowers),
   watch(session, job) {
     const known = session.memo(borrowing);
     session.retryUnless(job, known, (later) => later.memo(borrowing) === known);
