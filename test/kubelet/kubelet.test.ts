@@ -173,7 +173,8 @@ describe('a pod among others', () => {
     await cluster.reaches('memory-pressure', RUNNING);
     await cluster.guest.restartKubelet(
       "--eviction-soft='memory.available<99%'",
-      '--eviction-soft-grace-period=memory.available=1s',
+      // Long enough for the new kubelet to have taken its pod over first.
+      '--eviction-soft-grace-period=memory.available=20s',
     );
     await endsAsSimulated('memory-pressure').finally(() => cluster.guest.restartKubelet());
   });
