@@ -91,8 +91,8 @@ export interface NodeTile {
   offline?: 'not ready' | 'cordoned';
   /** The jobs for which room is kept on it. */
   reservedFor: JobRef[];
-  /** Its free GPUs are of no use to any pod in the cluster. */
-  stranded: boolean;
+  /** How many of its free GPUs no pod in the cluster could use. */
+  stranded: number;
   /** Amounts are whole GPUs. A shared card counts for its largest tenant. */
   gpus: Gauge;
   cpu: Gauge;

@@ -6,8 +6,10 @@ import { ConfigMaps, Namespaces, PriorityClasses } from '../api/core.ts';
 import { GPU, GPU_MODEL_LABEL, ROOT_QUEUE } from '../api/names.ts';
 import { Queues } from '../api/scheduling.ts';
 import { DAY, HOUR } from '../api/time.ts';
+import { sum } from '../controllers/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { tolerate } from '../kube/errors.ts';
+import { modelResource } from '../model/flavors.ts';
 import { type Span, spanOf } from '../model/past-use.ts';
 import { pack, toConfigMap } from '../usage/record.ts';
 import { simulatedNode } from './node.ts';
@@ -31,12 +33,21 @@ const SUBMIT_EVERY = 3000;
 
 /** A team submits while its jobs ask for fewer GPUs than its `appetite`. Its users are accounts. */
 const TEAMS = [
-  { name: 'vision', parent: 'product', deserved: 64, cap: 128, appetite: 128, users: ['detection', 'video'] },
-  { name: 'speech', parent: 'product', deserved: 56, cap: 96, appetite: 24, users: ['dictation'] },
+  {
+    name: 'vision',
+    parent: 'product',
+    h100: 32,
+    a100: 24,
+    cap: 128,
+    appetite: 120,
+    users: ['detection', 'video'],
+  },
+  { name: 'speech', parent: 'product', h100: 32, a100: 32, cap: 96, appetite: 24, users: ['dictation'] },
   {
     name: RESEARCHER.namespace,
     parent: ROOT_QUEUE,
-    deserved: 64,
+    h100: 32,
+    a100: 32,
     cap: 112,
     appetite: 72,
     users: ['language', 'robotics'],
@@ -103,10 +114,10 @@ function jobOf({ name: team, users }: Team, work: Work, serial: number) {
 function pastDay(from: number, to: number): Span[] {
   const spans: Span[] = [];
   for (let at = from; at < to; at += HOUR)
-    for (const [index, { name, deserved, users }] of TEAMS.entries())
+    for (const [index, { name, h100, a100, users }] of TEAMS.entries())
       for (const user of users) {
         const busy = 0.7 + 0.2 * Math.sin((2 * Math.PI * at) / DAY) + 0.15 * Math.sin(at / DAY + 2 * index);
-        const gpus = Math.round(((deserved * busy) / users.length) * (0.8 + 0.4 * Math.random()));
+        const gpus = Math.round((((h100 + a100) * busy) / users.length) * (0.8 + 0.4 * Math.random()));
         const consumer = { queue: name, namespace: name, user, model: pick(MODELS), borrowed: false };
         const amounts = new Map(Object.entries({ [GPU]: gpus, cpu: 6000 * gpus, memory: 2 ** 35 * gpus }));
         spans.push(spanOf({ consumer, amounts }, at, Math.min(to, at + HOUR)));
@@ -116,18 +127,19 @@ function pastDay(from: number, to: number): Span[] {
 
 /** To be called before the scheduler starts, as that reads the record of usage once. */
 export async function setUpDemo(client: KubeClient, rotaNamespace: string): Promise<void> {
-  const gpus = (count: number) => ({ [GPU]: `${count}` });
-  const inProduct = TEAMS.filter(({ parent }) => parent === 'product').reduce(
-    (sum, { deserved }) => sum + deserved,
-    0,
-  );
+  const shareOf = (teams: Team[]) => ({
+    [modelResource(GPU, H100)]: `${sum(teams, ({ h100 }) => h100)}`,
+    [modelResource(GPU, A100)]: `${sum(teams, ({ a100 }) => a100)}`,
+  });
+  const inProduct = TEAMS.filter(({ parent }) => parent === 'product');
   await client.create(PriorityClasses, { metadata: { name: URGENT }, value: 1000 });
-  await client.create(Queues, { metadata: { name: 'product' }, spec: { deserved: gpus(inProduct) } });
-  for (const { name, parent, deserved, cap } of TEAMS) {
+  await client.create(Queues, { metadata: { name: 'product' }, spec: { deserved: shareOf(inProduct) } });
+  for (const team of TEAMS) {
+    const { name, parent, cap } = team;
     await client.create(Namespaces, { metadata: { name } }).catch(tolerate(409));
     await client.create(Queues, {
       metadata: { name },
-      spec: { parent, deserved: gpus(deserved), capability: gpus(cap) },
+      spec: { parent, deserved: shareOf([team]), capability: { [GPU]: `${cap}` } },
     });
   }
   const now = Date.now();

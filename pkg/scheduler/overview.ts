@@ -6,6 +6,7 @@ import { formatTime } from '../api/time.ts';
 import type { Engine } from '../framework/engine.ts';
 import { barred } from '../framework/gates.ts';
 import type { Session } from '../framework/session.ts';
+import { judgedPart } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import { compareText } from '../model/task.ts';
@@ -56,7 +57,7 @@ export function queueUsages(session: Session, notesOn = (_: QueueInfo): string[]
       held: toUnits(account.held),
       cap: toUnits(session.capability(queue)),
       deserved: deserved && toUnits(new Map([...deserved, ...models])),
-      entitled: toUnits(session.deserved(queue)),
+      entitled: toUnits(judgedPart(cluster.supply.flavors, queue.deserved, session.deserved(queue))),
       guarantee: toUnits(queue.guarantee),
       demand: toUnits(account.demand),
       reach: toUnits(reachOf(session, queue)),

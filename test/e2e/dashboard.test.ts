@@ -34,7 +34,9 @@ beforeAll(async () => {
   // The demo's own jobs come and go at random. These stay: `mine` fills its queue, and `next` waits for it.
   const tolerations = [{ key: 'own', operator: 'Exists' }];
   const tasks = [task('w', 1, { gpu: 2, tolerations, nodeSelector: { 'kubernetes.io/hostname': 'own' } })];
-  await client.create(Nodes, node('own', { gpu: 64, taints: [{ key: 'own', effect: 'NoSchedule' }] }));
+  // With the spare GPUs, the demo's jobs never hold all of the cluster's quota.
+  for (const [name, gpu] of Object.entries({ own: 8, spare: 64 }))
+    await client.create(Nodes, node(name, { gpu, taints: [{ key: 'own', effect: 'NoSchedule' }] }));
   await client.create(
     Queues,
     queue('lab', { deserved: { gpu: 1 }, capability: { gpu: 2 }, reclaimable: false }),
@@ -80,6 +82,8 @@ test('queues show their use, share and cap, and who borrows; a change arrives by
   const page = await open(url);
 
   await textOf(rowOf(page, 'lab')).toContain('lab 1 1 2 used · 1 deserved · cap 2');
+  await textOf(rowOf(page, 'speech')).toMatch(/cap 96 .* 32 deserved .* 32 deserved/);
+  await page.getByRole('columnheader', { name: 'NVIDIA-H100 of 96' }).waitFor();
   await textOf(page.getByRole('table').nth(1)).toContain('lab 1 × GPUs');
   await client.patch(Queues, { name: 'lab' }, { spec: { deserved: { 'nvidia.com/gpu': '2' } } });
   await textOf(rowOf(page, 'lab')).toContain('2 used · 2 deserved');
@@ -106,7 +110,7 @@ test('nodes are grouped by rack, with a letter for each GPU’s queue, and each 
 
   await page.goBack();
   await page.getByRole('link', { name: 'lab 2' }).click();
-  await expect.poll(() => tiles.getByTitle('research/mine, queue lab').allInnerTexts()).toEqual(['L']);
+  await expect.poll(() => tiles.getByTitle('research/mine, queue lab').allInnerTexts()).toEqual(['L\nL']);
 });
 
 test('the keyboard alone finds a job, sorts the table, and opens its explanation', async () => {

@@ -52,8 +52,21 @@ export const FREE = {
 function Tile({ tile, focus }: { tile: NodeTile; focus?: JobRef }) {
   const keyOf = useKeys();
   const { name, model, offline, reservedFor, stranded, gpus, cpu, slots } = tile;
-  const state = offline ? 'offline' : reservedFor.length > 0 ? 'reserved' : stranded ? 'stranded' : 'free';
+  const state = offline
+    ? 'offline'
+    : reservedFor.length > 0
+      ? 'reserved'
+      : stranded > 0
+        ? 'stranded'
+        : 'free';
   const free = Math.max(0, gpus.total - usedOf(gpus));
+  const idle: [keyof typeof FREE, number][] =
+    state === 'stranded'
+      ? [
+          ['free', free - stranded],
+          [state, stranded],
+        ]
+      : [[state, free]];
   const isDrawn = gpus.total > 0 && gpus.total <= MAX_CELLS;
   const isFocused =
     focus &&
@@ -94,15 +107,16 @@ function Tile({ tile, focus }: { tile: NodeTile; focus?: JobRef }) {
               </a>
             );
           })}
-          {free > 0 && (
-            <span
-              role="img"
-              aria-label={`${plural(free, 'GPU')} ${state}`}
-              title={`${plural(free, 'GPU')} ${state}`}
-            >
-              {cells(free, state, FREE[state])}
-            </span>
-          )}
+          {idle.map(([kind, length]) => {
+            const label = `${plural(length, 'GPU')} ${kind}`;
+            return (
+              length > 0 && (
+                <span key={kind} role="img" aria-label={label} title={label}>
+                  {cells(length, kind, FREE[kind])}
+                </span>
+              )
+            );
+          })}
         </div>
       )}
       {gpus.total > MAX_CELLS && <Stack gauge={gpus} unit="GPUs" size="tall" />}

@@ -5,7 +5,7 @@ import { Chip, count, Pages, plural, Search, Select, Swatch, type ViewProps } fr
 const MEANINGS = {
   free: 'GPUs that a pod could take',
   reserved: 'Nodes on which room is kept for a job that waits',
-  stranded: 'Free GPUs on a node that has no room for any GPU pod of this cluster',
+  stranded: 'Free GPUs that no kind of pod in this cluster could use, for lack of CPU, memory or more GPUs',
   offline: 'Nodes that are cordoned or not ready',
 };
 

@@ -55,7 +55,7 @@ const TITLES: Record<string, string> = { [GPU]: 'GPUs', [SLOTS]: 'Slots', cpu: '
 export const titleOf = (resource: string): string =>
   Object.hasOwn(TITLES, resource)
     ? TITLES[resource]!
-    : resource.replace(`${GPU}.`, '').replace(classResource(''), '');
+    : resource.replace(classResource(''), '').replace(/^.*\/gpu\./, '');
 
 /** GPUs first, then their models, other devices and slots, and last what every node has. */
 export function inOrderOfInterest(resources: Iterable<string>): string[] {

@@ -1,5 +1,4 @@
 /** The map of nodes. Beyond a few hundred, each group is drawn as one bar until it is opened. */
-import { GPU_MODEL_LABEL } from '../../api/names.ts';
 import { sum } from '../../controllers/objects.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Cluster } from '../../model/cluster.ts';
@@ -12,7 +11,7 @@ import { type Domain, tierWord } from '../../topology/tree.ts';
 import type { Source } from '../live.ts';
 import type { NodeGroup, NodesView, NodeTile, NodeTotals, Query } from '../protocol.ts';
 import { byName, matcher, needSnapshot, paged, perVersion } from './common.ts';
-import { reservedNodes, tiler, usedOf } from './tiles.ts';
+import { freeOf, modelLabelOf, reservedNodes, tiler } from './tiles.ts';
 
 const MAX_TILES = 300;
 const MAX_GROUPS = 600;
@@ -26,10 +25,10 @@ interface Grouping {
   nameOf(node: NodeInfo): string;
 }
 
-const byLabel = (key: string): Grouping => ({
+const byLabel = (key: string, title = `Label ${key}`, without = `No ${key}`): Grouping => ({
   value: `label:${key}`,
-  title: key === GPU_MODEL_LABEL ? 'GPU model' : `Label ${key}`,
-  nameOf: ({ labels }) => labelOf(labels, key) || (key === GPU_MODEL_LABEL ? 'No GPU model' : `No ${key}`),
+  title,
+  nameOf: ({ labels }) => labelOf(labels, key) || without,
 });
 
 /** One for each tier of the network, the lowest first. */
@@ -68,10 +67,7 @@ function usefulLabels(nodes: readonly NodeInfo[]): string[] {
       seen.count++;
     }
   return [...labels]
-    .filter(
-      ([key, { values, count }]) =>
-        key !== GPU_MODEL_LABEL && values.size < count && (values.size > 1 || count < nodes.length),
-    )
+    .filter(([, { values, count }]) => values.size < count && (values.size > 1 || count < nodes.length))
     .map(([key]) => key)
     .sort(byName)
     .slice(0, MAX_LABELS);
@@ -82,18 +78,28 @@ const survey = perVersion((source, now) => {
   const { cluster } = session;
   const nodes = cluster.nodes.list.toSorted((a, b) => byName(a.name, b.name));
   const tileOf = tiler(cluster);
-  const tiers = byTier(cluster);
-  const labels = usefulLabels(nodes).filter((key) => !tiers.some(({ value }) => value === `tier:${key}`));
+  const own = [
+    ...byTier(cluster),
+    ...byPool(session),
+    byLabel(modelLabelOf(cluster), 'GPU model', 'No GPU model'),
+  ];
+  const isNew = (key: string): boolean => !own.some(({ value }) => value.replace(/^\w+:/, '') === key);
   return {
     tiles: new Map(nodes.map((node) => [node, tileOf(node)])),
-    groupings: [...tiers, ...byPool(session), ...[GPU_MODEL_LABEL, ...labels].map(byLabel)],
+    groupings: [
+      ...own,
+      ...usefulLabels(nodes)
+        .filter(isNew)
+        .map((key) => byLabel(key)),
+    ],
   };
 });
 
+const usableOn = ({ offline, reservedFor, gpus, stranded }: NodeTile): number =>
+  offline || reservedFor.length > 0 ? 0 : freeOf(gpus) - stranded;
+
 function totalsOf(tiles: readonly NodeTile[]): NodeTotals {
   const gpus = sum(tiles, (tile) => tile.gpus.total);
-  const idle = (among: (tile: NodeTile) => unknown) =>
-    sum(tiles.filter(among), (tile) => Math.max(0, tile.gpus.total - usedOf(tile.gpus)));
   const gauges = tiles.map((tile) => (gpus > 0 ? tile.gpus : tile.cpu));
   const byQueue = new Map<string | undefined, number>();
   for (const { holdings } of gauges)
@@ -104,8 +110,8 @@ function totalsOf(tiles: readonly NodeTile[]): NodeTotals {
     offline: tiles.filter(({ offline }) => offline).length,
     reserved: tiles.filter(({ reservedFor }) => reservedFor.length > 0).length,
     gpus,
-    free: idle(({ offline, stranded }) => !offline && !stranded),
-    stranded: idle(({ stranded }) => stranded),
+    free: sum(tiles, usableOn),
+    stranded: sum(tiles, ({ stranded }) => stranded),
     use: {
       total: sum(gauges, ({ total }) => total),
       holdings: holdings.sort((a, b) => byName(a.queue ?? '', b.queue ?? '')),
@@ -123,9 +129,9 @@ function grouped(tiles: Iterable<[NodeInfo, NodeTile]>, { nameOf }: Grouping): R
 }
 
 const STATES = new Map<string | undefined, (tile: NodeTile) => boolean>([
-  ['free', ({ gpus, offline, stranded }) => usedOf(gpus) < gpus.total && !offline && !stranded],
+  ['free', (tile) => usableOn(tile) > 0],
   ['reserved', ({ reservedFor }) => reservedFor.length > 0],
-  ['stranded', ({ stranded }) => stranded],
+  ['stranded', ({ stranded }) => stranded > 0],
   ['offline', ({ offline }) => !!offline],
 ]);
 

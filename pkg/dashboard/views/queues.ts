@@ -29,10 +29,10 @@ const textOf = (resource: string, value: number): string =>
   describeAmount(resource, fromUnits({ [resource]: value }).get(resource)!);
 
 /** Each queue that uses more than it is entitled to, with those that leave some of theirs unused. */
-function loansOf(leaves: readonly QueueUsage[], resource: string): Loan[] {
-  const beyond = ({ used, entitled }: QueueUsage): number =>
-    (used[resource] ?? 0) - (entitled?.[resource] ?? 0);
-  if (!leaves.some(({ entitled }) => entitled?.[resource] !== undefined)) return [];
+function loansOf(all: readonly QueueUsage[], resource: string): Loan[] {
+  // A queue with a share of all GPUs, and none of this model, may have it in any model.
+  const leaves = all.filter(({ entitled }) => entitled?.[resource] !== undefined);
+  const beyond = ({ used, entitled }: QueueUsage): number => (used[resource] ?? 0) - entitled![resource]!;
   const lenders = leaves
     .filter((queue) => beyond(queue) < 0)
     .sort((a, b) => beyond(a) - beyond(b))

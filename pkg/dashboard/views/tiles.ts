@@ -4,11 +4,12 @@ import { classResource } from '../../api/resource.ts';
 import { jobName } from '../../api/scheduling.ts';
 import { sum } from '../../controllers/objects.ts';
 import type { Cluster } from '../../model/cluster.ts';
+import { gpuAskOf, strandedGpus } from '../../model/gpus.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
-import type { Shape } from '../../model/shape.ts';
 import { compareText, type Task } from '../../model/task.ts';
 import { claimStore, Holders } from '../../placement/claims/store.ts';
+import { labelOf } from '../../placement/selectors.ts';
 import { recallCards } from '../../plugins/deviceshare/kind.ts';
 import { readNotes } from '../../plugins/reservation/notes.ts';
 import type { Gauge, Holding, JobRef, NodeTile } from '../protocol.ts';
@@ -20,7 +21,10 @@ export const refOf = ({ namespace, name, group }: Job): JobRef => ({
   group: name,
 });
 
-export const usedOf = ({ holdings }: Gauge): number => sum(holdings, ({ amount }) => amount);
+export const freeOf = ({ total, holdings }: Gauge): number =>
+  Math.max(0, total - sum(holdings, ({ amount }) => amount));
+
+export const modelLabelOf = ({ supply }: Cluster): string => supply.flavors?.label ?? GPU_MODEL_LABEL;
 
 /** The nodes on which room is kept for a job that starves, or for which pods were evicted. */
 export function reservedNodes(job: Job): Set<string> {
@@ -62,13 +66,8 @@ export function tiler(cluster: Cluster): (node: NodeInfo) => NodeTile {
   const reserved = new Map<string, JobRef[]>();
   for (const job of cluster.waiting)
     for (const node of reservedNodes(job)) reserved.set(node, [...(reserved.get(node) ?? []), refOf(job)]);
-  const shapes = [...cluster.shapes.keys()].filter(({ others }) =>
-    others.some(({ resource }) => isGpu(resource)),
-  );
-  const isStranded = (node: NodeInfo): boolean => {
-    const suits = (shape: Shape): boolean => node.isLargeEnoughFor(shape);
-    return !shapes.some((shape) => node.hasRoomFor(shape)) && shapes.some(suits);
-  };
+  const shapes = [...cluster.liveShapes.keys()].filter(gpuAskOf);
+  const modelLabel = modelLabelOf(cluster);
   return (node) => {
     const tasks = [...node.tasks];
     const resources = [...node.allocatable.keys()].filter(isGpu);
@@ -78,15 +77,17 @@ export function tiler(cluster: Cluster): (node: NodeInfo) => NodeTile {
     const gpusOf = (task: Task): number =>
       sum(resources, (resource) => task.shape.requests.get(resource) ?? 0) +
       tenants.filter((each) => each === task).length;
-    const isFree = resources.some((resource) => node.meter(resource).free > 0) || claimed.includes(undefined);
+    const gpus = gauge(whole + node.cards.length + claimed.length, tasks, gpusOf);
+    const stranded =
+      node.schedulable && !reserved.has(node.name) ? Math.floor(strandedGpus(node, shapes)) : 0;
     const slots = node.meter(SLOTS).offered;
     return {
       name: node.name,
-      model: node.labels[GPU_MODEL_LABEL],
+      model: labelOf(node.labels, modelLabel),
       offline: node.ready ? (node.cordoned ? 'cordoned' : undefined) : 'not ready',
       reservedFor: reserved.get(node.name) ?? [],
-      stranded: isFree && node.schedulable && isStranded(node),
-      gpus: gauge(whole + node.cards.length + claimed.length, tasks, gpusOf),
+      stranded: Math.min(stranded, freeOf(gpus)),
+      gpus,
       cpu: gauge(node.cpu.offered / 1000, tasks, ({ shape }) => shape.cpu / 1000),
       slots: slots > 0 ? gauge(slots, tasks, ({ shape }) => shape.slots) : undefined,
     };

@@ -47,6 +47,24 @@ test('queues have their use, holds, share and cap, and say who borrows from whom
   ]);
 });
 
+test('each GPU model has its own bars and loans', () => {
+  const [H, A] = ['H100', 'A100'].map((model) => `${GPU}.${model}`);
+  const w = world({ config: configWith({ ...LENDING, flavors: { label: 'model' } }) })
+    .apply(['H100', 'A100'].map((model) => node(model.toLowerCase(), { gpu: 8, labels: { model } })))
+    .apply(queue('a', { deserved: { [H]: 2, [A]: 8 } }), queue('b', { deserved: { [H]: 6 } }))
+    .apply(gang('train', 1, { gpu: 5, queue: 'a', nodeSelector: { model: 'H100' } }))
+    .advance();
+  const view = dashboardOf(w);
+  const { resources, queues, loans } = view('queues');
+
+  expect(resources.filter(({ shown }) => shown).map(({ title }) => title)).toEqual(['GPUs', 'A100', 'H100']);
+  expect(queues[1].meters[2]).toMatchObject({ used: { value: 5 }, deserved: { value: 2 } });
+  expect(loans).toEqual([
+    { queue: 'a', resource: 'H100', amount: '3', lenders: [{ queue: 'b', idle: '6' }] },
+  ]);
+  expect(view('nodes').groups.map(({ name }) => name)).toEqual(['A100', 'H100']);
+});
+
 test('slots get a bar in the queues and on their node', () => {
   const w = world({ config: configWith({ slots: {} }) })
     .apply(node('a', { annotations: { 'rota.sh/slots': '4' } }))
@@ -67,7 +85,7 @@ test('GPUs that are taken by claims show in the queues, on the map and among the
 
   expect(view('queues').resources[0]).toMatchObject({ title: 'gpu.example.com', whole: { value: 8 } });
   expect(view('queues').queues[0].meters[0].used.value).toBe(3);
-  expect(view('nodes').totals).toMatchObject({ gpus: 8, free: 4, stranded: 1 });
+  expect(view('nodes').totals).toMatchObject({ gpus: 8, free: 5 });
   expect(tilesOf(view('nodes'))['node-0'].gpus.holdings).toMatchObject([{ job: ref('job'), amount: 3 }]);
   expect(view('jobs').jobs).toMatchObject([{ name: 'job', gpus: 3 }]);
 });
@@ -97,6 +115,7 @@ test('the map tells who has each GPU, and which are free, stranded or offline', 
     .apply(node('away', { gpu: 4, unschedulable: true }))
     .apply(pod('foreign', { gpu: 1, nodeName: 'theirs', schedulerName: 'default-scheduler' }))
     .apply(gang('hog', 1, { gpu: 1, cpu: 8, nodeSelector: { 'kubernetes.io/hostname': 'full' } }))
+    .apply(gang('small', 1, { gpu: 1, cpu: 1, nodeSelector: { 'kubernetes.io/hostname': 'nowhere' } }))
     .advance();
   const view = dashboardOf(w);
   const { full, theirs, away } = tilesOf(view('nodes'));
@@ -121,6 +140,7 @@ test('a reserved node names its job, whose page shows it', () => {
   const { map, lines } = view('job', ref('large'));
 
   expect(reserved).toMatchObject([{ reservedFor: [ref('large')] }]);
+  expect(view('nodes').totals).toMatchObject({ reserved: 1, free: 0, stranded: 3 });
   expect(tilesOf({ groups: map })[reserved[0].name]).toEqual(reserved[0]);
   expect(lines).toContainEqual(['To unblock:', expect.stringContaining('its reservation')]);
 });
@@ -216,6 +236,14 @@ test('after each change, a dashboard that has followed along shows what a new on
       for (const { metadata } of w.list(PodGroups))
         expect(view('job', ref(metadata.name))).toEqual(fresh('job', ref(metadata.name)));
     }
+});
+
+test('a pod that has outlived its group is not billed to a queue without a name', () => {
+  const w = world().apply(node('a', { gpu: 1 }), gang('done', 1, { gpu: 1, runTime: '1h' }));
+  const view = dashboardOf(w.advance('2h'), { usage: [] });
+  expect(view('usage').charts[0].series).toMatchObject([{ name: 'default', total: 1 }]);
+  w.delete(PodGroups, 'done');
+  expect(view('usage').charts[0].series).toEqual([]);
 });
 
 test('usage is summed over time by queue and by user, with the smallest users together', () => {
