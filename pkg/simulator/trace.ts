@@ -2,15 +2,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Info, parse } from 'csv-parse/sync';
-import { DEFAULT_QUEUE, GPU, GROUP_NAME } from '../api/names.ts';
+import { DEFAULT_QUEUE, GPU, GPU_MODEL_LABEL, GROUP_NAME } from '../api/names.ts';
 import { PodGroups } from '../api/scheduling.ts';
 import { MAX_CARDS, VGPU_MEMORY, VGPU_NUMBER } from '../api/vgpu.ts';
 import { withCards } from '../sandbox/device-plugin.ts';
 import { simulatedNode } from '../sandbox/node.ts';
 import { type Manifest, RUN_TIME, SUBMIT_AT } from './manifest.ts';
-
-/** The node label that holds the trace's `model`. */
-export const GPU_MODEL = 'nvidia.com/gpu.product';
 
 /** With fractions, a card's memory is counted in the trace's thousandths, and only that limits its tenants. */
 const CARD = { memory: 1000, slots: 1000 };
@@ -71,7 +68,11 @@ function nodeOf(row: Row, fractions: boolean): Manifest[] {
   const [model] = row.models('model');
   const size = row.resources('gpu');
   const { [GPU]: gpus = 0, ...plain } = size;
-  const node = simulatedNode(row.name('sn'), fractions ? plain : size, model ? { [GPU_MODEL]: model } : {});
+  const node = simulatedNode(
+    row.name('sn'),
+    fractions ? plain : size,
+    model ? { [GPU_MODEL_LABEL]: model } : {},
+  );
   if (fractions && Number(gpus) > MAX_CARDS)
     throw new Error(`gpu: ${gpus} is over the limit of ${MAX_CARDS} cards`);
   return [fractions ? withCards(node, Number(gpus), { ...CARD, type: `NVIDIA-${model ?? 'GPU'}` }) : node];
@@ -102,7 +103,7 @@ function jobOf(row: Row, timed: boolean, fractions: boolean): Manifest[] {
   const { requests, minResources } = sizeOf(row, fractions);
   const values = row.models('gpu_spec');
   const times = timed ? timesOf(row) : undefined;
-  const nodeSelectorTerms = [{ matchExpressions: [{ key: GPU_MODEL, operator: 'In', values }] }];
+  const nodeSelectorTerms = [{ matchExpressions: [{ key: GPU_MODEL_LABEL, operator: 'In', values }] }];
   const { cpu: _cpu, memory: _memory, ...limits } = requests;
   const resources = { requests, ...(Object.keys(limits).length > 0 && { limits }) };
   return [
