@@ -10,10 +10,14 @@ export const inOrder = (commands: Command[]): Command[] =>
 export const isAimedAt = ({ target }: Command, object: KubeObject): boolean =>
   !target.uid || target.uid === object.metadata.uid;
 
-export function describeCommand({ action, metadata, reason, message }: Command): string {
+/** What its sender gave as the cause, in brackets after a space, if anything. */
+export function remarkOf({ reason, message }: Command): string {
   const why = [reason, message].filter(Boolean).join(': ').slice(0, 256);
-  return `${action} by Command ${metadata.name}${why && ` (${why})`}`;
+  return why && ` (${why})`;
 }
+
+const describeCommand = (command: Command): string =>
+  `${command.action} by Command ${command.metadata.name}${remarkOf(command)}`;
 
 export const issued = (command: Command): Note => normal('CommandIssued', describeCommand(command));
 

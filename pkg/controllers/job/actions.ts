@@ -1,12 +1,15 @@
 /** What a policy or a Command does to a Job. Pods and the PodGroup then follow from the new state. */
 import { isFinished, JOB_COMMANDS, type JobPhase, type Policy } from '../../api/batch.ts';
-import { describeCommand, isAimedAt, issued, refused } from '../commands.ts';
+import { isAimedAt, issued, refused, remarkOf } from '../commands.ts';
 import { type Cause, normal, warning } from '../objects.ts';
 import { indexOf } from './blueprint.ts';
 import type { Run } from './run.ts';
 
-export interface Order extends Cause {
+export interface Order {
   action: Policy['action'];
+  reason: string;
+  /** What gave cause for it, for people. */
+  text: string;
   /** The members that gave cause for it. */
   members: string[];
   /** A restart uses up no retry. */
@@ -18,6 +21,19 @@ const STOPS: Partial<Record<Order['action'], JobPhase>> = {
   TerminateJob: 'Terminating',
   CompleteJob: 'Completing',
 };
+
+const OUTCOMES: Partial<Record<Order['action'], string>> = {
+  AbortJob: 'suspended',
+  ResumeJob: 'resumed',
+  TerminateJob: 'terminated',
+  CompleteJob: 'completed',
+};
+
+/** The state is read by the Job's owner, who need not know the names of actions. Events have those. */
+const causeOf = ({ action, reason, text }: Order): Cause => ({
+  reason,
+  message: `${OUTCOMES[action] ?? 'restarted'}, because ${text}`,
+});
 
 export const isStop = ({ action }: Pick<Order, 'action'>): boolean => action in STOPS;
 
@@ -51,12 +67,12 @@ function restart(run: Run, order: Order): void {
   const { maxRetry } = run.blueprint;
   if (run.phase !== 'Restarting') {
     if (!order.free) run.retryCount++;
-    run.enter('Restarting', order);
+    run.enter('Restarting', causeOf(order));
   }
   if (run.retryCount >= maxRetry) {
     stop(run, 'Failed', {
       reason: 'MaxRetryReached',
-      message: `maxRetry ${maxRetry} is used up: ${order.message}`,
+      message: `gave up after ${run.retryCount > 1 ? `${run.retryCount} attempts` : 'one attempt'}: ${order.text}`,
     });
     return;
   }
@@ -72,14 +88,14 @@ export function execute(run: Run, order: Order): boolean {
   const suspended = run.phase === 'Aborting' || run.phase === 'Aborted';
   if (order.action === 'ResumeJob') {
     if (!suspended) return false;
-    run.enter('Restarting', order);
+    run.enter('Restarting', causeOf(order));
     rerun(
       run,
       [...run.blueprint.taskOf.keys()].filter((member) => !run.ledger.succeeded.has(member)),
     );
   } else if (isStop(order)) {
     if (!run.active && !(suspended && order.action !== 'AbortJob')) return false;
-    stop(run, STOPS[order.action]!, order);
+    stop(run, STOPS[order.action]!, causeOf(order));
   } else {
     if (!run.active) return false;
     restart(run, order);
@@ -95,7 +111,8 @@ export function obey(run: Run): void {
   run.ledger.command = command.metadata.uid;
   // Volcano's CRD takes any word for an action.
   const action = JOB_COMMANDS.find((each) => each === command.action);
-  const order = { members: [], reason: 'CommandIssued', message: describeCommand(command) };
+  const text = `${action?.startsWith('Restart') ? 'a restart' : 'that'} was requested${remarkOf(command)}`;
+  const order = { members: [], reason: 'CommandIssued', text };
   if (!isAimedAt(command, job)) run.notes.push(refused(command, 'it names the UID of another Job'));
   else if (!action) run.notes.push(refused(command, 'that is not an action for a Job'));
   else if (execute(run, { ...order, action })) run.notes.push(issued(command));

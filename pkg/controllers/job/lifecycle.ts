@@ -21,7 +21,7 @@ function react(run: Run, news: Incident[]): void {
   const final = orders.find(isStop);
   // They also fail because a peer was preempted. If that restart goes first, they join it at no cost.
   const due = final ? [final] : orders.toSorted((a, b) => Number(!a.free) - Number(!b.free));
-  if (due[0]) run.notes.push(normal('ExecuteAction', due[0].message));
+  if (due[0]) run.notes.push(normal('ExecuteAction', `${due[0].action}, because ${due[0].text}`));
   for (const order of due) {
     if (!order.members.every((member) => run.ledger.restarting.has(member)) || !order.members[0])
       execute(run, order);

@@ -70,7 +70,7 @@ function lastingIncidents(run: Run): Incident[] {
 }
 
 function order({ event, members, free, text }: Incident, action: Order['action']): Order {
-  return { action, members, free, reason: event, message: `${action}, because ${text}` };
+  return { action, members, free, reason: event, text };
 }
 
 /** These need no timer, since a pod knows its age. A restart would not help a pod that waits for admission. */

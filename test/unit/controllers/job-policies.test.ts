@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
+import { Jobs } from '../../../pkg/api/batch.ts';
 import { Pods } from '../../../pkg/api/core.ts';
 import { useWorld } from '../../support/controller-world.ts';
-import { job, task } from '../../support/jobs.ts';
+import { command, job, task } from '../../support/jobs.ts';
 
 let world;
 useWorld((fresh) => {
@@ -9,6 +10,7 @@ useWorld((fresh) => {
 });
 
 const on = (event, action, timeout) => ({ policies: [{ event, action, timeout }] });
+const messageOf = (name) => world.get(Jobs, name).status.state.message;
 const rerun = () => world.names(Pods).filter((name) => world.incarnations(name) > 1);
 
 async function fail(name, exitCode = 1) {
@@ -48,8 +50,25 @@ test('maxRetry 3 allows two reruns, and the last failed pod stays for its logs',
   await world.run(job('j', [task('w', 2)], on('PodFailed', 'RestartJob')));
   for (let attempt = 0; attempt < 3; attempt++) await fail('j-w-0');
   expect(world.status('j')).toMatchObject({ phase: 'Failed', reason: 'MaxRetryReached', retryCount: 3 });
+  expect(messageOf('j')).toBe('gave up after 3 attempts: pod j-w-0 failed with exit code 1');
   expect(world.incarnations('j-w-0')).toBe(3);
   expect(world.names(Pods)).toEqual(['j-w-0']);
+});
+
+test('the state says in plain words why a Job was suspended, or has failed', async () => {
+  await world.run([
+    job('asked', [task('w')]),
+    job('held', [task('w')], on('PodFailed', 'AbortJob')),
+    job('once', [task('w')], { maxRetry: 1, ...on('PodFailed', 'RestartJob') }),
+  ]);
+  await world.run({ ...command('AbortJob', 'asked'), message: 'power cut' });
+  await fail('held-w-0', 2);
+  await fail('once-w-0', 3);
+  expect(['asked', 'held', 'once'].map(messageOf)).toEqual([
+    'suspended, because that was requested (power cut)',
+    'suspended, because pod held-w-0 failed with exit code 2',
+    'gave up after one attempt: pod once-w-0 failed with exit code 3',
+  ]);
 });
 
 test('pods that fail together cost one retry', async () => {
