@@ -20,7 +20,8 @@ interface Options extends SnapshotOptions {
 /** All use that is known from `since` on. `unrecorded` is what pods tell: see `Scheduler.earlierUse`. */
 export function* knownUse(record: UsageRecord, unrecorded: Iterable<Span>, since: number): Generator<Span> {
   yield* record.since(since);
-  yield* clip(unrecorded, Math.max(since, record.through));
+  // Only the scheduler knows whose a pod was that has outlived its PodGroup, and it will record that.
+  for (const span of clip(unrecorded, Math.max(since, record.through))) if (span.consumer.queue) yield span;
 }
 
 export async function readRecord(client: KubeClient, namespace: string): Promise<UsageRecord> {

@@ -33,13 +33,13 @@ class CachedRecord extends UsageRecord {
   }
 }
 
-/** What the pods tell, which the record has yet to catch up with. Only it knows whose a pod without a group was. */
+/** What the pods tell, which the record has yet to catch up with. */
 function unrecorded(source: Source, now: number): Span[] {
   const session = source.snapshot()?.scheduler.engine.preview(now);
   const meter = new UsageMeter();
   for (const pod of session ? source.pods.values() : []) {
     const task = session!.cluster.tasks.get(pod.metadata.uid);
-    if (task?.job?.group) meter.remember(task, pod);
+    if (task?.job) meter.remember(task, pod);
   }
   return session ? meter.catchUp(session) : [];
 }

@@ -5,7 +5,7 @@ import { ConfigMaps, Pods } from '../../../pkg/api/core.ts';
 import { GPU, GPU_MODEL_LABEL } from '../../../pkg/api/names.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { DAY, HOUR } from '../../../pkg/api/time.ts';
-import { toCsv, toTable } from '../../../pkg/cli/usage.ts';
+import { knownUse, toCsv, toTable } from '../../../pkg/cli/usage.ts';
 import { ApiError, ConnectionError } from '../../../pkg/kube/errors.ts';
 import { NOBODY } from '../../../pkg/model/past-use.ts';
 import { MAX_BYTES, OTHERS, pack, segmentName, toConfigMap, UsageRecord } from '../../../pkg/usage/record.ts';
@@ -36,6 +36,15 @@ function accountingWorld(plugins = {}) {
 }
 
 const on = (model) => ({ nodeSelector: { [GPU_MODEL_LABEL]: model } });
+
+test('a pod that has outlived its group is left to the record, and not billed to a queue without a name', () => {
+  const w = accountingWorld().apply(
+    ['done', 'kept'].map((name) => gang(name, 1, { cpu: 1, queue: 'a', runTime: '1h' })),
+  );
+  w.advance('2h').delete(PodGroups, 'done').restart();
+  const spans = [...knownUse(new UsageRecord([], () => {}), w.scheduler.earlierUse(), START)];
+  expect(spans.map(({ consumer }) => consumer.queue)).toEqual(['a']);
+});
 
 test('hours are summed by queue, user, namespace and model, and outlive the jobs', () => {
   const w = accountingWorld({ fairshare: { 'user-label': 'user' } });
