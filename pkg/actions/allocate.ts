@@ -1,15 +1,15 @@
 /** Binds the pods of admitted jobs: whole gangs or nothing, then elastic members. */
 import { z } from 'zod';
 import { barred } from '../framework/gates.ts';
-import { placeGroup } from '../framework/place-group.ts';
 import { boolean, defineAction } from '../framework/plugin.ts';
-import { placementsOf } from '../framework/room.ts';
 import type { Session } from '../framework/session.ts';
-import { Transaction } from '../framework/transaction.ts';
 import type { Job } from '../model/job.ts';
 import { isNominated } from '../model/reservation.ts';
 import { admitJobs } from './enqueue.ts';
+import { gangTurn } from './gang-turn.ts';
 import { memberTurns } from './members.ts';
+import { backoffOf } from './requeues.ts';
+import { isWaiter, Waiters } from './waiters.ts';
 
 /** Volcano's actions take this argument. */
 export const cacheArguments = {
@@ -24,7 +24,11 @@ export const allocate = defineAction({
     if (!session.actions.includes('enqueue')) admitJobs(session, false);
     dropOrphanedNominations(session);
     const memberTurn = memberTurns(session, (task) => !task.shape.bestEffort);
+    // A job keeps its place in line though juniors hold its quota, or they would take each room that falls free.
+    const backoff = backoffOf(session);
+    const waiters = backoff && new Waiters(session, backoff, { inLine: true });
     const turn = (job: Job): boolean => {
+      if (waiters && !job.admitted) return waiters.serve(job);
       const wait = barred(job);
       if (wait) session.setWait(job, wait);
       return !wait && (job.ready ? memberTurn(job) : gangTurn(session, job));
@@ -39,7 +43,11 @@ export const allocate = defineAction({
       job.ready ? job.count.pending > 0 || !!job.wait : !halfBound.has(job);
     session.at('placement', () => {
       session.takeTurns('repair', (job) => halfBound.has(job) && !job.ready, repair);
-      session.takeTurns('allocate', (job) => job.admitted && hasWork(job), turn);
+      session.takeTurns(
+        'allocate',
+        (job) => (job.admitted ? hasWork(job) : !!waiters && isWaiter(job)),
+        turn,
+      );
     });
   },
 });
@@ -48,29 +56,4 @@ export const allocate = defineAction({
 function dropOrphanedNominations({ actions, cluster }: Session): void {
   if (actions.includes('preempt') || actions.includes('reclaim')) return;
   for (const job of [...cluster.reserving].filter(isNominated)) cluster.release(job);
-}
-
-/** Returns whether the job has more pods to place. */
-export function gangTurn(session: Session, job: Job): boolean {
-  const pipelined = session.vote('jobPipelined', job);
-  const keepPart = pipelined.verdict === 'permit' && !isNominated(job);
-  const transaction = session.begin();
-  const wait = placeGroup(session, transaction, job, { keepPart });
-  // It does not fit yet, as was planned. The action that evicted for it reviews the plan.
-  if (wait && isNominated(job)) return false;
-  session.setWait(job, wait);
-  if (job.stuck !== !!wait?.unplaceable) session.cluster.update(job, { stuck: !job.stuck });
-  if (wait && pipelined.verdict === 'abstain') session.retryOn(job, [], pipelined.until);
-  if (!wait) transaction.commit();
-  else if (keepPart) keepForSession(session, transaction);
-  return !wait && job.count.pending > 0;
-}
-
-/** Moves trial placements to a transaction that outlasts the attempt, so that later jobs cannot take the room. */
-function keepForSession(session: Session, trial: Transaction): void {
-  const placements = placementsOf(trial.placed);
-  trial.rollback();
-  const kept = new Transaction(session);
-  session.pipeline.push(kept);
-  for (const [task, { node }] of placements) kept.place(task, node);
 }

@@ -5,8 +5,8 @@ import { defineAction, duration } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import type { Permit } from '../framework/votes.ts';
 import type { Job } from '../model/job.ts';
-import { type Backoff, mayRequeue, Requeues, verdict } from './requeues.ts';
-import { serveWaiters } from './waiters.ts';
+import { type Backoff, backoffs, mayRequeue, Requeues, verdict } from './requeues.ts';
+import { isWaiter, Waiters } from './waiters.ts';
 
 /** The note that holds the last request that was dealt with. */
 const ANSWERED = 'requeue-request';
@@ -29,10 +29,9 @@ export const requeue = defineAction({
   name: 'requeue',
   description: 'Returns jobs that plugins vote out to Pending, with a backoff.',
   args,
-  create:
-    ({ 'backoff-base': base, 'backoff-max': max }) =>
-    (session) => {
-      const backoff: Backoff = (job) => Math.min(max, base * 2 ** job.record.requeues);
+  create({ 'backoff-base': base, 'backoff-max': max }) {
+    const backoff: Backoff = (job) => Math.min(max, base * 2 ** job.record.requeues);
+    const run = (session: Session): void => {
       for (const job of [...session.cluster.changed]) answerRequest(session, job, backoff);
       const unconditionally = (job: Job): boolean => {
         const vote = verdict(session, job, null);
@@ -42,8 +41,12 @@ export const requeue = defineAction({
       };
       for (const job of session.cluster.wakeups.leaders())
         if (mayRequeue(session, job)) session.attempt(job, unconditionally);
-      serveWaiters(session, backoff);
-    },
+      const waiters = new Waiters(session, backoff, { inLine: false });
+      session.takeTurns('requeue', isWaiter, (job) => waiters.serve(job));
+    };
+    backoffs.set(run, backoff);
+    return run;
+  },
 });
 
 function answerRequest(session: Session, job: Job, backoff: Backoff): void {

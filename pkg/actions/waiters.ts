@@ -7,50 +7,57 @@ import type { Permit } from '../framework/votes.ts';
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
 import type { Shortage } from '../model/wait.ts';
-import { gangTurn } from './allocate.ts';
 import { admit } from './enqueue.ts';
 import { mayFindRoom, NOBODY } from './eviction/headroom.ts';
 import { Planner } from './eviction/planner.ts';
-import { policiesOf } from './eviction/policies.ts';
+import { type Policy, policiesOf } from './eviction/policies.ts';
+import { gangTurn } from './gang-turn.ts';
 import { type Backoff, mayRequeue, Requeues, requeuedRecord, verdict } from './requeues.ts';
 
 /** Asking about one holder, in units of work. */
 const VOTE_COST = 20;
 
 /** Whether one whose resource claims are still being made would start is known in a moment. */
-const isWaiter = (job: Job): boolean =>
+export const isWaiter = (job: Job): boolean =>
   job.phase === 'Pending' &&
   !!job.wait?.shortages &&
   job.contends &&
   !(job.count.gated > 0 && job.lacks('present') > 0);
 
-export function serveWaiters(session: Session, backoff: Backoff): void {
-  const waiters = new Waiters(session, backoff);
-  session.takeTurns('requeue', isWaiter, (job) => {
-    waiters.serve(job);
-    return false;
-  });
-}
-
-class Waiters {
+export class Waiters {
   /** The idle holders of each account, the least important first. */
   readonly #holders = new Map<Account, Job[]>();
   /** For each kind of waiter, one that could not be served. */
   readonly #failed = new Map<string | undefined, Job>();
 
+  readonly #inLine: boolean;
+  readonly #policies: readonly Policy[];
+
+  /** `inLine` is for the pass of `allocate`: it serves only a waiter that can be bound at once. */
   constructor(
     readonly session: Session,
     readonly backoff: Backoff,
-  ) {}
+    { inLine }: { inLine: boolean },
+  ) {
+    this.#inLine = inLine;
+    this.#policies = inLine ? [] : policiesOf(session);
+  }
 
-  serve(waiter: Job): undefined {
+  /** A turn that asks for no other. */
+  serve(waiter: Job): false {
+    if (!this.#inLine || waiter.lacks('present') === 0)
+      this.session.at('admission', () => this.#serve(waiter));
+    return false;
+  }
+
+  #serve(waiter: Job): undefined {
     const { session } = this;
     const tasks = neededTasks(session, waiter);
     const key = twinKey(waiter);
     const twin = key && this.#failed.get(key);
     if (twin) return void session.cluster.wakeups.parkLike(waiter, twin);
     session.retryOn(waiter, ['room', 'quota']);
-    const preys = [NOBODY, ...policiesOf(session).map((policy) => policy.preyOf(session, waiter))];
+    const preys = [NOBODY, ...this.#policies.map((policy) => policy.preyOf(session, waiter))];
     const mayFit = tasks.length === 0 || preys.some((prey) => mayFindRoom(session, waiter, prey));
     const holders = mayFit && this.#choose(waiter);
     if (!holders) return void this.#failed.set(key, waiter);
@@ -65,7 +72,7 @@ class Waiters {
     if (tasks.length > 0 && session.actions.includes('allocate'))
       session.at('placement', () => gangTurn(session, waiter));
     if (tasks.length > 0 && !waiter.ready)
-      this.#planning((planner) => planner.evictFor(waiter, policiesOf(session)));
+      this.#planning((planner) => planner.evictFor(waiter, this.#policies));
   }
 
   /** The fewest holders that plugins vote out and that let the waiter start. */
@@ -79,22 +86,26 @@ class Waiters {
       chosen.set(holder, vote);
       trial.record(holder, requeuedRecord(session, holder, vote, this.backoff));
     };
-    const next = (shortage: Shortage): boolean => {
+    const isMet = (shortage: Shortage): boolean =>
+      shortage.missing() <= session.ledger.lent(waiter, shortage);
+    const next = (shortage: Shortage | undefined): boolean => {
+      if (!shortage) return false;
       const before = chosen.size;
       for (const holder of this.#holdersOf(shortage.account)) {
-        const missing = shortage.missing();
-        if (missing <= 0) break;
+        if (isMet(shortage)) break;
         if (!holder.idle || !holder.usage!.held.has(shortage.resource)) continue;
+        if (this.#inLine && session.isUntried(holder) && session.compareJobs(holder, waiter) < 0) continue;
         session.spend(VOTE_COST);
         const vote = session.guard(() => verdict(session, holder, waiter), holder);
         if (vote?.verdict === 'permit') release(holder, vote);
         else session.retryOn(waiter, [], vote?.verdict === 'abstain' ? vote.until : vote?.wait.retryAt);
-        if (vote?.verdict !== 'permit' && session.isUntried(holder)) session.postpone(waiter);
+        if (vote?.verdict !== 'permit' && !this.#inLine && session.isUntried(holder))
+          session.postpone(waiter);
       }
-      return chosen.size > before && shortage.missing() <= 0;
+      return chosen.size > before && isMet(shortage);
     };
     let wait = session.refusesAdmission(waiter);
-    while (wait?.shortages && next(wait.shortages[0]!)) wait = session.refusesAdmission(waiter);
+    while (next(wait?.shortages?.find((each) => !isMet(each)))) wait = session.refusesAdmission(waiter);
     const works = !wait && chosen.size > 0 && this.#wouldStart(waiter);
     for (const [holder, vote] of works && chosen.size > 1 ? [...chosen].reverse() : []) {
       trial.record(holder, records.get(holder)!);
@@ -116,7 +127,7 @@ class Waiters {
     const trial = admit(session, session.begin(), waiter);
     const wait = session.at('placement', () => placeGroup(session, trial, waiter));
     session.retryOn(waiter, wait?.retryOn, wait?.retryAt);
-    const starts = !wait || !!this.#planning((planner) => planner.planFor(waiter, policiesOf(session)));
+    const starts = !wait || !!this.#planning((planner) => planner.planFor(waiter, this.#policies));
     trial.rollback();
     return starts;
   }

@@ -105,6 +105,8 @@ export interface Hooks {
   deviceKind?(scene: Scene): DeviceKind | undefined;
   /** @internal Which of a node's shared GPUs a pod takes, unless `deviceshare` has a policy. The first answer counts. */
   cardOrder?(task: Task, node: NodeInfo, scene: Scene): CardOrder;
+  /** @internal How much the node's room is wanted, where 1 is usual. A reservation spares nodes that are wanted more. */
+  nodeDemand?(node: NodeInfo, scene: Scene): number;
   /** Rules that read the shape and one node, with its pods. Their answers are kept until that node changes. */
   shapeFilters?(shape: Shape): Filter[];
   shapeScorers?(shape: Shape, /** @internal */ scene: Scene): Scorer[];
@@ -163,6 +165,7 @@ export const HOOK_NAMES = Object.keys({
   taskValid: true,
   deviceKind: true,
   cardOrder: true,
+  nodeDemand: true,
   shapeFilters: true,
   shapeScorers: true,
   queueFilters: true,

@@ -171,17 +171,23 @@ export class Ledger {
 
   /** The job is guaranteed its admission, or lacks only what guaranteed jobs hold and let it use. */
   excuses(job: Job, shortages: readonly Shortage[]): boolean {
-    const holders = [...this.reserving()].filter((holder) => this.isGuaranteed(holder));
-    const isLent = ({ account, resource, missing }: Shortage): boolean => {
-      let left = missing();
-      for (const holder of holders.filter((each) => postsTo(each, account) && !each.outOfModels))
-        left -= Math.max(
+    const isLent = (shortage: Shortage): boolean => {
+      const lent = this.lent(job, shortage);
+      return lent > 0 && shortage.missing() <= lent;
+    };
+    return this.isGuaranteed(job) || shortages.every(isLent);
+  }
+
+  /** What guaranteed jobs hold of the resource, and let this job use. */
+  lent(job: Job, { account, resource }: Shortage): number {
+    let lent = 0;
+    for (const holder of this.reserving())
+      if (this.isGuaranteed(holder) && postsTo(holder, account) && !holder.outOfModels)
+        lent += Math.max(
           0,
           heldBy(holder, resource) - this.#keeps(holder, job, job.unmet, account, resource),
         );
-      return left <= 0;
-    };
-    return holders.length > 0 && (holders.includes(job) || shortages.every(isLent));
+    return lent;
   }
 
   /** The jobs for which quota is kept. */

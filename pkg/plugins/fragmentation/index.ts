@@ -45,6 +45,7 @@ export const fragmentation = definePlugin({
         if (!packer.hasGpus) return fullnessScorers(shape);
         return gpuAskOf(shape) ? [packer.scorer(shape)] : [packer.scorer(shape), withoutGpus(shape)];
       },
+      nodeDemand: (node, scene) => packerOf(scene).demandFor(node),
       cardOrder: (task, node, scene) => packerOf(scene).cardOrder(task.shape, node),
     };
   },

@@ -138,6 +138,14 @@ export class Packer {
     };
   }
 
+  /** 1 if no pod is confined to some nodes. More for a node that such pods need, and less for the others. */
+  demandFor({ index }: NodeInfo): number {
+    this.#catchUp();
+    const kind = this.#kindOf[index];
+    const sizes = kind ? this.#demand(kind).flatMap((each) => each.sizes) : [];
+    return sizes.reduce((sum, { weight }) => sum + weight, 0) || 1;
+  }
+
   #column(take: Take): Float64Array {
     const { nodes } = this.#cluster;
     let column = this.#columns.get(take);

@@ -33,12 +33,17 @@ export interface Settings {
 const isCrowdedOut = (job: Job): boolean =>
   !!job.group && !job.ready && job.contends && (job.lacks('present') === 0 || !!job.wait?.shortages);
 
-/** Room that is kept idle for a queue that has its share would be taken from the others. */
+/**
+ * Room that is kept idle for a queue that has its share would be taken from the others. But a queue that fills
+ * up to its cap, with jobs that the reservation let in, does not cost the holder the room that has drained.
+ */
 function hasItsShare(session: Session, job: Job): boolean {
   const wanted = ({ demand, allocated }: Account, resource: string): number =>
     demand.of(resource) - allocated.of(resource);
+  const cap = readNotes(job).nodes?.length ? session.capability(job.queue!) : NOTHING;
   const isContended = (resource: string): boolean =>
     resource !== 'pods' &&
+    job.queue!.account.allocated.of(resource) < (cap.get(resource) ?? Infinity) &&
     wanted(session.cluster.accounts.all, resource) > wanted(job.queue!.account, resource);
   const charge = new Map([...job.requested].filter(([resource]) => isContended(resource)));
   return (

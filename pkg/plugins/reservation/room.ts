@@ -34,7 +34,7 @@ const guessedEnd = ({ startedAt }: Task, now: number): number =>
 const inTheWay = ({ cluster, now }: Session, job: Job, node: NodeInfo, task?: Task) =>
   draining(occupants(node, task, cluster), job, (each) => guessedEnd(each, now));
 
-/** Whether another reservation is displaced, the time until the room is free, and how many pods must end. */
+/** Whether another reservation is displaced, the time until the room is free, and how many pods must end. Both count for more on a node that is in demand. */
 const priceFor =
   (session: Session, job: Job): Room['price'] =>
   (lacks, task) => {
@@ -48,8 +48,9 @@ const priceFor =
       );
       if (!leaving) return undefined;
       displaces ||= [...node.reserved].some((room) => room.job !== job && room.job.priority === job.priority);
-      wait = Math.max(wait, (leaving.at(-1)?.end ?? 0) - session.now);
-      pods += leaving.length;
+      const demand = session.tiers.all('nodeDemand')[0]?.(node, session) ?? 1;
+      wait = Math.max(wait, demand * ((leaving.at(-1)?.end ?? 0) - session.now));
+      pods += demand * leaving.length;
     }
     return [Number(displaces), wait, pods];
   };

@@ -37,3 +37,34 @@ test('a job of any length may use the quota that the holder will not need', () =
   expect(w.bound()).toEqual(['old-0', 'endless-0']);
   expect(w.advance('50m').bound()).toEqual(['big-0', 'endless-0']);
 });
+
+test('a short job uses what the holder lends, once a stuck job has handed back the rest', () => {
+  const w = world({ config: recommended() }).apply(nodes(4), queue('a', { capability: { cpu: 10 } }));
+  w.apply(gang('old', 1, on('node-0', { cpu: 6, queue: 'a', ...lasting(60) }))).advance();
+  w.apply(gang('big', 1, { cpu: 8, queue: 'a' })).advance('11m');
+  w.apply(gang('stuck', 1, on('node-0', { cpu: 4, queue: 'a', ...lasting(20) }))).advance();
+  expect(w.phase('stuck')).toBe('Inqueue');
+  w.apply(gang('short', 1, { cpu: 4, queue: 'a', ...lasting(20) })).advance();
+  expect([w.phase('stuck'), w.bound('short')]).toEqual(['Pending', ['short-0']]);
+});
+
+test('it spares the nodes that other jobs are confined to', () => {
+  const size = { cpu: 64, gpu: 8 };
+  const w = world({ config: recommended() });
+  w.apply(nodes(1, { ...size, prefix: 'fast', labels: { pool: 'fast' } }), nodes(3, size));
+  w.apply(gang('pinned', 1, { gpu: 8, nodeSelector: { pool: 'fast' }, ...lasting(50) })).advance();
+  w.apply(gang('plain', 3, { gpu: 8, ...lasting(60) })).advance();
+  w.apply(gang('big', 1, { gpu: 8, group: { minResources: undefined } })).advance('11m');
+  expect(reserved(w, 'big')).toBe('node-0');
+});
+
+test('a job whose quota a junior holds still gets the room that falls free', () => {
+  const w = world({ config: recommended() }).apply(nodes(2), queue('a', { capability: { cpu: 10 } }));
+  w.apply(gang('own', 1, on('node-0', { cpu: 4, queue: 'a' })), gang('other', 1, on('node-0', { cpu: 4 })));
+  w.advance()
+    .apply(gang('senior', 1, on('node-0', { cpu: 7, queue: 'a' })))
+    .advance();
+  w.apply(gang('junior', 1, on('node-0', { cpu: 5, queue: 'a' }))).advance();
+  expect([w.phase('senior'), w.phase('junior')]).toEqual(['Pending', 'Inqueue']);
+  expect(w.finish('own-0').finish('other-0').advance().bound()).toEqual(['senior-0']);
+});

@@ -1,0 +1,32 @@
+/** Binds the gang of one admitted job, or says why it waits. */
+import { placeGroup } from '../framework/place-group.ts';
+import { placementsOf } from '../framework/room.ts';
+import type { Session } from '../framework/session.ts';
+import { Transaction } from '../framework/transaction.ts';
+import type { Job } from '../model/job.ts';
+import { isNominated } from '../model/reservation.ts';
+
+/** Returns whether the job has more pods to place. */
+export function gangTurn(session: Session, job: Job): boolean {
+  const pipelined = session.vote('jobPipelined', job);
+  const keepPart = pipelined.verdict === 'permit' && !isNominated(job);
+  const transaction = session.begin();
+  const wait = placeGroup(session, transaction, job, { keepPart });
+  // It does not fit yet, as was planned. The action that evicted for it reviews the plan.
+  if (wait && isNominated(job)) return false;
+  session.setWait(job, wait);
+  if (job.stuck !== !!wait?.unplaceable) session.cluster.update(job, { stuck: !job.stuck });
+  if (wait && pipelined.verdict === 'abstain') session.retryOn(job, [], pipelined.until);
+  if (!wait) transaction.commit();
+  else if (keepPart) keepForSession(session, transaction);
+  return !wait && job.count.pending > 0;
+}
+
+/** Moves trial placements to a transaction that outlasts the attempt, so that later jobs cannot take the room. */
+function keepForSession(session: Session, trial: Transaction): void {
+  const placements = placementsOf(trial.placed);
+  trial.rollback();
+  const kept = new Transaction(session);
+  session.pipeline.push(kept);
+  for (const [task, { node }] of placements) kept.place(task, node);
+}
