@@ -167,7 +167,7 @@ export class LevelSearch {
   #nominatedNodes(pods: readonly Task[]): NodeInfo[] | undefined {
     const { session, room } = this.attempts;
     const isKept = (task: Task): boolean =>
-      !!task.nomination && (!!room || session.lackOn(task.nomination.node, task).size === 0);
+      !!task.nomination && (!!room || session.fit(task).lackOn(task.nomination.node).size === 0);
     return pods.every(isKept) ? pods.map((task) => task.nomination!.node) : undefined;
   }
 }

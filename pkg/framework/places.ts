@@ -101,7 +101,7 @@ export class Places {
 
   /** What the node lacks for so many of the pods. */
   lackOn(node: NodeInfo, count: number): Map<string, number> {
-    const free = this.#session.besideReserved(this.task, FREE_NOW);
+    const free = this.#session.fit(this.task).besideReserved(FREE_NOW);
     const lack = [...this.task.shape.requests].map(
       ([resource, amount]) => [resource, count * amount - free(node, resource)] as const,
     );
@@ -109,7 +109,7 @@ export class Places {
   }
 
   #on(node: NodeInfo, free: Free): number {
-    const left = node.reserved.size > 0 ? this.#session.besideReserved(this.task, free) : free;
+    const left = node.reserved.size > 0 ? this.#session.fit(this.task).besideReserved(free) : free;
     return placesBy(this.task, this.#ranking.mask, this.#perNode, left)(node);
   }
 

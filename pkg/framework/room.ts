@@ -76,7 +76,7 @@ export function coverOn<T>(
   { node, task, lack }: { node: NodeInfo; task: Task; lack: Amounts },
   items: readonly T[],
   podOf: (item: T) => Task,
-  blockers = session.waysToFree(node, task, items.map(podOf))[0],
+  blockers = session.fit(task).waysToFree(node, items.map(podOf))[0],
 ): T[] | undefined {
   if (!blockers) return undefined;
   const frees = (item: T): Amounts => (podOf(item).node === node ? podOf(item).shape.requests : NOTHING);
@@ -116,7 +116,7 @@ export function* byPrice(
   );
   const offer = (node: NodeInfo): void => {
     session.spend(20 + 3 * node.tasks.size);
-    const price = room.price(new Map([[node, session.lackOn(node, task)]]), task);
+    const price = room.price(new Map([[node, session.fit(task).lackOn(node)]]), task);
     if (price) priced.push({ node, price });
   };
   for (;;) {

@@ -1,38 +1,31 @@
 /** One cycle's view of the cluster: what actions and plugins ask, and how they act. */
 import { type Amounts, NOTHING } from '../model/amounts.ts';
-import type { Assignment } from '../model/assignment.ts';
 import type { Cluster } from '../model/cluster.ts';
-import type { DeviceTerms } from '../model/devices.ts';
 import type { Job } from '../model/job.ts';
-import type { NodeInfo, ReservedRoom } from '../model/node.ts';
+import type { NodeInfo } from '../model/node.ts';
 import type { Pool } from '../model/pool.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import { PODS_MISSING } from '../model/record.ts';
-import { isStarving } from '../model/reservation.ts';
 import { compareText, type Task } from '../model/task.ts';
 import type { Topic, Wait } from '../model/wait.ts';
-import { assign } from '../placement/assign.ts';
-import type { Free } from '../placement/counting.ts';
-import { chooseDevices, wantsDevices, waysToFree } from '../placement/devices.ts';
 import type { Placer } from '../placement/placer.ts';
 import type { Reach } from '../placement/reach.ts';
-import { besideReserved, lackOn, nominatedPodsFilter, reservedRoomFilter } from '../placement/reserved.ts';
 import type { Filter, Scorer } from '../placement/rules.ts';
 import type { Search } from '../placement/search.ts';
 import { type Hold, Ledger, type Limit, type Stage } from '../quota/ledger.ts';
 import { mayAskForNodes } from '../quota/scope.ts';
 import type { Turn } from './agenda.ts';
+import { Fit } from './fit.ts';
 import { isOutOfModels, type ModelChoice } from './models.ts';
 import { Outcome, type Subject } from './outcome.ts';
 import type { Passes, Premise } from './passes.ts';
 import { PluginError, type Tiers } from './tiers.ts';
 import { Transaction } from './transaction.ts';
-import { abstain, abstainUntil, bothWaits, type Vote } from './votes.ts';
+import { countVotes, type Vote } from './votes.ts';
 
 /** How long a job waits after a plugin threw on it. */
 const FAULT_BACKOFF = 10_000;
 const TASK_COST = 100;
-const DEVICE_COST = 20;
 const faultedUntil = new WeakMap<Job, number>();
 const NO_HOLDS: ReadonlyMap<Job, Hold> = new Map();
 
@@ -225,26 +218,8 @@ export class Session {
 
   // Votes
 
-  /** Tier by tier: a rejection refuses, else a permission accepts and later tiers are not asked. */
   vote(name: 'jobEnqueueable' | 'jobRequeueable' | 'jobPipelined', job: Job): Vote {
-    let until = Infinity;
-    for (const tier of this.tiers.byTier(name)) {
-      let permitted: Vote | undefined;
-      let wait: Wait | undefined;
-      for (const hook of tier) {
-        const vote = hook(job, this);
-        if (vote.verdict === 'permit') permitted ??= vote;
-        else if (vote.verdict === 'reject') wait = wait ? bothWaits(wait, vote.wait) : vote.wait;
-        else until = Math.min(until, vote.until);
-      }
-      if (wait)
-        return {
-          verdict: 'reject',
-          wait: until < (wait.retryAt ?? Infinity) ? { ...wait, retryAt: until } : wait,
-        };
-      if (permitted) return permitted;
-    }
-    return until === Infinity ? abstain : abstainUntil(until);
+    return countVotes(this.tiers.byTier(name), (hook) => hook(job, this));
   }
 
   /** @internal Why this Pending job may not be admitted. */
@@ -299,13 +274,8 @@ export class Session {
     if (scope) filters.unshift(scope);
     for (const hook of tiers.all('taskScorers')) scorers.push(...(hook(task, this) ?? []));
     if (cluster.reserved.size > 0) {
-      const binds = this.#bindsFor(task);
       const rules = () => [...ownFilters(), ...tiers.all('shapeFilters').flatMap((hook) => hook(task.shape))];
-      const nominated = nominatedPodsFilter(task, cluster, binds, rules);
-      filters.push(
-        reservedRoomFilter(task, cluster, binds, this.deviceTerms(task)),
-        ...(nominated ? [nominated] : []),
-      );
+      filters.push(...this.fit(task).filters(rules));
     }
     this.spend(TASK_COST);
     return this.#state.placer.search(
@@ -316,49 +286,9 @@ export class Session {
     );
   }
 
-  /** @internal What the node lacks for the task, beside the room that is reserved against it. */
-  lackOn(node: NodeInfo, task: Task): Amounts {
-    return lackOn(node, task, this.#bindsFor(task));
-  }
-
-  /** @internal `free`, less the room that is reserved against the task. */
-  besideReserved(task: Task, free: Free): Free {
-    return besideReserved(free, this.#bindsFor(task));
-  }
-
-  /** @internal Sets of these pods whose going would give the task its devices on the node, the earliest first. */
-  waysToFree(node: NodeInfo, task: Task, pods: readonly Task[]): ReadonlySet<Task>[] {
-    if (!wantsDevices(task, this.cluster)) return [new Set()];
-    const binds = this.#bindsFor(task);
-    return waysToFree(pods, (without) => {
-      this.spend(DEVICE_COST);
-      return !!chooseDevices(task, node, this.cluster, binds, { ...this.deviceTerms(task), without });
-    });
-  }
-
-  /** @internal All that the task would take on a node that it fits. */
-  assign(task: Task, node: NodeInfo): Assignment {
-    return assign(task, node, this.cluster, this.#bindsFor(task), this.deviceTerms(task));
-  }
-
   /** @internal */
-  deviceTerms({ job }: Task): DeviceTerms {
-    return {
-      later: this.stage === 'eviction' || this.stage === 'drained',
-      affords: (charge) =>
-        !this.ledger
-          .lacks(this.limits(job!) ?? [], job!, charge, this.placementStage)
-          .some(({ resource }) => charge.has(resource)),
-    };
-  }
-
-  /** By the time that running jobs have ended, so have the jobs that now wait for victims. */
-  #bindsFor(task: Task): (room: ReservedRoom) => boolean {
-    const drained = this.stage === 'drained';
-    return (room) =>
-      room.job !== task.job &&
-      !(drained && !room.ofPlugin && !isStarving(room.job)) &&
-      !room.yieldsTo(task, this.now);
+  fit(task: Task): Fit {
+    return new Fit(this, task);
   }
 
   /** The node reserved for the task, else one that a plugin prefers, else the best by score. */

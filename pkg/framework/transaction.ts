@@ -53,7 +53,7 @@ export class Transaction {
 
   /** Actions place through `Session.place`, which also tells the plugins. */
   place(task: Task, node: NodeInfo): void {
-    const assignment = this.#session.assign(task, node);
+    const assignment = this.#session.fit(task).assign(node);
     this.#change(task, { state: 'binding', node, assignment, nomination: undefined }).placed = task;
   }
 

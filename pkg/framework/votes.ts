@@ -36,3 +36,25 @@ export function bothWaits(first: Wait, second: Wait): Wait {
     shortages: first.shortages && second.shortages && [...second.shortages, ...first.shortages],
   };
 }
+
+/** Tier by tier: a rejection refuses, else a permission accepts and later tiers are not asked. */
+export function countVotes<Hook>(tiers: readonly (readonly Hook[])[], ask: (hook: Hook) => Vote): Vote {
+  let until = Infinity;
+  for (const tier of tiers) {
+    let permitted: Vote | undefined;
+    let wait: Wait | undefined;
+    for (const hook of tier) {
+      const vote = ask(hook);
+      if (vote.verdict === 'permit') permitted ??= vote;
+      else if (vote.verdict === 'reject') wait = wait ? bothWaits(wait, vote.wait) : vote.wait;
+      else until = Math.min(until, vote.until);
+    }
+    if (wait)
+      return {
+        verdict: 'reject',
+        wait: until < (wait.retryAt ?? Infinity) ? { ...wait, retryAt: until } : wait,
+      };
+    if (permitted) return permitted;
+  }
+  return until === Infinity ? abstain : abstainUntil(until);
+}

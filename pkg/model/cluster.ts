@@ -7,19 +7,20 @@ import { type HyperNode, HyperNodes } from '../api/topology.ts';
 import { Accounts, freesQuota } from './account.ts';
 import { type Amounts, NOTHING, sameAmounts, Total } from './amounts.ts';
 import { fullChargeOn, withDevices } from './assignment.ts';
+import { afterJobUpdate, afterTaskChange } from './consequences.ts';
 import { type DeviceKind, recallDevices } from './devices.ts';
 import { type FlavorSettings, Flavors } from './flavors.ts';
 import { Job, type JobFacts } from './job.ts';
-import { KEPT_KINDS } from './kinds.ts';
+import { KEPT_KINDS, Objects } from './kinds.ts';
 import type { NodeFacts, NodeInfo, ReservedRoom } from './node.ts';
 import { Nodes } from './nodes.ts';
 import { PastUse } from './past-use.ts';
 import type { QueueFacts, QueueInfo } from './queue.ts';
 import { Queues } from './queues.ts';
-import { FOR_VICTIMS, isForeseen, isStarving } from './reservation.ts';
+import { FOR_VICTIMS, isStarving } from './reservation.ts';
 import { ShapeCounts } from './shape.ts';
 import { Supply, type Withheld } from './supply.ts';
-import { isActive, isLive, type Task, type TaskFacts } from './task.ts';
+import { isLive, type Task, type TaskFacts } from './task.ts';
 import { isSameWait, REARRANGED, type Wait } from './wait.ts';
 import { Wakeups } from './wakeups.ts';
 
@@ -27,12 +28,6 @@ import { Wakeups } from './wakeups.ts';
 export interface Tally {
   /** A pod that changes, or whose node does, is counted out and then in again. */
   count(task: Task, node: NodeInfo, sign: 1 | -1): void;
-}
-
-/** Objects of one kind that are kept as they are: by `namespace/name`, or by name without a namespace. */
-export class Objects<T> extends Map<string, T> {
-  /** Rises with each change. */
-  version = 0;
 }
 
 /** All of a HyperNode that placement reads. */
@@ -186,27 +181,11 @@ export class Cluster {
     return before;
   }
 
-  /** @internal Wakes the jobs that this change of a pod may help. Quota is judged by `announceUsage`. */
+  /** @internal Wakes the jobs that this change of a pod may help. */
   announceChange(task: Task, before: TaskFacts): void {
-    const { wakeups } = this;
-    const { job, node, nomination } = task;
+    const { job, nomination } = task;
     if (nomination && !job!.reservation) this.update(job!, { reservation: FOR_VICTIMS });
-    const resized = before.shape !== task.shape && !sameAmounts(before.shape.requests, task.shape.requests);
-    if (before.node && before.labels !== task.labels) wakeups.raise('pods', 'room');
-    if (before.node && before.annotations !== task.annotations) wakeups.raise('victims');
-    if (isActive(before) && isActive(task) && before.node === node && before.job === job && !resized) return;
-
-    for (const each of before.job === job ? [job] : [before.job, job]) if (each) wakeups.wake(each);
-    if (before.node || node) wakeups.raise('pods');
-    if (!isForeseen(before, task)) wakeups.raise(REARRANGED);
-    const leaves = before.node && (before.node !== node || resized);
-    if (leaves) wakeups.raise('room');
-    // What other schedulers' pods take is not shared out, and what runs on an offline node is capacity.
-    if (leaves && !job) wakeups.raise('quota');
-    if (leaves && (job ? !before.node!.schedulable : task.ofNode)) wakeups.wakeAll();
-    const given = before.nomination?.node;
-    if (given && given !== (nomination?.node ?? node)) wakeups.raise('room', 'quota');
-    if (node && (before.node || given || job?.canSpare(task))) wakeups.raise('victims');
+    afterTaskChange(this, task, before);
   }
 
   update(job: Job, facts: Partial<JobFacts>): void {
@@ -253,16 +232,7 @@ export class Cluster {
 
   /** @internal */
   announceUpdate(job: Job, before: Partial<JobFacts>): void {
-    const differs = (key: keyof JobFacts): boolean => key in before && before[key] !== job[key];
-    const edited = 'queue' in before || differs('priority') || differs('minResources');
-    const moved = before.record && before.record.phase !== job.phase;
-    if (edited || moved || differs('reservation') || differs('infeasible')) this.wakeups.wake(job);
-    if (edited && job.announced) this.wakeups.raise('quota', 'victims');
-    // Who may evict its pods is part of what their nodes hold.
-    if (edited) for (const { node } of job.tasks) if (node) this.nodes.touch(node);
-    if (differs('priority') && job.announced && job.active > 0) this.wakeups.wakeAll();
-    if (differs('reservation') ? before.reservation : edited && job.reservation)
-      this.wakeups.raise('room', 'quota');
+    afterJobUpdate(this, job, before);
   }
 
   /** @internal Compares each changed job's usage with the last call's, so that trials in between wake nobody. */

@@ -35,3 +35,9 @@ export const KEPT_KINDS: ReadonlyMap<Kind, readonly Topic[]> = new Map<Kind, Top
   [ResourceSlices, []],
   [ResourceClaims, []],
 ]);
+
+/** Objects of one kind that are kept as they are: by `namespace/name`, or by name without a namespace. */
+export class Objects<T> extends Map<string, T> {
+  /** Rises with each change. */
+  version = 0;
+}

@@ -1,5 +1,5 @@
 /** Small indexes over watched objects. */
-import type { Objects } from '../model/cluster.ts';
+import type { Objects } from '../model/kinds.ts';
 
 /** Sets by name, with no empty set left behind. */
 export class Buckets<T> extends Map<string, Set<T>> {

@@ -131,7 +131,7 @@ export const predicates = definePlugin({
           filters.push(...spreadFilters(task, cluster));
         if (task.claims)
           filters.push(
-            claimFilter(task, cluster, session.deviceTerms(task), (units) => session.spend(units)),
+            claimFilter(task, cluster, session.fit(task).deviceTerms(), (units) => session.spend(units)),
           );
         if (!task.volumes) return filters;
         filters.push(...exclusionFilters(task, cluster));

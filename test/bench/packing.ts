@@ -93,7 +93,7 @@ function placeOnly({ scheduler: { cluster, engine }, now }, { metadata }) {
   tiers.all('sessionOpen')[tiers.owners('sessionOpen').indexOf('fragmentation')](session);
   const task = cluster.tasks.get(metadata.uid);
   const node = session.choose(task, session.search(task));
-  if (node) cluster.change(task, { state: 'bound', node, assignment: session.assign(task, node) });
+  if (node) cluster.change(task, { state: 'bound', node, assignment: session.fit(task).assign(node) });
 }
 
 function experiment(list, fractions) {

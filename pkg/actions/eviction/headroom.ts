@@ -90,7 +90,7 @@ function headroomOf(cluster: Cluster, prey?: Prey): Headroom {
 export function mayHavePlaces(session: Session, task: Task, needed: number): boolean {
   const places = headroomOf(session.cluster).placesFor(session, task.shape);
   if (places.total < needed) return false;
-  const free = session.besideReserved(task, FREE_NOW);
+  const free = session.fit(task).besideReserved(FREE_NOW);
   let found = 0;
   for (const node of places.keys()) {
     found += placesOn(node, task.shape.requests, free);

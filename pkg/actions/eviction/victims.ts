@@ -124,7 +124,7 @@ export class Victims implements Room {
   clear(node: NodeInfo, task: Task): boolean {
     const { session } = this;
     const start = this.trial.checkpoint();
-    const wanted = session.lackOn(node, task);
+    const wanted = session.fit(task).lackOn(node);
     const candidates = this.#on(node, task);
     let refused = false;
     const clearIn = (order: readonly Local[]): boolean => {
@@ -236,14 +236,17 @@ export class Victims implements Room {
   /** The cheapest of these pods to evict for the task's devices. */
   #blockers(node: NodeInfo, task: Task, pods: readonly Task[]): ReadonlySet<Task> | undefined {
     const price = (some: ReadonlySet<Task>): number[] => this.#priceOf([...some].map(this.#local));
-    return this.session.waysToFree(node, task, pods).sort((a, b) => compareItems(price(a), price(b)))[0];
+    return this.session
+      .fit(task)
+      .waysToFree(node, pods)
+      .sort((a, b) => compareItems(price(a), price(b)))[0];
   }
 
   /** The first of these pods whose going would bring the task closer to the node. Devices come first. */
   #next(node: NodeInfo, task: Task, pods: readonly Task[]): Task | undefined {
     const blockers = this.#blockers(node, task, pods);
     if (!blockers || blockers.size > 0) return blockers && [...blockers][0];
-    const lack = [...this.session.lackOn(node, task).keys()];
+    const lack = [...this.session.fit(task).lackOn(node).keys()];
     const helps = ({ shape }: Task): boolean =>
       lack.length === 0 || lack.some((each) => shape.requests.has(each));
     return pods.find((pod) => pod.node === node && helps(pod));

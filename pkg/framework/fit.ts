@@ -1,0 +1,76 @@
+/** What a node has for one task, beside the room that is reserved against it. */
+import type { Amounts } from '../model/amounts.ts';
+import type { Assignment } from '../model/assignment.ts';
+import type { DeviceTerms } from '../model/devices.ts';
+import type { NodeInfo, ReservedRoom } from '../model/node.ts';
+import { isStarving } from '../model/reservation.ts';
+import type { Task } from '../model/task.ts';
+import { assign } from '../placement/assign.ts';
+import type { Free } from '../placement/counting.ts';
+import { chooseDevices, wantsDevices, waysToFree } from '../placement/devices.ts';
+import { besideReserved, lackOn, nominatedPodsFilter, reservedRoomFilter } from '../placement/reserved.ts';
+import type { Filter } from '../placement/rules.ts';
+import type { Session } from './session.ts';
+
+const DEVICE_COST = 20;
+
+export class Fit {
+  readonly #session: Session;
+  readonly #task: Task;
+  /** Whether reserved room is kept from the task. */
+  readonly #binds: (room: ReservedRoom) => boolean;
+
+  constructor(session: Session, task: Task) {
+    this.#session = session;
+    this.#task = task;
+    // By the time that running jobs have ended, so have the jobs that now wait for victims.
+    const drained = session.stage === 'drained';
+    this.#binds = (room) =>
+      room.job !== task.job &&
+      !(drained && !room.ofPlugin && !isStarving(room.job)) &&
+      !room.yieldsTo(task, session.now);
+  }
+
+  /** Those that keep the task off reserved room. `rules` gives all its other filters. */
+  filters(rules: () => Filter[]): Filter[] {
+    const { cluster } = this.#session;
+    const nominated = nominatedPodsFilter(this.#task, cluster, this.#binds, rules);
+    const room = reservedRoomFilter(this.#task, cluster, this.#binds, this.deviceTerms());
+    return nominated ? [room, nominated] : [room];
+  }
+
+  lackOn(node: NodeInfo): Amounts {
+    return lackOn(node, this.#task, this.#binds);
+  }
+
+  besideReserved(free: Free): Free {
+    return besideReserved(free, this.#binds);
+  }
+
+  /** Sets of these pods whose going would give the task its devices on the node, the earliest first. */
+  waysToFree(node: NodeInfo, pods: readonly Task[]): ReadonlySet<Task>[] {
+    const { cluster } = this.#session;
+    if (!wantsDevices(this.#task, cluster)) return [new Set()];
+    return waysToFree(pods, (without) => {
+      this.#session.spend(DEVICE_COST);
+      return !!chooseDevices(this.#task, node, cluster, this.#binds, { ...this.deviceTerms(), without });
+    });
+  }
+
+  /** All that the task would take on a node that it fits. */
+  assign(node: NodeInfo): Assignment {
+    return assign(this.#task, node, this.#session.cluster, this.#binds, this.deviceTerms());
+  }
+
+  deviceTerms(): DeviceTerms {
+    const session = this.#session;
+    const job = this.#task.job!;
+    return {
+      later: session.stage === 'eviction' || session.stage === 'drained',
+      affords: (charge) =>
+        !session.ledger
+          .lacks(session.limits(job) ?? [], job, charge, session.placementStage)
+          .some(({ resource }) => charge.has(resource)),
+    };
+  }
+}

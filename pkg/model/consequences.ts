@@ -1,0 +1,40 @@
+/** Which waiting jobs a change of a pod, or of a job, may help. */
+import { sameAmounts } from './amounts.ts';
+import type { Cluster } from './cluster.ts';
+import type { Job, JobFacts } from './job.ts';
+import { isForeseen } from './reservation.ts';
+import { isActive, type Task, type TaskFacts } from './task.ts';
+import { REARRANGED } from './wait.ts';
+
+/** Quota is judged by `Cluster.announceUsage`. */
+export function afterTaskChange({ wakeups }: Cluster, task: Task, before: TaskFacts): void {
+  const { job, node, nomination } = task;
+  const resized = before.shape !== task.shape && !sameAmounts(before.shape.requests, task.shape.requests);
+  if (before.node && before.labels !== task.labels) wakeups.raise('pods', 'room');
+  if (before.node && before.annotations !== task.annotations) wakeups.raise('victims');
+  if (isActive(before) && isActive(task) && before.node === node && before.job === job && !resized) return;
+
+  for (const each of before.job === job ? [job] : [before.job, job]) if (each) wakeups.wake(each);
+  if (before.node || node) wakeups.raise('pods');
+  if (!isForeseen(before, task)) wakeups.raise(REARRANGED);
+  const leaves = before.node && (before.node !== node || resized);
+  if (leaves) wakeups.raise('room');
+  // What other schedulers' pods take is not shared out, and what runs on an offline node is capacity.
+  if (leaves && !job) wakeups.raise('quota');
+  if (leaves && (job ? !before.node!.schedulable : task.ofNode)) wakeups.wakeAll();
+  const given = before.nomination?.node;
+  if (given && given !== (nomination?.node ?? node)) wakeups.raise('room', 'quota');
+  if (node && (before.node || given || job?.canSpare(task))) wakeups.raise('victims');
+}
+
+export function afterJobUpdate({ wakeups, nodes }: Cluster, job: Job, before: Partial<JobFacts>): void {
+  const differs = (key: keyof JobFacts): boolean => key in before && before[key] !== job[key];
+  const edited = 'queue' in before || differs('priority') || differs('minResources');
+  const moved = before.record && before.record.phase !== job.phase;
+  if (edited || moved || differs('reservation') || differs('infeasible')) wakeups.wake(job);
+  if (edited && job.announced) wakeups.raise('quota', 'victims');
+  // Who may evict its pods is part of what their nodes hold.
+  if (edited) for (const { node } of job.tasks) if (node) nodes.touch(node);
+  if (differs('priority') && job.announced && job.active > 0) wakeups.wakeAll();
+  if (differs('reservation') ? before.reservation : edited && job.reservation) wakeups.raise('room', 'quota');
+}
