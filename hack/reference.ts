@@ -11,11 +11,15 @@ const table = (header: string[], rows: string[][]): string =>
   [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 
 function section({ name, description, arguments: args }: Entry): string {
-  const rows = args.map((each) => [code(each.name), each.type, defaultOf(each), plain(each.description)]);
+  const idle = args.filter((each) => each.description.startsWith('No effect:'));
+  const rows = args
+    .filter((each) => !idle.includes(each))
+    .map((each) => [code(each.name), each.type, defaultOf(each), plain(each.description)]);
   const parts = [
     `### ${name}`,
     plain(description),
     rows.length > 0 && table(['Argument', 'Type', 'Default', 'Meaning'], rows),
+    idle.length > 0 && `No effect: ${idle.map((each) => code(each.name)).join(', ')}.`,
   ];
   return parts.filter(Boolean).join('\n\n');
 }
@@ -29,13 +33,14 @@ export function renderReference(): string {
   const unused = flags.filter(([, hooks]) => hooks.length === 0).map(([flag]) => code(flag));
   const parts = [
     '<!-- Generated from the schemas by `npm run generate`. Do not edit. -->\n# Actions and plugins',
-    '`rota plugins` prints the same. [configuration.md](configuration.md) describes the file that names them. ' +
+    '[The config](configuration.md) names these. `rota plugins` prints the same, and says why an argument has no effect. ' +
       'A duration is written like `90s` or `1h30m`, and a list has commas between its names.',
     "## Actions\n\nAn action's arguments go under `configurations`.",
     ...sections('action'),
     '## Plugins',
     ...sections('plugin'),
-    "## Switches\n\nSet to `false` beside a plugin's name, a switch turns off these hooks of that plugin.",
+    "## Switches\n\nSet to `false` beside a plugin's name, a switch turns off these hooks of that plugin. " +
+      '`enableHierarchy` is the exception: set it to `true` for `drf` or `nodegroup`.',
     table(
       ['Switch', 'Hooks'],
       flags
