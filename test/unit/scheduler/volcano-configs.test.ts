@@ -102,8 +102,9 @@ test.each(Object.entries(REFUSED))('%s is refused by name, with advice and nothi
 
 test('the table of the docs calls unsupported what is refused, and no plugin that loads', () => {
   const rows = readFileSync('docs/volcano.md', 'utf8')
+    .split('## Unsupported\n')[1]
     .split('\n')
-    .filter((line) => line.includes('| Unsupported |'));
+    .filter((line) => line.startsWith('|'));
   const listed = rows.flatMap((row) => row.split('|')[1].match(/(?<=`)[\w.-]+(?=`)/g) ?? []);
   expect(listed).toEqual(expect.arrayContaining(Object.keys(CATALOG.lacking)));
   expect([...CATALOG.plugins, ...CATALOG.actions].filter(({ name }) => listed.includes(name))).toEqual([]);
