@@ -53,7 +53,7 @@ export class Waiters {
   #serve(waiter: Job): undefined {
     const { session } = this;
     const tasks = neededTasks(session, waiter);
-    const key = twinKey(waiter);
+    const key = twinKey(session, waiter);
     const twin = key && this.#failed.get(key);
     if (twin) return void session.cluster.wakeups.parkLike(waiter, twin);
     session.retryOn(waiter, ['room', 'quota']);

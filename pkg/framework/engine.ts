@@ -9,7 +9,7 @@ import { Reach } from '../placement/reach.ts';
 import type { Config } from './config.ts';
 import { assess } from './feasibility.ts';
 import { podsDueAt } from './gates.ts';
-import { cohortKey } from './likeness.ts';
+import { cohortKey, reviewCohorts } from './likeness.ts';
 import { ModelReview } from './model-review.ts';
 import { Outcome } from './outcome.ts';
 import { Passes } from './passes.ts';
@@ -161,6 +161,7 @@ export class Engine {
     cluster.announceUsage();
     this.#state.passes.checkPremises(session);
     wakeups.take(now);
+    session.guard(() => reviewCohorts(session));
   }
 
   #assess(session: Session, job: Job): void {

@@ -1,45 +1,67 @@
 /** Which waiting jobs are so alike that a try of one stands for a try of all. */
 import type { Job } from '../model/job.ts';
+import type { Task } from '../model/task.ts';
 import { headline } from '../model/wait.ts';
 import { wantsDevices } from '../placement/devices.ts';
+import { isRepelled } from '../placement/reserved.ts';
 import type { Session } from './session.ts';
 
-/** Jobs with equal keys get equal plans, so one failure stands for all. Undefined if the job is like no other. */
-export function twinKey(job: Job): string | undefined {
+/** All that rules read of the job itself. Empty if it is like no other. */
+function traitsOf(session: Session, job: Job): string {
   const { usage, priority, namespace, unmet, phase, minMember, queue, topology } = job;
+  const { tiers } = session;
   const isOrdered = queue?.object?.spec?.dequeueStrategy === 'fifo';
-  if (job.active > 0 || job.reservation || job.subgroups || isOrdered) return undefined;
+  // A plugin of the admin's own may tell jobs apart by anything.
+  if (!tiers.areBuiltIn || job.active > 0 || job.reservation || job.subgroups || isOrdered) return '';
   const needed = job.lacks('present') > 0 ? 0 : job.lacks('placed');
-  if (job.count.pending !== needed) return undefined;
+  if (job.count.pending !== needed) return '';
+  const tasks = job.pendingTasks();
   const counts = new Map<string, number>();
-  for (const { shape, peers, volumes, claims, nomination } of job.pendingTasks()) {
-    if (peers || volumes || claims || nomination) return undefined;
+  for (const { shape, peers, volumes, claims, nomination, refusal } of tasks) {
+    if (peers || volumes || claims || nomination || refusal) return '';
     counts.set(shape.key, (counts.get(shape.key) ?? 0) + 1);
   }
-  const accounts = usage?.accounts.map(({ name }) => name);
-  return `${accounts} ${priority} ${namespace} ${phase} ${minMember} ${[...unmet]} ${[...counts]} ${JSON.stringify(topology)}`;
+  const owner = [usage?.accounts.map(({ name }) => name), namespace, tiers.all('jobLane')[0]?.(job, session)];
+  const rights = [priority, job.group?.spec?.priorityClassName, tasks.every((task) => task.mayPreempt)];
+  return `${owner} ${rights} ${phase} ${minMember} ${job.runTime} ${[...unmet]} ${[...counts]} ${JSON.stringify(topology)}`;
+}
+
+/** The rules of other pods, on nodes or with reserved room, can single out a pod by its labels. */
+function hasOwnRules(session: Session, job: Job): boolean {
+  const isSingledOut = (task: Task): boolean =>
+    isRepelled(task, session.cluster) ||
+    session.tiers.all('taskFilters').some((hook) => hook(task, session)?.length);
+  return job.pendingTasks().some(isSingledOut);
+}
+
+/** Jobs with equal keys get equal plans, so one failure stands for all. Undefined if the job is like no other. */
+export function twinKey(session: Session, job: Job): string | undefined {
+  const traits = traitsOf(session, job);
+  return traits && !hasOwnRules(session, job) ? traits : undefined;
 }
 
 function likenessOf(session: Session, job: Job): string {
   // The victims of a large gang are many, and Pending while their pods stop.
-  const key = (job.allocated.size === 0 || !job.admitted) && !job.ready && twinKey(job);
-  const tasks = job.pendingTasks();
-  if (!key || tasks.some((task) => task.refusal || wantsDevices(task, session.cluster))) return '';
-  const mayPreempt = [job.group?.spec?.priorityClassName, tasks.every((task) => task.mayPreempt)];
+  const traits = (job.allocated.size === 0 || !job.admitted) && !job.ready && traitsOf(session, job);
+  if (!traits || job.pendingTasks().some((task) => wantsDevices(task, session.cluster))) return '';
   const stopping = job.allocated.size > 0 && [...job.allocated, ...job.minResources];
-  return `${key} ${job.runTime} ${job.ownedByJob} ${mayPreempt} ${stopping}`;
+  return `${traits} ${job.ownedByJob} ${stopping}`;
 }
 
 /** Equal for jobs that are alike, and lack room or quota in the same way. Undefined if the job stands for itself. */
 export function cohortKey(session: Session, job: Job): string | undefined {
-  const { tiers, now } = session;
+  const { now } = session;
   const { wait, record } = job;
-  // A plugin of the admin's own may tell jobs apart by anything.
-  if (!wait || !tiers.areBuiltIn || !(wait.shortages || wait.overdrawn || wait.misfit)) return undefined;
+  if (!wait || !(wait.shortages || wait.overdrawn || wait.misfit)) return undefined;
   job.likeness ??= likenessOf(session, job);
-  const hasOwnRules = (): boolean =>
-    job.pendingTasks().some((task) => tiers.all('taskFilters').some((hook) => hook(task, session)?.length));
-  if (!job.likeness || hasOwnRules()) return undefined;
+  if (!job.likeness || hasOwnRules(session, job)) return undefined;
   const isBackingOff = (record.nextAttempt ?? now) > now;
   return `${job.likeness} ${job.stuck} ${job.contends} ${isBackingOff} ${isBackingOff ? wait.reason : headline(wait.message)}`;
+}
+
+/** A job that has come under rules of its own leaves its cohort before its try, so that the next keeps its place in line. */
+export function reviewCohorts(session: Session): void {
+  const { wakeups } = session.cluster;
+  for (const job of wakeups.awake)
+    if (wakeups.isInCohort(job) && hasOwnRules(session, job)) wakeups.leaveCohort(job);
 }

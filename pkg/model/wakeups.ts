@@ -93,6 +93,11 @@ export class Wakeups {
     return this.#try?.job === job ? this.#try.successor : undefined;
   }
 
+  /** @internal */
+  isInCohort(job: Job): boolean {
+    return this.#cohorts.keyOf(job) !== undefined;
+  }
+
   /** @internal The waiting jobs, but for those that a senior job that is alike stands for. */
   leaders(): Job[] {
     if (this.#everyone) return [...this.#waiting];

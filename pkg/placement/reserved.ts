@@ -50,6 +50,12 @@ function interact(a: Task, b: Task, cluster: Cluster): boolean {
   return ports || !!(a.volumes && b.volumes) || counts(a, b) || counts(b, a);
 }
 
+/** A rule of some pod with reserved room counts this one. */
+export function isRepelled(task: Task, cluster: Cluster): boolean {
+  for (const room of cluster.repelling) if (interact(task, room.task!, cluster)) return true;
+  return false;
+}
+
 /**
  * Asks the task's rules again, as if the nominated pods that could matter to it were on their nodes.
  * Otherwise a victim's replacement could take back a port, or a place beside its preemptor.

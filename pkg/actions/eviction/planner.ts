@@ -69,7 +69,7 @@ export class Planner {
   evictFor(job: Job, policies: readonly Policy[]): undefined {
     const session = this.#session;
     if (barred(job)) return;
-    const key = job.pendingTasks().every((task) => task.mayPreempt) ? twinKey(job) : undefined;
+    const key = twinKey(session, job);
     const twin = key && this.#failed.get(key);
     if (twin) return void session.cluster.wakeups.parkLike(job, twin);
     for (const policy of policies) {

@@ -121,7 +121,7 @@ export class Keeper {
       if (session.work > end) return void session.wakeAt(now + 1);
       if (!job.wait || !isCrowdedOut(job) || !session.isFirstTry('reserve', job)) continue;
       session.retryOn(job, ['room', 'quota']);
-      const key = twinKey(job);
+      const key = twinKey(session, job);
       if (key && failed.has(key)) continue;
       if (session.guard(() => this.#grant(session, job), job)) bar = this.#lowestBarred();
       else failed.add(key);
