@@ -24,10 +24,11 @@ export class Passes {
     return this.#wakeups.mark(job, this.#bitOf(name));
   }
 
-  /** A pass of this session takes the job, and has not tried it. */
+  /** A pass of this session takes the job, and has not tried it or the one that stands for it. */
   owe(job: Job): boolean {
-    if (!job.queue || !this.#wakeups.awake.has(job)) return false;
-    for (const [bit, wanted] of this.#run) if (!(job.tried & bit) && wanted(job)) return true;
+    const standIn = job.queue && this.#wakeups.standIn(job);
+    if (!standIn) return false;
+    for (const [bit, wanted] of this.#run) if (!(standIn.tried & bit) && wanted(job)) return true;
     return false;
   }
 

@@ -98,6 +98,13 @@ export class Wakeups {
     return this.#cohorts.keyOf(job) !== undefined;
   }
 
+  /** @internal The awake job whose tries count for this one: itself, or the leader of its cohort. */
+  standIn(job: Job): Job | undefined {
+    if (this.awake.has(job)) return job;
+    const leader = this.#cohorts.leaderOf(this.#cohorts.keyOf(job));
+    return leader && this.awake.has(leader) ? leader : undefined;
+  }
+
   /** @internal The waiting jobs, but for those that a senior job that is alike stands for. */
   leaders(): Job[] {
     if (this.#everyone) return [...this.#waiting];

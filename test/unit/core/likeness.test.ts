@@ -104,4 +104,13 @@ describe('a junior job', () => {
     w.apply(of('ann', 'small', 2)).advance();
     expect(w.delete(Pods, 'other').advance().bound().sort()).toEqual(['b-0', 'small-0']);
   });
+
+  test('is not requeued for a younger job before it is tried in room that has come free', () => {
+    const w = world({ config: configWith({ ...CAPACITY, overcommit: false, unplaceable: {} }) });
+    w.apply(nodes(1), foreign('other', { cpu: 8 }), queue('team', { capability: { cpu: 8 } }));
+    w.apply(['first', 'second'].map((name) => queue(name, { parent: 'team' })));
+    w.apply(['a', 'b'].map((name) => gang(name, 1, { cpu: 4, queue: 'second' }))).advance();
+    w.apply(gang('young', 1, { cpu: 4, queue: 'first' })).advance();
+    expect(w.delete(Pods, 'other').advance().bound().sort()).toEqual(['a-0', 'b-0']);
+  });
 });
