@@ -103,6 +103,7 @@ export class PodObserver {
         known && isDeepStrictEqual(known.annotations, annotations) ? known.annotations : annotations,
     };
     const task = known ?? newTask(pod, facts);
+    const { deadline } = task;
     // It only ever falls, and the answer to our own write may be ahead of the watch.
     if (spec.activeDeadlineSeconds)
       task.deadline = Math.min(task.deadline ?? Infinity, spec.activeDeadlineSeconds * 1000);
@@ -120,6 +121,8 @@ export class PodObserver {
       : !spec.nodeName;
     if (known) this.#change(task, facts);
     else this.#add(task);
+    // It may now end in time to use reserved room.
+    if (known && state === 'pending' && task.deadline !== deadline) cluster.change(task, {});
     if (!own) return;
     if (isRemarked) reportIdleKeys(this.#context, 'Pod', task, keysOf(metadata));
     const stuck = queueGateProblem(pod, this.#queueGates);

@@ -93,6 +93,13 @@ describe('a junior job', () => {
     expect(w.advance('15s').bound('b')).toEqual(['b-0']);
   });
 
+  test('starts in reserved room once its pod is given a deadline', () => {
+    const w = reserved().apply(high('a', 1, { cpu: 4 }), high('b', 1, { cpu: 4 }));
+    expect(w.advance().bound()).toEqual(['long-0']);
+    w.patch(Pods, 'b-0', { spec: { activeDeadlineSeconds: 60 } });
+    expect(w.advance().bound('b')).toEqual(['b-0']);
+  });
+
   test('goes first once its user has less than the user of its senior', () => {
     const config = configWith({ overcommit: false, proportion: false });
     config.tiers.push({ plugins: [{ name: 'fairshare', arguments: { 'user-label': 'user' } }] });
