@@ -46,6 +46,7 @@ test('config, plugins, crds and version', async () => {
     'JobTemplate',
     'PodGroup',
     'Queue',
+    'HyperNode',
   ]);
   expect(version.stdout).toBe(`rota ${JSON.parse(readFileSync('package.json', 'utf8')).version}\n`);
 });
