@@ -1,6 +1,6 @@
 /** Installs the package outside the checkout, from a tarball and from git, and uses it as a user would. */
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -26,8 +26,12 @@ const CONFIG = {
   tiers: [{ plugins: [{ name: 'approval', arguments: { annotation: 'approved' } }, { name: 'predicates' }] }],
 };
 
+const MANIFEST = '{"type": "module"}';
+const INSTALL_TIMEOUT = 600_000;
+
 const supervisor = new Supervisor();
 const clone = join(supervisor.dir, 'clone');
+const project = join(supervisor.dir, 'project');
 /** `npm test` passes its own directory and settings down in these. */
 const env = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^npm_config_(local_)?prefix$/.test(name)),
@@ -39,6 +43,10 @@ async function run(cwd, program, ...args) {
   });
   return stdout.trim();
 }
+
+const write = (name, text) => writeFileSync(join(project, name), text);
+const install = (source) =>
+  run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', source);
 
 // A copy, so that uncommitted changes count and packing does not rebuild dist/ under the other tests.
 beforeAll(async () => {
@@ -52,67 +60,58 @@ beforeAll(async () => {
   await git('add', '.');
   await git('commit', '--no-gpg-sign', '--message=Copy');
   symlinkSync(join(ROOT, 'node_modules'), join(clone, 'node_modules'));
-});
+  mkdirSync(project);
+  write('package.json', MANIFEST);
+  await install(join(clone, await run(clone, 'npm', 'pack', '--silent')));
+}, INSTALL_TIMEOUT);
 afterAll(() => supervisor.close());
 
-const SOURCES = {
-  tarball: async () => join(clone, await run(clone, 'npm', 'pack', '--silent')),
-  git: () => `git+file://${clone}`,
-};
+test('installed from a tarball, it runs a Job in the sandbox under a typed plugin of the user', async () => {
+  await findBinary('kube-apiserver');
+  expect(readdirSync(join(project, 'node_modules/rota/crds'))).toEqual(readdirSync(CRDS));
+  expect(readdirSync(join(project, 'node_modules/rota/dist/page'))).toEqual(['main.js', 'style.css']);
+  expect(await run(project, 'node_modules/.bin/kubectl-rota', '--help')).toMatch(/controller/);
 
-test.for(Object.keys(SOURCES))(
-  'installed from %s, it runs a Job in the sandbox under a typed plugin of the user',
-  { timeout: 600_000 },
-  async (source) => {
-    await findBinary('kube-apiserver');
-    const project = join(supervisor.dir, source);
-    const write = (name, text) => writeFileSync(join(project, name), text);
-    mkdirSync(project);
-    write('package.json', '{"type": "module"}');
-    await run(
+  const tsc = (file) =>
+    run(
       project,
-      'npm',
-      'install',
-      '--prefer-offline',
-      '--no-audit',
-      '--no-fund',
-      await SOURCES[source](),
+      join(ROOT, 'node_modules/.bin/tsc'),
+      '--strict',
+      '--skipLibCheck',
+      '--module',
+      'nodenext',
+      file,
     );
-    expect(readdirSync(join(project, 'node_modules/rota/crds'))).toEqual(readdirSync(CRDS));
-    expect(readdirSync(join(project, 'node_modules/rota/dist/page'))).toEqual(['main.js', 'style.css']);
-    expect(await run(project, 'node_modules/.bin/kubectl-rota', '--help')).toMatch(/controller/);
+  write('approval.ts', PLUGIN);
+  write('typo.ts', PLUGIN.replace('job.annotations', 'job.anotations'));
+  await tsc('approval.ts');
+  await expect(tsc('typo.ts')).rejects.toThrow("'anotations' does not exist on type 'Job'");
 
-    const tsc = (file) =>
-      run(
-        project,
-        join(ROOT, 'node_modules/.bin/tsc'),
-        '--strict',
-        '--skipLibCheck',
-        '--module',
-        'nodenext',
-        file,
-      );
-    write('approval.ts', PLUGIN);
-    write('typo.ts', PLUGIN.replace('job.annotations', 'job.anotations'));
-    await tsc('approval.ts');
-    await expect(tsc('typo.ts')).rejects.toThrow("'anotations' does not exist on type 'Job'");
+  write('config.yaml', stringify(CONFIG));
+  const sandbox = await supervisor.spawn('rota', join(project, 'node_modules/.bin/rota'), [
+    'sandbox',
+    `--plugin=${project}/approval.js`,
+    `--scheduler-conf=${project}/config.yaml`,
+  ]);
+  const kubeconfig = await sandbox.until(() => sandbox.logs().match(/^export KUBECONFIG=(.*)/m)?.[1]);
+  const control = (args, input) => kubectl(supervisor, kubeconfig, args.split(' '), input);
+  const tasks = [task('main', 2, { cpu: 1, runTime: '0s' })];
+  const jobs = [job('early', tasks), job('approved', tasks, { annotations: { approved: 'today' } })];
+  await control('create --validate=false --filename=-', jobs.map((each) => stringify(each)).join('---\n'));
 
-    write('config.yaml', stringify(CONFIG));
-    const sandbox = await supervisor.spawn('rota', join(project, 'node_modules/.bin/rota'), [
-      'sandbox',
-      `--plugin=${project}/approval.js`,
-      `--scheduler-conf=${project}/config.yaml`,
-    ]);
-    const kubeconfig = await sandbox.until(() => sandbox.logs().match(/^export KUBECONFIG=(.*)/m)?.[1]);
-    const control = (args, input) => kubectl(supervisor, kubeconfig, args.split(' '), input);
-    const tasks = [task('main', 2, { cpu: 1, runTime: '0s' })];
-    const jobs = [job('early', tasks), job('approved', tasks, { annotations: { approved: 'today' } })];
-    await control('create --validate=false --filename=-', jobs.map((each) => stringify(each)).join('---\n'));
+  await control('wait vcjob/approved --for=jsonpath={.status.state.phase}=Completed --timeout=60s');
+  await expect
+    .poll(() => control('get vcjob/early --output=jsonpath={.status.state}'))
+    .toMatch('nobody has approved it');
+  expect(await sandbox.stop()).toBe(0);
+});
 
-    await control('wait vcjob/approved --for=jsonpath={.status.state.phase}=Completed --timeout=60s');
-    await expect
-      .poll(() => control('get vcjob/early --output=jsonpath={.status.state}'))
-      .toMatch('nobody has approved it');
-    expect(await sandbox.stop()).toBe(0);
-  },
-);
+test('installed from git, it has the same files', { timeout: INSTALL_TIMEOUT }, async () => {
+  const [installed, packed] = [join(project, 'node_modules/rota'), join(supervisor.dir, 'packed')];
+  renameSync(installed, packed);
+  write('package.json', MANIFEST);
+  await install(`git+file://${clone}`);
+
+  expect(await run(project, 'git', 'diff', '--no-index', '--summary', '--stat', packed, installed)).toBe('');
+  expect(await run(project, 'node_modules/.bin/kubectl-rota', '--help')).toMatch(/controller/);
+});
