@@ -91,7 +91,7 @@ export class Waiters {
     const next = (shortage: Shortage | undefined): boolean => {
       if (!shortage) return false;
       const before = chosen.size;
-      for (const holder of this.#holdersOf(shortage.account)) {
+      for (const holder of this.#holdersOf(shortage.account, [...chosen.keys()])) {
         if (isMet(shortage)) break;
         if (!holder.idle || !holder.usage!.held.has(shortage.resource)) continue;
         if (this.#inLine && session.isUntried(holder) && session.compareJobs(holder, waiter) < 0) continue;
@@ -141,10 +141,12 @@ export class Waiters {
     }
   }
 
-  #holdersOf(account: Account): Job[] {
+  /** The list outlasts the trial, so it has those too that are `released` in it. */
+  #holdersOf(account: Account, released: readonly Job[]): Job[] {
     const { session } = this;
     if (!this.#holders.has(account)) {
       const idle = [...account.holders].filter((job) => job.idle && mayRequeue(session, job));
+      idle.push(...released.filter((job) => job.usage?.accounts.includes(account)));
       this.#holders.set(account, idle.sort(session.compareJobs).reverse());
     }
     return this.#holders.get(account)!;

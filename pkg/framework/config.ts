@@ -72,6 +72,8 @@ export function loadConfig(text: string, file: string, catalog: Catalog): Config
   return { actions, tiers: new Tiers(tiers), loadSource, warnings: reader.warnings };
 }
 
+const SHARING = ['proportion', 'capacity'];
+
 function warnOfCombinations(
   reader: ConfigReader,
   actions: Config['actions'],
@@ -82,13 +84,15 @@ function warnOfCombinations(
     if (HOOK_NAMES.filter((hook) => hooks[hook]).join() === 'jobRequeueable')
       reader.warn(['actions'], `plugin ${name} has no effect without the action requeue`);
   }
+  if (plugins.some(({ hooks }) => hooks.flavors) && !plugins.some(({ name }) => SHARING.includes(name)))
+    reader.warn(['tiers'], 'flavors limits no queue without proportion or capacity');
   const sharing = plugins.filter(({ hooks }) => hooks.queueDeserved).map(({ name }) => name);
   if (sharing.includes('drf') && sharing.length > 1)
     reader.warn(
       ['tiers'],
       `drf with enableHierarchy and ${sharing.find((name) => name !== 'drf')} both share out the cluster, and the first one's shares count. Keep one`,
     );
-  if (['proportion', 'capacity'].every((each) => plugins.some(({ name }) => name === each))) {
+  if (SHARING.every((each) => plugins.some(({ name }) => name === each))) {
     const message = 'proportion and capacity both share out the cluster: the limits of both hold';
     reader.warn(['tiers'], `${message}, and the first one's shares count. Keep one`);
   }

@@ -7,7 +7,7 @@ import { type HyperNode, HyperNodes } from '../api/topology.ts';
 import { Accounts, freesQuota } from './account.ts';
 import { type Amounts, NOTHING, sameAmounts, Total } from './amounts.ts';
 import { fullChargeOn, withDevices } from './assignment.ts';
-import { afterJobUpdate, afterTaskChange } from './consequences.ts';
+import { afterJobUpdate, afterTaskAdded, afterTaskChange } from './consequences.ts';
 import { type DeviceKind, recallDevices } from './devices.ts';
 import { type FlavorSettings, Flavors } from './flavors.ts';
 import { Job, type JobFacts } from './job.ts';
@@ -21,7 +21,7 @@ import { FOR_VICTIMS, isStarving } from './reservation.ts';
 import { ShapeCounts } from './shape.ts';
 import { Supply, type Withheld } from './supply.ts';
 import { isLive, type Task, type TaskFacts } from './task.ts';
-import { isSameWait, REARRANGED, type Wait } from './wait.ts';
+import { isSameWait, type Wait } from './wait.ts';
 import { Wakeups } from './wakeups.ts';
 
 /** A plugin's count over the pods on nodes. The cluster keeps it current, through undo as well. */
@@ -135,9 +135,7 @@ export class Cluster {
     this.#count(task, 1);
     if (task.job) this.shapes.count(task.shape, 1);
     if (isLive(task)) this.liveShapes.count(task.shape, 1);
-    if (task.job) this.wakeups.wake(task.job);
-    if (task.ofNode) this.wakeups.wakeAll();
-    if (task.node) this.wakeups.raise('pods', 'victims', REARRANGED);
+    afterTaskAdded(this, task);
   }
 
   remove(task: Task): void {

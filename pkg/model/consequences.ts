@@ -6,8 +6,22 @@ import { isForeseen } from './reservation.ts';
 import { isActive, type Task, type TaskFacts } from './task.ts';
 import { REARRANGED } from './wait.ts';
 
+/** Another scheduler's pod may have taken room that is reserved, for good. */
+function afterArrival({ wakeups }: Cluster, { job, node }: Task): void {
+  if (node && !job) for (const room of node.reserved) wakeups.wake(room.job);
+}
+
+export function afterTaskAdded(cluster: Cluster, task: Task): void {
+  const { wakeups } = cluster;
+  if (task.job) wakeups.wake(task.job);
+  if (task.ofNode) wakeups.wakeAll();
+  if (task.node) wakeups.raise('pods', 'victims', REARRANGED);
+  afterArrival(cluster, task);
+}
+
 /** Quota is judged by `Cluster.announceUsage`. */
-export function afterTaskChange({ wakeups }: Cluster, task: Task, before: TaskFacts): void {
+export function afterTaskChange(cluster: Cluster, task: Task, before: TaskFacts): void {
+  const { wakeups } = cluster;
   const { job, node, nomination } = task;
   const resized = before.shape !== task.shape && !sameAmounts(before.shape.requests, task.shape.requests);
   if (before.node && before.labels !== task.labels) wakeups.raise('pods', 'room');
@@ -16,6 +30,7 @@ export function afterTaskChange({ wakeups }: Cluster, task: Task, before: TaskFa
 
   for (const each of before.job === job ? [job] : [before.job, job]) if (each) wakeups.wake(each);
   if (before.node || node) wakeups.raise('pods');
+  afterArrival(cluster, task);
   if (!isForeseen(before, task)) wakeups.raise(REARRANGED);
   const leaves = before.node && (before.node !== node || resized);
   if (leaves) wakeups.raise('room');

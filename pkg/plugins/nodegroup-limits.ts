@@ -11,6 +11,7 @@ import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Task } from '../model/task.ts';
+import { kindsOf } from '../placement/counting.ts';
 import type { Filter } from '../placement/rules.ts';
 import { jsonEntries } from './annotations.ts';
 
@@ -80,17 +81,16 @@ const exceeds = (limit: Amounts, asked: Amounts, used: Amounts): boolean =>
 
 const verdicts = (): Map<Job, Vote> => new Map();
 
-/** Refuses a gang whose smallest members need more than the limits of all its queue's `groups` together. */
-export function withinAllLimits(job: Job, groups: readonly string[], session: Session): Vote {
+/** Refuses a gang whose smallest members need more than the limits of all the groups that it may use together. */
+function withinAllLimits(job: Job, session: Session): Vote {
   const limits = limitsOf(job.queue!);
   if (!(limits instanceof Map) || job.ready) return abstain;
   const judge = (): Vote => {
     const pending = job.pendingTasks();
+    const nodes = kindsOf(pending).flatMap(([task]) => session.search(task!).eligible());
+    const groups = [...new Set(nodes.map(groupOf))];
     for (const resource of limits.get(groups[0]!)?.keys() ?? []) {
-      const most = [...new Set(groups)].reduce(
-        (sum, group) => sum + (limits.get(group)?.get(resource) ?? Infinity),
-        0,
-      );
+      const most = groups.reduce((sum, group) => sum + (limits.get(group)?.get(resource) ?? Infinity), 0);
       const sizes = pending.map(({ shape }) => shape.requests.get(resource) ?? 0).sort((a, b) => a - b);
       const needed = sizes.slice(0, job.lacks('placed')).reduce((sum, size) => sum + size, 0);
       if (needed <= most) continue;
@@ -104,6 +104,7 @@ export function withinAllLimits(job: Job, groups: readonly string[], session: Se
 }
 
 export const limitHooks: Hooks = {
+  taskValid: ({ job }, session) => withinAllLimits(job!, session),
   sessionOpen(session) {
     const { cluster } = session;
     const usage = cluster.tally(GroupUsage);

@@ -4,7 +4,7 @@ import { NODE_GROUP } from '../api/names.ts';
 import { boolean, definePlugin } from '../framework/plugin.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { QueueInfo } from '../model/queue.ts';
-import { groupOf, limitHooks, withinAllLimits } from './nodegroup-limits.ts';
+import { groupOf, limitHooks } from './nodegroup-limits.ts';
 
 /** Undefined if the queue names no group. */
 function listsOf({ object }: QueueInfo) {
@@ -41,7 +41,6 @@ export const nodeGroup = definePlugin({
       (flags.enableHierarchy ? queue.path : [queue]).map(listsOf).find(Boolean);
     return {
       ...limitHooks,
-      taskValid: ({ job }, session) => withinAllLimits(job!, openIn(groupsOf(job!.queue!)), session),
       queueFilters(queue) {
         const lists = groupsOf(queue);
         if (!lists) {

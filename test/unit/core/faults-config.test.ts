@@ -21,6 +21,13 @@ test('proportion with capacity', () => {
   expect(warningsOf(configWith({ capacity: {} }))).toEqual(oneNaming('proportion', 'capacity'));
 });
 
+test('flavors without a plugin that reads the caps', () => {
+  expect(warningsOf(configWith({ flavors: {} }))).toEqual([]);
+  expect(warningsOf(configWith({ flavors: {}, proportion: false }))).toEqual(
+    oneNaming('flavors', 'proportion'),
+  );
+});
+
 test('broken-gang-timeout without the action requeue', () => {
   const plugins = { gang: { 'broken-gang-timeout': '5m' } };
   expect(warningsOf(configWith(plugins))).toEqual([]);

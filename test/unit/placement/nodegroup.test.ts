@@ -70,6 +70,19 @@ describe('nodegroup-resource-limits', () => {
     );
   const job = (name, size, options) => gang(name, size, { cpu: 2, queue: 'q', ...options });
 
+  test('a gang that is over the limit of the only group with nodes holds up nobody', () => {
+    const spec = { affinity: { nodeGroupAffinity: required('a', 'b') }, dequeueStrategy: 'fifo' };
+    const w = limited().apply(queue('fifo', { ...spec, annotations: { [KEY]: '{"a": {"cpu": "4"}}' } }));
+    w.apply(job('large', 3, { queue: 'fifo' })).advance();
+    expect(
+      w
+        .apply(job('small', 1, { queue: 'fifo' }))
+        .advance()
+        .bound(),
+    ).toEqual(['small-0']);
+    expect(w.waitOf('large').reason).toBe('QueueTooSmall');
+  });
+
   test("they cap one queue's pods over all nodes of a group, gangs whole", () => {
     const w = limited()
       .apply(job('j', 1), job('k', 2), job('other', 3, { queue: 'free' }))

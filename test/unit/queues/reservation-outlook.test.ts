@@ -1,7 +1,7 @@
 /** A reservation keeps no more idle than it must. */
 import { expect, test } from 'vitest';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
-import { gang, nodes, queue } from '../../support/objects.ts';
+import { gang, nodes, pod, queue } from '../../support/objects.ts';
 import { recommended } from '../../support/workloads.ts';
 import { world } from '../../support/world.ts';
 
@@ -67,4 +67,14 @@ test('a job whose quota a junior holds still gets the room that falls free', () 
   w.apply(gang('junior', 1, on('node-0', { cpu: 5, queue: 'a' }))).advance();
   expect([w.phase('senior'), w.phase('junior')]).toEqual(['Pending', 'Inqueue']);
   expect(w.finish('own-0').finish('other-0').advance().bound()).toEqual(['senior-0']);
+});
+
+test("it moves at once when another scheduler's pod takes its room", () => {
+  const w = world({ config: recommended() })
+    .apply(nodes(2), gang('old', 2, { cpu: 5 }))
+    .advance();
+  w.apply(gang('big', 1, { cpu: 8 })).advance('11m');
+  expect(reserved(w, 'big')).toBe('node-0');
+  w.apply(pod('foreign', { cpu: 1, nodeName: 'node-0', schedulerName: 'default-scheduler' })).advance();
+  expect(reserved(w, 'big')).toBe('node-1');
 });

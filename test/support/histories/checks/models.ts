@@ -2,10 +2,12 @@
 import { Pods } from '../../../../pkg/api/core.ts';
 import { nameOf, queuesOf, takesRoom } from '../cluster.ts';
 import { modelOf, nodeOf, passesModelCap } from '../features/models.ts';
+import { isTree } from '../features/volcano-plugins.ts';
 
+/** Under drf's tree, no plugin reads a queue's caps. */
 export const modelRoom = {
   name: 'no bind overbooks a GPU model',
-  appliesTo: ({ models }) => !!models,
+  appliesTo: (settings) => !!settings.models && !isTree(settings),
   watch: ({ world }, { tested, fail }) => ({
     bound(pod) {
       const [queue] = queuesOf(world, pod);

@@ -5,7 +5,7 @@ import { between, oneIn, oneOf, pick, position } from '../arbitraries.ts';
 import { excess, nameOf, queuesOf } from '../cluster.ts';
 
 const isHot = ({ loads }, node) => loads?.get(nameOf(node))?.cpu > 0.8;
-const isTree = ({ volcano, hierarchy, custom }) => volcano && hierarchy && !custom?.pools;
+export const isTree = ({ volcano, hierarchy, custom }) => volcano && hierarchy && !custom?.pools;
 
 function withinZoneLimit({ world }, pod, node, placed) {
   const limits = queuesOf(world, pod)[0]?.metadata.annotations?.[NODE_GROUP_LIMITS];
