@@ -23,12 +23,12 @@ export class Fit {
   constructor(session: Session, task: Task) {
     this.#session = session;
     this.#task = task;
-    // By the time that running jobs have ended, so have the jobs that now wait for victims.
+    // By the time that running jobs have ended, so have the jobs that now wait for victims, and no job ends in time any more.
     const drained = session.stage === 'drained';
     this.#binds = (room) =>
       room.job !== task.job &&
       !(drained && !room.ofPlugin && !isStarving(room.job)) &&
-      !room.yieldsTo(task, session.now);
+      !room.yieldsTo(task, drained && !room.ofPlugin ? Infinity : session.now);
   }
 
   /** Those that keep the task off reserved room. `rules` gives all its other filters. */

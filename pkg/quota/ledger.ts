@@ -238,7 +238,7 @@ export class Ledger {
   #onceDrained(question: Question): Balance {
     const { limit, job, charge, resource } = question;
     const isAhead = (holder: Job): boolean =>
-      isStarving(holder) && postsTo(holder, limit.account) && !yieldsTo(holder, job, charge, this.#now);
+      isStarving(holder) && postsTo(holder, limit.account) && !yieldsTo(holder, job, charge, Infinity);
     let reserved = 0;
     for (const holder of this.#cluster.reserving)
       if (holder !== job && isAhead(holder)) reserved += reservedQuota(holder, resource);
