@@ -545,7 +545,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: scheduler
-          image: "rota:0.1.0"
+          image: "rota:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - scheduler
@@ -627,7 +627,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: "rota:0.1.0"
+          image: "rota:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - controller
