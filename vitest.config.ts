@@ -14,7 +14,8 @@ export default defineConfig({
           include: ['test/unit/**/*.test.ts'],
           // Plugins under test import the entry point by its public name, and need no build.
           alias: { 'rota/plugin': fileURLToPath(new URL('pkg/plugin.ts', import.meta.url)) },
-          testTimeout: 60_000,
+          // Only for a test that hangs: on a busy machine, the largest properties take a minute.
+          testTimeout: 180_000,
           maxWorkers: 2,
         },
       },

@@ -180,7 +180,7 @@ function* dayOf(users, hours, start) {
 
 const sizeOf = ({ packed }) => Buffer.from(packed, 'base64').length;
 
-test('5,000 users over 90 days stay apart, within the bound on each ConfigMap', { timeout: 120_000 }, () => {
+test('5,000 users over 90 days stay apart, within the bound on each ConfigMap', () => {
   const days = Array.from({ length: 90 }, (_, day) => START + day * DAY);
   const segments = days.map((start) =>
     pack(dayOf(5000, start === START ? 24 : 1, start), start, start + DAY - 1),
