@@ -128,7 +128,7 @@ export class Rig {
     this.#excused = new Set(this.#refusals());
   }
 
-  /** What a failure needs explained: the state of the unfinished Jobs, and the end of each log. */
+  /** What a failure needs explained: the broken guarantees, the unfinished Jobs, and the end of each log. */
   report() {
     const { Job, PodGroup } = this.checker.objects;
     const jobs = (this.workload?.unfinished ?? []).slice(0, 4).map((name) => {
@@ -145,7 +145,7 @@ export class Rig {
     });
     const telling = (line) => !/\/canary"|works again/.test(line);
     const logs = this.roles.flatMap((role) => role?.leader?.logs().split('\n').filter(telling).slice(-15));
-    return [...jobs, ...logs].join('\n');
+    return [...this.checker.violations, ...jobs, ...logs].join('\n');
   }
 
   async stop() {
