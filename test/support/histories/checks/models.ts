@@ -2,12 +2,10 @@
 import { Pods } from '../../../../pkg/api/core.ts';
 import { nameOf, queuesOf, takesRoom } from '../cluster.ts';
 import { modelOf, nodeOf, passesModelCap } from '../features/models.ts';
-import { isTree } from '../features/volcano-plugins.ts';
 
-/** Under drf's tree, no plugin reads a queue's caps. */
 export const modelRoom = {
   name: 'no bind overbooks a GPU model',
-  appliesTo: (settings) => !!settings.models && !isTree(settings),
+  appliesTo: ({ models }) => !!models,
   watch: ({ world }, { tested, fail }) => ({
     bound(pod) {
       const [queue] = queuesOf(world, pod);

@@ -3,6 +3,7 @@ import { Nodes } from '../../../../pkg/api/core.ts';
 import { GPU, GPU_MODEL_LABEL } from '../../../../pkg/api/names.ts';
 import { between, oneIn, oneOf } from '../arbitraries.ts';
 import { queuesOf } from '../cluster.ts';
+import { isTree } from './volcano-plugins.ts';
 
 const gpusOf = ({ spec }) => Number(spec.containers[0].resources.requests?.[GPU] ?? 0);
 export const modelOf = (node) => node?.metadata.labels[GPU_MODEL_LABEL];
@@ -37,8 +38,10 @@ export const models = {
   options: {
     node: ({ model, modelGpus }, settings) =>
       settings.models && { gpu: modelGpus, labels: { [GPU_MODEL_LABEL]: model } },
+    // Under drf's tree, no plugin reads a queue's caps.
     queue: ({ capX, capY, deservedX, deservedY }, settings) =>
-      settings.models && {
+      settings.models &&
+      !isTree(settings) && {
         capability: { [`${GPU}.x`]: capX, [`${GPU}.y`]: capY },
         deserved: { [`${GPU}.x`]: deservedX, [`${GPU}.y`]: deservedY },
       },
