@@ -57,7 +57,8 @@ export class Waiters {
     const twin = key && this.#failed.get(key);
     if (twin) return void session.cluster.wakeups.parkLike(waiter, twin);
     session.retryOn(waiter, ['room', 'quota']);
-    const preys = [NOBODY, ...this.#policies.map((policy) => policy.preyOf(session, waiter))];
+    const policies = this.#policies.filter((policy) => policy.hasVictims(session, waiter));
+    const preys = [NOBODY, ...policies.map((policy) => policy.preyOf(session, waiter))];
     const mayFit = tasks.length === 0 || preys.some((prey) => mayFindRoom(session, waiter, prey));
     const holders = mayFit && this.#choose(waiter);
     if (!holders) return void this.#failed.set(key, waiter);

@@ -62,15 +62,20 @@ describe('waiting jobs that are alike', () => {
 });
 
 describe('a preemptor for which no node has enough victims', () => {
-  function futile(count) {
+  function futile(count, more = 0) {
     const w = evictingWorld({}, undefined, { config: recommended('preempt', 'reclaim') }).apply(nodes(count));
     w.apply(times(count, (index) => high(`big${index}`, 1, { cpu: 5 }))).advance();
     w.apply(times(count, (index) => low(`small${index}`, 3, { cpu: 1, minMember: 1 }))).advance();
-    return w.apply(high('urgent', 1, { cpu: 4 })).advance();
+    return w
+      .apply(
+        high('urgent', 1, { cpu: 4 }),
+        times(more, (index) => high(`more${index}`, 1, { cpu: 4 })),
+      )
+      .advance();
   }
 
-  test('supposes none of them gone', () => {
-    const [few, many] = [4, 40].map((count) => workFor(futile(count), (w) => w.finish('small0-0')));
+  test('supposes none of them gone, even for jobs that wait for its quota', () => {
+    const [few, many] = [4, 40].map((count) => workFor(futile(count, count), (w) => w.finish('small0-0')));
     expect(many - few).toBeLessThan(10 * 40);
   });
 
