@@ -189,7 +189,7 @@ test('a user with rights in one namespace gets their jobs and queue, and a note 
   await textOf(rowOf(page, 'next')).toContain('1 of 1');
   expect(await page.getByLabel('Namespace').getByRole('option').allInnerTexts()).toEqual(['All', 'research']);
   await page.getByRole('link', { name: 'next' }).click();
-  await textOf(main).toMatch(/QueueFull.*Place 1 of 1.*cap 2, 2 in use/);
+  await textOf(main).toMatch(/cap 2, 2 in use.*QueueFull.*Place 1 of 1/);
 });
 
 test('it writes nothing, and says when the cluster or the program is gone', async () => {
