@@ -751,6 +751,40 @@ spec:
         'the queue ' + params.metadata.name + ' is below it: delete or move that one first'
 ---
 # Source: rota/templates/user-roles.yaml
+# A scheduler that starts reads from these what a running pod is charged, and to which queue.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-pod-charges
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [UPDATE]
+  matchConditions:
+    - name: placed-by-rota
+      expression: >-
+        oldObject.spec.?nodeName.orValue('') != '' && oldObject.spec.schedulerName in ["volcano","rota"]
+  variables:
+    # A pod that was created on its node gets its group afterwards.
+    - name: edited
+      expression: >-
+        ['scheduling.k8s.io/group-name', 'rota.sh/slots', 'volcano.sh/vgpu-ids-new'].filter(key,
+        oldObject.metadata.?annotations[?key] != object.metadata.?annotations[?key] &&
+        (key != 'scheduling.k8s.io/group-name' || oldObject.metadata.?annotations[?key].hasValue()))
+  validations:
+    - expression: size(variables.edited) == 0
+      reason: Forbidden
+      messageExpression: >-
+        'the annotation ' + variables.edited[0] + ' cannot change once the pod has a node: its quota depends on it'
+---
+# Source: rota/templates/user-roles.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -773,4 +807,16 @@ metadata:
 spec:
   policyName: rota-queue-deletion
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+---
+# Source: rota/templates/user-roles.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-pod-charges
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: user-roles
+spec:
+  policyName: rota-pod-charges
   validationActions: [Deny]

@@ -3,8 +3,9 @@ import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { Namespaces, PodDisruptionBudgets, Pods } from '../../pkg/api/core.ts';
-import { GPU, GPU_MODEL_LABEL } from '../../pkg/api/names.ts';
+import { GPU, GPU_MODEL_LABEL, GROUP_NAME, SLOTS } from '../../pkg/api/names.ts';
 import { PodGroups, Queues } from '../../pkg/api/scheduling.ts';
+import { VGPU_IDS } from '../../pkg/api/vgpu.ts';
 import { rota } from '../support/cli.ts';
 import { eventually, useCluster } from '../support/e2e.ts';
 import { budget, high, low } from '../support/eviction.ts';
@@ -101,7 +102,7 @@ test('usage survives a stop and the deletion of the job, and the next leader add
   }
 });
 
-test("a Namespace's queue takes its Jobs, limits their run time, and cannot be deleted while in use", async () => {
+test("a Namespace's queue takes its Jobs, limits their run time, keeps their charge, and cannot be deleted while in use", async () => {
   const limits = {
     'rota.sh/max-run-time': '12h',
     'rota.sh/namespaces': `kubernetes.io/metadata.name=${cluster.namespace}`,
@@ -120,6 +121,12 @@ test("a Namespace's queue takes its Jobs, limits their run time, and cannot be d
   }
   await until(Queues, 'team', { status: { running: 1, pending: 1 } });
   await expect.poll(async () => (await podsOf('first'))[0].spec.activeDeadlineSeconds).toBe(43_200);
+
+  const { name: running } = (await podsOf('first'))[0].metadata;
+  const annotate = (change) => cluster.kubectl('annotate', 'pod', running, '--overwrite', change);
+  for (const change of [`${GROUP_NAME}=other`, `${GROUP_NAME}-`, `${SLOTS}=1`, `${VGPU_IDS}=`])
+    await expect(annotate(change)).rejects.toThrow('cannot change once the pod has a node');
+  await annotate('note=any');
 
   const remove = (name) => cluster.client.delete(Queues, { name });
   await expect(remove('default')).rejects.toThrow('root and default cannot be deleted');

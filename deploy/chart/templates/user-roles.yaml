@@ -110,3 +110,43 @@ spec:
   policyName: rota-queue-deletion
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
   validationActions: [Deny]
+---
+# A scheduler that starts reads from these what a running pod is charged, and to which queue.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-pod-charges
+  labels: {{- include "rota.labels" "user-roles" | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [UPDATE]
+  matchConditions:
+    - name: placed-by-rota
+      expression: >-
+        oldObject.spec.?nodeName.orValue('') != '' && oldObject.spec.schedulerName in {{ toJson .Values.schedulerNames }}
+  variables:
+    # A pod that was created on its node gets its group afterwards.
+    - name: edited
+      expression: >-
+        ['scheduling.k8s.io/group-name', 'rota.sh/slots', 'volcano.sh/vgpu-ids-new'].filter(key,
+        oldObject.metadata.?annotations[?key] != object.metadata.?annotations[?key] &&
+        (key != 'scheduling.k8s.io/group-name' || oldObject.metadata.?annotations[?key].hasValue()))
+  validations:
+    - expression: size(variables.edited) == 0
+      reason: Forbidden
+      messageExpression: >-
+        'the annotation ' + variables.edited[0] + ' cannot change once the pod has a node: its quota depends on it'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-pod-charges
+  labels: {{- include "rota.labels" "user-roles" | nindent 4 }}
+spec:
+  policyName: rota-pod-charges
+  validationActions: [Deny]
