@@ -45,9 +45,7 @@ export class Cluster {
   supply = new Supply();
   /** @internal */
   readonly past = new PastUse();
-  /** @internal Of Rota's pods, in any state. */
-  readonly shapes = new ShapeCounts();
-  /** @internal Of those that run or wait. */
+  /** @internal Of Rota's pods that run or wait. */
   readonly liveShapes = new ShapeCounts();
   /** @internal The jobs that have a reservation. */
   readonly reserving = new Set<Job>();
@@ -133,7 +131,6 @@ export class Cluster {
     this.tasks.set(task.uid, task);
     task.job?.tasks.add(task);
     this.#count(task, 1);
-    if (task.job) this.shapes.count(task.shape, 1);
     if (isLive(task)) this.liveShapes.count(task.shape, 1);
     afterTaskAdded(this, task);
   }
@@ -142,7 +139,6 @@ export class Cluster {
     this.change(task, { state: 'gone', node: undefined, nomination: undefined });
     this.#count(task, -1);
     this.tasks.delete(task.uid);
-    if (task.job) this.shapes.count(task.shape, -1);
     if (task.ofNode) this.wakeups.wakeAll();
     task.job?.tasks.delete(task);
     this.#tidy(task);
@@ -162,10 +158,6 @@ export class Cluster {
     const before = { job, state, node, assignment, nomination, shape, role, labels, annotations };
     this.#count(task, -1);
     Object.assign(task, facts);
-    if (job && shape !== task.shape) {
-      this.shapes.count(task.shape, 1);
-      this.shapes.count(shape, -1);
-    }
     if (shape !== task.shape || isLive(before) !== isLive(task)) {
       if (isLive(before)) this.liveShapes.count(shape, -1);
       if (isLive(task)) this.liveShapes.count(task.shape, 1);
@@ -177,6 +169,17 @@ export class Cluster {
     this.#count(task, 1);
     this.#tidy(before);
     return before;
+  }
+
+  /** @internal For trials between sessions: a job that only they touch must not look changed, or a session would follow. */
+  unnoticed<T>(trials: () => T): T {
+    const { changed } = this;
+    this.changed = new Set();
+    try {
+      return trials();
+    } finally {
+      this.changed = changed;
+    }
   }
 
   /** @internal Wakes the jobs that this change of a pod may help. */

@@ -1,4 +1,4 @@
-/** The nodes that no pod of Rota may use, such as tainted control planes. Their room is not shared out. */
+/** The nodes that no running or waiting pod of Rota may use, such as tainted control planes. Their room is not shared out. */
 import { Total } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
@@ -21,7 +21,7 @@ export class Reach {
 
   /** Follows the pods and nodes that exist. True if other nodes are within reach now. */
   update(): boolean {
-    const { shapes, wakeups, nodes } = this.cluster;
+    const { liveShapes: shapes, wakeups, nodes } = this.cluster;
     const before = this.#versions;
     if (before.shapes === shapes.version && before.epoch === wakeups.epoch) return false;
     this.#versions = { shapes: shapes.version, epoch: wakeups.epoch };

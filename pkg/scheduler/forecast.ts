@@ -166,16 +166,11 @@ export const inLine =
 
 /** A job has no entry if its start depends on a run time that nobody has declared, or lies beyond the budget. */
 export function expectedStarts(engine: Engine, jobs: readonly Job[], now: number): Map<Job, number> {
-  const { cluster } = engine;
-  const { changed } = cluster;
   const forecast = new Forecast(engine, new Transaction(engine.preview(now)));
-  // Jobs that only the trial touches must not look changed, or a session would follow each forecast.
-  cluster.changed = new Set();
   try {
     if (jobs.length > 0) forecast.run(jobs, now);
   } finally {
     forecast.trial.rollback();
-    cluster.changed = changed;
   }
   return forecast.starts;
 }

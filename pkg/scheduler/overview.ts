@@ -86,7 +86,10 @@ function heads(session: Session, lines: Job[][]): Job[] {
 }
 
 /** The same cluster gives the same overview, until a pod outruns its estimate or a backoff ends. */
-export function overviewOf(engine: Engine, now: number): Overview {
+export const overviewOf = (engine: Engine, now: number): Overview =>
+  engine.cluster.unnoticed(() => survey(engine, now));
+
+function survey(engine: Engine, now: number): Overview {
   const session = engine.preview(now);
   const waiting = [...engine.cluster.waiting].filter((job) => !job.ready && !barred(job));
   const byQueue = groupJobs(waiting, (job) => (job.feasible ? [job.queue!.name] : []));
