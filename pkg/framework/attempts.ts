@@ -82,7 +82,7 @@ export class Attempts {
     tasks: readonly Task[],
     { scope, keepPart, unsteered }: { scope?: Scope; keepPart?: boolean; unsteered?: boolean } = {},
   ): Wait | undefined {
-    const { session, transaction, job, room } = this;
+    const { session, transaction, room } = this;
     const refused = this.refuses(chargeOf(tasks));
     if (refused) return tasks.map((task) => unplaceable(session, task)).find(Boolean) ?? refused;
     const [start, work, wasted, steered] = [
@@ -110,13 +110,7 @@ export class Attempts {
           session.choose(task, session.search(task, within)) ??
           this.#makeRoom(task, within, offers);
         if (node) session.place(transaction, task, node);
-        else
-          failure = noRoomWait(
-            task,
-            session.search(task, within).misfit((task.wait ?? job.wait)?.misfit),
-            placed,
-            tasks.length,
-          );
+        else failure = noRoomWait(task, this.#misfit(task, within, placed), placed, tasks.length);
         if (failure) break;
       }
       failure ??= this.#refusesPlaced(tasks);
@@ -155,6 +149,12 @@ export class Attempts {
     const placed = place(0, 0);
     this.#backtracked = BACKTRACK_LIMIT - (end - session.work);
     return placed;
+  }
+
+  /** A model's budget that the first members have spent could have gone to this one. */
+  #misfit(task: Task, within: Filter | undefined, placed: number): Diagnosis {
+    const misfit = this.session.search(task, within).misfit((task.wait ?? this.job.wait)?.misfit);
+    return placed > 0 && this.session.models?.budgets ? { ...misfit, never: false } : misfit;
   }
 
   /** Placed pods can be charged more than their shapes said, as for a whole card that is larger than the smallest. */

@@ -4,6 +4,7 @@ import { NAMESPACES } from '../api/tenancy.ts';
 import type { Job } from '../model/job.ts';
 import { type Task, unmadeClaim } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
+import { onModels } from './models.ts';
 import type { Session } from './session.ts';
 
 /** How long an admitted job may take to make its pods before others stop waiting for it. */
@@ -81,14 +82,14 @@ export function incomplete(job: Job): Wait | undefined {
   return { reason: 'NotEnoughTasks', message: `the gang has too few pods: ${details.join(', ')}`, ...facts };
 }
 
-/** Why this pod cannot be placed on any node. */
+/** Why this pod cannot be placed on any node, of whichever GPU model. */
 export function unplaceable(session: Session, task: Task): Wait | undefined {
   const { refusal, shape } = task;
   if (refusal && refusal.until > session.now) {
     const message = `the API server refused a bind: pod ${task.name}: ${refusal.message}`;
     return { reason: 'BindRefused', message, retryAt: refusal.until, unplaceable: true };
   }
-  if (!shape.problem) return session.refusesTask(task);
+  if (!shape.problem) return onModels(session, undefined, () => session.refusesTask(task));
   const message = `a pod's requests cannot be read: pod ${task.name}: ${shape.problem}`;
   return { reason: 'InvalidPod', message, unplaceable: true, hopeless: true };
 }
