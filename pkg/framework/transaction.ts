@@ -28,7 +28,7 @@ interface Step {
   confirm?(): void;
 }
 
-/** Pods that are supposed gone would lower demand, so the session's shares are worked out before the first. */
+/** Supposing a pod gone changes demand, and so does a charge beyond its shape's. The session's shares come first. */
 function fixShares(session: Session): void {
   const [queue] = session.cluster.queues.list;
   for (const hook of queue ? session.tiers.all('queueShare') : []) hook(queue!, session);
@@ -54,6 +54,7 @@ export class Transaction {
   /** Actions place through `Session.place`, which also tells the plugins. */
   place(task: Task, node: NodeInfo): void {
     const assignment = this.#session.fit(task).assign(node);
+    if (assignment.charge !== task.shape.charge) this.#session.memo(fixShares);
     this.#change(task, { state: 'binding', node, assignment, nomination: undefined }).placed = task;
   }
 

@@ -17,5 +17,5 @@ export function awaitVictims(session: Session, job: Job): void {
   if (needed > 0 && isShort(session)) {
     session.retryUnless(job, `too few places for ${job.uid}`, isShort);
     session.cluster.wakeups.park(job, [REARRANGED], Infinity);
-  } else session.retryOn(job, ['room', 'quota']);
+  } else session.cluster.wakeups.park(job, [REARRANGED, 'room', 'quota'], Infinity);
 }
