@@ -5,6 +5,7 @@
 import type { Amounts } from './amounts.ts';
 import type { Cluster } from './cluster.ts';
 import type { NodeInfo } from './node.ts';
+import type { Shape } from './shape.ts';
 import type { Task } from './task.ts';
 
 /** One device, a part of one, or all of one claim, that a pod holds. Each kind adds its own fields. */
@@ -50,6 +51,10 @@ export interface DeviceKind<Use extends DeviceUse = DeviceUse> {
   choose(task: Task, node: NodeInfo, view: DeviceView<Use>, cluster: Cluster): readonly Use[] | undefined;
   /** What API objects say that a pod on this node holds. Undefined keeps what Rota chose. */
   recall(task: Task, node: NodeInfo, cluster: Cluster): readonly Use[] | undefined;
+  /** At most so many pods of this shape could have their devices on the empty node. Any pod may be asked about. */
+  places?(shape: Shape, node: NodeInfo): number;
+  /** False only if these members of one gang certainly could not all have their devices on the empty node. */
+  mayShare?(shapes: readonly Shape[], node: NodeInfo): boolean;
   /** Pods on other nodes that hold remote devices which the pod could use on this one. */
   remoteHolders?(task: Task, node: NodeInfo, cluster: Cluster): Iterable<Task>;
 }

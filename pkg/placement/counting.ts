@@ -1,11 +1,11 @@
 /** Bounds on where a gang can go, found by counting. They rule out; only placement rules in. */
 import { type Amounts, excess, Total } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
+import type { DeviceKind } from '../model/devices.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { HostPort } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
-import { devicePlaces, mayShareNode } from './claims/together.ts';
 import { termsOf } from './peer-terms.ts';
 import { HOSTNAME } from './regions.ts';
 
@@ -109,10 +109,12 @@ export function placesFor(kind: Kind, nodes: readonly NodeInfo[], free: Free, cl
       : new Set(roomy.map((node) => node.labels[key] ?? node)).size +
         (roomy.some((node) => node.labels[key] === undefined) ? Infinity : 0);
   const { shape } = task!;
-  const places = nodes.reduce(
-    (sum, node) => sum + Math.min(placesOn(node, shape.requests, free), devicePlaces(shape, node)),
-    0,
-  );
+  let places = 0;
+  for (const node of nodes) {
+    let here = placesOn(node, shape.requests, free);
+    for (const devices of cluster.deviceKinds) here = Math.min(here, devices.places?.(shape, node) ?? here);
+    places += here;
+  }
   return Math.min(places, ...keys.map(domains));
 }
 
@@ -155,10 +157,13 @@ export function mayPack(
       if (++steps > MAX_STEPS) return true;
       if (placesOn(node, task.shape.requests, left) === 0) continue;
       if (chosen.some((other, i) => apart[index]![i]!.some((key) => together(key, node, other)))) continue;
-      const beside = task.claims
-        ? pods.filter((_, i) => chosen[i] === node).map((pod) => pod.task.shape)
-        : [];
-      if (!mayShareNode([...beside, task.shape], node)) continue;
+      const crowds = (devices: DeviceKind): boolean =>
+        devices.isWantedBy(task) &&
+        devices.mayShare?.(
+          pods.filter((_, i) => i === index || chosen[i] === node).map((pod) => pod.task.shape),
+          node,
+        ) === false;
+      if (cluster.deviceKinds.some(crowds)) continue;
       chosen.push(node);
       if (pack(index + 1, pods[index + 1]?.nodes === nodes ? at : 0)) return true;
       chosen.pop();

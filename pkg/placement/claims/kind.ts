@@ -18,6 +18,7 @@ import { payerOf } from './payers.ts';
 import { type Choice, type Miss, solve, type Terms } from './solve.ts';
 import { ClaimProblem, type ClaimSpec, type Option } from './spec.ts';
 import { type ClaimStore, type ClaimUse, claimStore, claimUses, Holders } from './store.ts';
+import { devicePlaces, mayShareNode } from './together.ts';
 
 /** Leaves out the alternatives that the queue cannot afford. If it can afford none, the lack of quota is said later. */
 function affordable(spec: ClaimSpec, affords: (charge: Amounts) => boolean): ClaimSpec {
@@ -114,6 +115,8 @@ export const CLAIMS: DeviceKind<ClaimUse> = {
   name: 'claim',
   isWantedBy: (task) => task.hasResourceClaims,
   counts: isClassResource,
+  places: devicePlaces,
+  mayShare: mayShareNode,
 
   choose(task, node, view, cluster) {
     const store = claimStore(cluster);

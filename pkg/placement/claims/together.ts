@@ -16,7 +16,6 @@ function fit(demands: readonly Demand[], reach: Reach): boolean | undefined {
   return Array.isArray(found) || (found.rule === 'budget' ? undefined : false);
 }
 
-/** False only if these pods certainly cannot all have their devices on the node. */
 export function mayShareNode(shapes: readonly Shape[], node: NodeInfo): boolean {
   const demands = shapes.flatMap((shape) => demandOf(shape) ?? []);
   return demands.length < 2 || fit(demands, demands[0]!.store.inventory.of(node)) !== false;
@@ -32,7 +31,7 @@ const isCounted = ({ requests }: ClaimSpec): boolean =>
 
 const known = new WeakMap<Demand, WeakMap<Reach, number>>();
 
-/** At most so many pods of this shape can have their devices on the node, beyond what counting by class says. */
+/** It gives a bound only where counting by class does not. */
 export function devicePlaces(shape: Shape, node: NodeInfo): number {
   const demand = shape.plain && demandOf(shape);
   if (!demand || (demand.shared.size === 0 && demand.own.every(isCounted))) return Infinity;
