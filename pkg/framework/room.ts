@@ -25,6 +25,8 @@ export interface Room {
   readonly harm: number;
   /** The price of freeing what these nodes lack for pods like the task, compared item by item. Undefined if it cannot be done. */
   price(lacks: ReadonlyMap<NodeInfo, Amounts>, task: Task): readonly number[] | undefined;
+  /** True if the node's price was an estimate that may be too low. The next one is exact. */
+  withdrawPrice?(node: NodeInfo): boolean;
   /** Supposes pods gone until the task fits. If it never does, the caller undoes that. */
   clear(node: NodeInfo, task: Task): boolean;
 }
@@ -123,6 +125,6 @@ export function* byPrice(
     while (priced.length < BATCH && unpriced.length > 0) offer(unpriced.pop()!.node);
     const node = priced.pop()?.node;
     if (!node) return undefined;
-    if (yield node) offer(node);
+    if (room.withdrawPrice?.(node) || (yield node)) offer(node);
   }
 }

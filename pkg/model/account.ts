@@ -1,8 +1,17 @@
 /** Totals over groups of jobs: the cluster, each queue, and whatever a plugin groups jobs by. */
-import { type Amounts, excess, NOTHING, sameAmounts, Total } from './amounts.ts';
+import { type Amounts, atLeast, excess, NOTHING, sameAmounts, Total } from './amounts.ts';
 import type { Job } from './job.ts';
 
-const COLUMNS = ['allocated', 'held', 'stuck', 'outOfModels', 'owed', 'elastic', 'demand'] as const;
+const COLUMNS = [
+  'allocated',
+  'held',
+  'stuck',
+  'outOfModels',
+  'owed',
+  'elastic',
+  'demand',
+  'reserved',
+] as const;
 type Column = (typeof COLUMNS)[number];
 
 /** What one job adds to each of its accounts. */
@@ -62,6 +71,11 @@ export class Account {
   /** What its jobs would use if all could start, Pending ones included. */
   get demand(): Total {
     return this.#read('demand');
+  }
+
+  /** @internal All the quota that reservations keep, from whomever. */
+  get reserved(): Total {
+    return this.#read('reserved');
   }
 
   /** The jobs behind `held`. */
@@ -177,6 +191,9 @@ export class Accounts {
   }
 }
 
+const reservedFor = ({ reservation, ready, reservedCharge }: Job, held: Amounts): Amounts =>
+  atLeast(atLeast(reservation!.quota ?? NOTHING, ready ? NOTHING : held), reservedCharge ?? NOTHING);
+
 function usageOf(job: Job, accounts: readonly Account[]): Usage {
   const { usage: before, minResources } = job;
   /** A copy, or the last one if it is still right: `post` skips a column that is the same object. */
@@ -210,6 +227,7 @@ function usageOf(job: Job, accounts: readonly Account[]): Usage {
             .add(excess(excess(job.requested, job.surplus), unmet)),
         )
       : allocated,
+    reserved: job.reservation ? keep('reserved', reservedFor(job, held)) : NOTHING,
   };
 }
 

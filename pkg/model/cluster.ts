@@ -275,6 +275,7 @@ export class Cluster {
     if (sign > 0) this.#reservedCharges.set(room, charge);
     else this.#reservedCharges.delete(room);
     room.job.reservedCharge = (room.job.reservedCharge ?? new Total()).add(charge, sign);
+    this.accounts.outdate(room.job);
   }
 
   setNode(node: NodeInfo, facts: NodeFacts): void {

@@ -1,6 +1,6 @@
 /** Room and quota that are kept for a job, and who may use them meanwhile. */
 import type { Account } from './account.ts';
-import { type Amounts, NOTHING } from './amounts.ts';
+import type { Amounts } from './amounts.ts';
 import type { Devices } from './devices.ts';
 import { bySeniority, type Job } from './job.ts';
 import type { NodeInfo, ReservedRoom } from './node.ts';
@@ -47,12 +47,8 @@ export function isForeseen(before: TaskFacts, after: TaskFacts): boolean {
   return before.state === 'leaving' && !!after.job && !isActive(after);
 }
 
-/** All the quota that is reserved for the job. */
-export function reservedQuota(job: Job, resource: string): number {
-  const held = job.ready ? NOTHING : (job.usage?.held ?? NOTHING);
-  const stated = job.reservation?.quota?.get(resource) ?? 0;
-  return Math.max(stated, held.get(resource) ?? 0, job.reservedCharge?.of(resource) ?? 0);
-}
+/** All the quota that is reserved for the job, as last posted to its accounts. */
+export const reservedQuota = (job: Job, resource: string): number => job.usage?.reserved.get(resource) ?? 0;
 
 /** Without a task, it is for a pod that does not exist yet. */
 export function roomFor(

@@ -4,7 +4,7 @@ import type { Cluster } from '../model/cluster.ts';
 import type { DeviceTerms } from '../model/devices.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
-import type { Free } from './counting.ts';
+import { FREE_NOW, type Free } from './counting.ts';
 import { type Binds, chooseDevices, reservedDevices, wantsDevices } from './devices.ts';
 import { termsOf } from './peer-terms.ts';
 import { allowedBy, type Filter } from './rules.ts';
@@ -13,11 +13,10 @@ const RESERVED = { reason: 'with room that is kept for another job', retryOn: ['
 
 /** What the node lacks for the task, beside the reserved room that binds it. */
 export function lackOn(node: NodeInfo, task: Task, binds: Binds): Amounts {
-  const binding = [...node.reserved].filter(binds);
+  const free = besideReserved(FREE_NOW, binds);
   const lack = new Map<string, number>();
   for (const [resource, amount] of task.shape.requests) {
-    let missing = amount - node.meter(resource).free;
-    for (const { shape } of binding) missing += shape.requests.get(resource) ?? 0;
+    const missing = amount - free(node, resource);
     if (missing > 0) lack.set(resource, missing);
   }
   return lack;
@@ -25,14 +24,16 @@ export function lackOn(node: NodeInfo, task: Task, binds: Binds): Amounts {
 
 export const besideReserved =
   (free: Free, binds: Binds): Free =>
-  (node, resource) =>
-    [...node.reserved]
-      .filter(binds)
-      .reduce((left, { shape }) => left - (shape.requests.get(resource) ?? 0), free(node, resource));
+  (node, resource) => {
+    let left = free(node, resource);
+    for (const room of node.reserved) if (binds(room)) left -= room.shape.requests.get(resource) ?? 0;
+    return left;
+  };
 
 export function reservedRoomFilter(task: Task, cluster: Cluster, binds: Binds, terms: DeviceTerms): Filter {
+  const [free, requests] = [besideReserved(FREE_NOW, binds), [...task.shape.requests]];
   const hasRoom = (node: NodeInfo): boolean =>
-    node.reserved.size === 0 || lackOn(node, task, binds).size === 0;
+    node.reserved.size === 0 || requests.every(([resource, amount]) => amount <= free(node, resource));
   const hasDevices = (node: NodeInfo): boolean =>
     reservedDevices(node, cluster, binds).length === 0 || !!chooseDevices(task, node, cluster, binds, terms);
   return {

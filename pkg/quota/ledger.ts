@@ -90,6 +90,10 @@ function wantedBy({ job, charge, resource, most }: Question): number {
 const isPromised = (job: Job, charge: Amounts): boolean =>
   isNominated(job) || (job.ready && job.isWithinMinimum(charge));
 
+/** Their plans leave enough for both once all victims have gone, so neither waits for the other's victims. */
+const arePeers = (a: Job, b: Job): boolean =>
+  isNominated(a) && isNominated(b) && a.queue === b.queue && a.priority === b.priority;
+
 function applies({ kind }: Limit, job: Job, charge: Amounts, stage: Stage): boolean {
   if (kind === 'cap') return true;
   if (kind === 'overcommit') return stage === 'admission';
@@ -158,11 +162,13 @@ export class Ledger {
     charge: Amounts,
     account: Account,
     resource: string,
+    stage?: Stage,
     counted?: (holder: Job) => boolean,
   ): number {
     let sum = 0;
     for (const holder of this.reserving()) {
-      if (holder === job || !postsTo(holder, account)) continue;
+      if (holder === job || (stage === 'placement' && arePeers(job, holder))) continue;
+      if (!postsTo(holder, account)) continue;
       const kept = this.#keeps(holder, job, charge, account, resource);
       sum += Math.max(0, kept - (counted?.(holder) ? heldBy(holder, resource) : 0));
     }
@@ -230,9 +236,20 @@ export class Ledger {
     }
     const held = limit.held?.(resource, wanted) ?? 0;
     if (kind === 'guarantee' && held === 0) return EMPTY;
-    const reserved = this.reserved(job, charge, account, resource);
     // Any rest of a share is enough for one more gang.
-    return { ...EMPTY, used, held, reserved, wanted: kind === 'share' ? 1 : wanted };
+    return this.#besideReserved(question, { ...EMPTY, used, held, wanted: kind === 'share' ? 1 : wanted });
+  }
+
+  /** Reservations are told apart only if that could change the answer. */
+  #besideReserved(question: Question, rest: Balance, counted?: (holder: Job) => boolean): Balance {
+    const { limit, job, charge, stage, resource, most } = question;
+    const { account } = limit;
+    const all = account.reserved.of(resource) - (postsTo(job, account) ? reservedQuota(job, resource) : 0);
+    const fitsAll = sumOf(rest) + all <= most && this.#holds().size === 0;
+    return {
+      ...rest,
+      reserved: fitsAll ? all : this.reserved(job, charge, account, resource, stage, counted),
+    };
   }
 
   #onceDrained(question: Question): Balance {
@@ -240,7 +257,7 @@ export class Ledger {
     const isAhead = (holder: Job): boolean =>
       isStarving(holder) && postsTo(holder, limit.account) && !yieldsTo(holder, job, charge, Infinity);
     let reserved = 0;
-    for (const holder of this.#cluster.reserving)
+    for (const holder of this.reserving())
       if (holder !== job && isAhead(holder)) reserved += reservedQuota(holder, resource);
     return { ...EMPTY, reserved, wanted: wantedBy(question) };
   }
@@ -264,13 +281,14 @@ export class Ledger {
       (holder.active > 0 || (isElastic && holder.feasible)) &&
       (covers?.(holder) ?? true);
     const own = isElastic || (job.active > 0 && !job.outOfModels) ? heldBy(job, resource) : 0;
-    const balance = {
+    const rest = {
       used,
       revocable: Math.min(account.elastic.of(resource), wanted - asked),
       held: (isElastic ? account.held : account.owed).of(resource) - own,
-      reserved: kind === 'cap' ? this.reserved(job, charge, account, resource, counts) : 0,
+      reserved: 0,
       wanted,
     };
+    const balance = kind === 'cap' ? this.#besideReserved(question, rest, counts) : rest;
     // Holders are told apart only if that could change the answer.
     const allCount = !isElastic && !covers && lowest === -Infinity;
     if (balance.held === 0 || allCount || sumOf(balance) <= most) return balance;

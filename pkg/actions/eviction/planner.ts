@@ -19,6 +19,7 @@ import { chargesOf, cheapestOnModels } from './models.ts';
 import { awaitVictims } from './patience.ts';
 import { type Plan, plan, tryOut } from './plan.ts';
 import type { Policy } from './policies.ts';
+import { Quotes } from './quotes.ts';
 import { type Right, Victims } from './victims.ts';
 
 /** A pod that is still there this long after its grace period is no longer counted on to leave. */
@@ -36,6 +37,7 @@ export class Planner {
   readonly #served: Job[] = [];
   /** For each kind of job, one for which no plan was found. */
   readonly #failed = new Map<string | undefined, Job>();
+  readonly #quotes = new Quotes();
 
   constructor(session: Session) {
     this.#session = session;
@@ -154,7 +156,11 @@ export class Planner {
     session.retryOn(job, ['room', 'quota', 'victims']);
     if (!right) return undefined;
     const trial = session.begin();
-    const result = work(new Victims(session, this.#budgets, trial, job, right));
+    const twins = twinKey(session, job);
+    const quotes = this.#quotes.for(
+      twins && `${twins} ${right.reason} ${[...right.queues].map(({ name }) => name)}`,
+    );
+    const result = work(new Victims(session, this.#budgets, trial, job, right, quotes));
     trial.rollback();
     return result;
   }
@@ -171,6 +177,7 @@ export class Planner {
         (victim.pods.size > 1 ? `; its whole ${victim.whole ? 'gang' : 'subgroup'} is evicted` : '');
       // Otherwise it would hold quota that it has just been judged to have no right to.
       if (victim.whole) transaction.record(victim.job, BACK_TO_PENDING);
+      this.#quotes.forgetNodesOf(victim.job);
       for (const task of victim.pods.keys())
         all.evictions.push(transaction.evict(task, right!.reason, message, all));
     }

@@ -12,6 +12,7 @@ import { chargeOf, isActive, type Task, type TaskFacts } from '../../model/task.
 import type { Wait } from '../../model/wait.ts';
 import { occupants } from '../../placement/devices.ts';
 import { type Candidate, HARM_ITEMS, Prices } from './order.ts';
+import type { Quotes } from './quotes.ts';
 
 /** The jobs of these queues that have a lower priority than `below`. */
 export interface Prey {
@@ -53,6 +54,15 @@ function wouldBeAlone({ job, pods, ofWholeSubgroup }: Victim): boolean {
   return !!subgroup && subgroup.count.placed < subgroup.policy.size;
 }
 
+/** False if not even all its pods take as much as is lacking, as on a node that is kept for another preemptor. */
+function holdsEnough(node: NodeInfo, lack: Amounts): boolean {
+  for (let [resource, missing] of lack) {
+    for (const { shape } of node.tasks) missing -= shape.requests.get(resource) ?? 0;
+    if (missing > 0) return false;
+  }
+  return true;
+}
+
 /** A candidate, by way of one of its pods on the node in question. */
 type Local = Candidate & { readonly pod: Task };
 
@@ -61,6 +71,8 @@ export class Victims implements Room {
   readonly harm = HARM_ITEMS;
   readonly #prices = new Prices();
   readonly #mayGoWhole = new Map<Job, boolean>();
+  /** The nodes whose price came from an earlier plan. */
+  readonly #quoted = new Set<NodeInfo>();
 
   constructor(
     readonly session: Session,
@@ -68,6 +80,7 @@ export class Victims implements Room {
     readonly trial: Transaction,
     readonly preemptor: Job,
     readonly right: Right,
+    readonly quotes?: Quotes,
   ) {}
 
   /** A lack of quota is for `relieve` to mend. */
@@ -85,8 +98,25 @@ export class Victims implements Room {
   }
 
   price(lacks: ReadonlyMap<NodeInfo, Amounts>, task: Task): number[] | undefined {
+    const quotes = lacks.size === 1 && this.chosen.length === 0 ? this.quotes : undefined;
+    if (!quotes) return this.#priceNow(lacks, task);
+    const [node, lack] = lacks.entries().next().value!;
+    const quoted = quotes.get(node, task.shape, lack);
+    if (quoted) this.#quoted.add(node);
+    const price = quoted ?? this.#priceNow(lacks, task);
+    if (price && !quoted) quotes.set(node, task.shape, lack, price);
+    return price;
+  }
+
+  withdrawPrice(node: NodeInfo): boolean {
+    this.quotes?.forget(node);
+    return this.#quoted.delete(node);
+  }
+
+  #priceNow(lacks: ReadonlyMap<NodeInfo, Amounts>, task: Task): number[] | undefined {
     const needed: Local[] = [];
     for (const [node, lack] of lacks) {
+      if (!holdsEnough(node, lack)) return undefined;
       const candidates = this.#on(node, task);
       const blockers = this.#blockers(
         node,
