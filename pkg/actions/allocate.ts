@@ -26,7 +26,7 @@ export const allocate = defineAction({
     const memberTurn = memberTurns(session, (task) => !task.shape.bestEffort);
     // A job keeps its place in line though juniors hold its quota, or they would take each room that falls free.
     const backoff = backoffOf(session);
-    const waiters = backoff && new Waiters(session, backoff, { inLine: true });
+    const waiters = backoff && new Waiters(session, backoff);
     const turn = (job: Job): boolean => {
       if (waiters && !job.admitted) return waiters.serve(job);
       const wait = barred(job);
@@ -45,7 +45,7 @@ export const allocate = defineAction({
       session.takeTurns('repair', (job) => halfBound.has(job) && !job.ready, repair);
       session.takeTurns(
         'allocate',
-        (job) => (job.admitted ? hasWork(job) : !!waiters && isWaiter(job)),
+        (job) => (job.admitted ? hasWork(job) : !!waiters && isWaiter(job) && job.lacks('present') === 0),
         turn,
       );
     });

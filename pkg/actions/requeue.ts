@@ -5,7 +5,8 @@ import { defineAction, duration } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import type { Permit } from '../framework/votes.ts';
 import type { Job } from '../model/job.ts';
-import { type Backoff, backoffs, mayRequeue, Requeues, verdict } from './requeues.ts';
+import { policiesOf } from './eviction/policies.ts';
+import { type Backoff, mayRequeue, Requeues, verdict } from './requeues.ts';
 import { isWaiter, Waiters } from './waiters.ts';
 
 /** The note that holds the last request that was dealt with. */
@@ -41,11 +42,11 @@ export const requeue = defineAction({
       };
       for (const job of session.cluster.wakeups.leaders())
         if (mayRequeue(session, job)) session.attempt(job, unconditionally);
-      const waiters = new Waiters(session, backoff, { inLine: false });
+      const waiters = new Waiters(session, backoff, policiesOf(session));
       session.takeTurns('requeue', isWaiter, (job) => waiters.serve(job));
+      for (const job of waiters.undecided) session.postpone(job);
     };
-    backoffs.set(run, backoff);
-    return run;
+    return Object.assign(run, { backoff });
   },
 });
 

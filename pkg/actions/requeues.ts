@@ -9,12 +9,9 @@ import { backoffWait } from './enqueue.ts';
 
 export type Backoff = (job: Job) => number;
 
-/** The backoff of each configured `requeue`, by the function that runs it. */
-export const backoffs = new WeakMap<(session: Session) => void, Backoff>();
-
-/** Undefined if the action is off. */
+/** That of the action `requeue`. Undefined if it is off. */
 export const backoffOf = ({ steps }: Session): Backoff | undefined =>
-  steps.map((step) => backoffs.get(step)).find(Boolean);
+  steps.find((step): step is typeof step & { backoff: Backoff } => 'backoff' in step)?.backoff;
 
 /** Room that is being freed or drained for a job would be wasted. */
 export function mayRequeue(session: Session, job: Job): boolean {

@@ -1,8 +1,7 @@
 /** Requeues jobs for the sake of one that waits for their quota, only if that one would then start. */
-
-import { twinKey } from '../framework/likeness.ts';
-import { neededTasks, placeGroup } from '../framework/place-group.ts';
+import { placeGroup } from '../framework/place-group.ts';
 import type { Session } from '../framework/session.ts';
+import { FailedTwins } from '../framework/twins.ts';
 import type { Permit } from '../framework/votes.ts';
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
@@ -10,7 +9,7 @@ import type { Shortage } from '../model/wait.ts';
 import { admit } from './enqueue.ts';
 import { mayFindRoom, NOBODY } from './eviction/headroom.ts';
 import { Planner } from './eviction/planner.ts';
-import { type Policy, policiesOf } from './eviction/policies.ts';
+import type { Policy } from './eviction/policies.ts';
 import { gangTurn } from './gang-turn.ts';
 import { type Backoff, mayRequeue, Requeues, requeuedRecord, verdict } from './requeues.ts';
 
@@ -24,56 +23,55 @@ export const isWaiter = (job: Job): boolean =>
   job.contends &&
   !(job.count.gated > 0 && job.lacks('present') > 0);
 
+/** More is missing than all of the account's jobs hold. */
+const isBeyondHolds = ({ account, resource, missing }: Shortage): boolean =>
+  missing() > account.held.of(resource);
+
 export class Waiters {
+  /** The waiters that depend on a holder which has yet to have its own turn. */
+  readonly undecided = new Set<Job>();
   /** The idle holders of each account, the least important first. */
   readonly #holders = new Map<Account, Job[]>();
-  /** For each kind of waiter, one that could not be served. */
-  readonly #failed = new Map<string | undefined, Job>();
+  readonly #twins: FailedTwins;
 
-  readonly #inLine: boolean;
-  readonly #policies: readonly Policy[];
-
-  /** `inLine` is for the pass of `allocate`: it serves only a waiter that can be bound at once. */
+  /** `policies` are the ways in which a waiter may evict. Without any, it must fit as things stand. */
   constructor(
     readonly session: Session,
     readonly backoff: Backoff,
-    { inLine }: { inLine: boolean },
+    readonly policies: readonly Policy[] = [],
   ) {
-    this.#inLine = inLine;
-    this.#policies = inLine ? [] : policiesOf(session);
+    this.#twins = new FailedTwins(session);
   }
 
   /** A turn that asks for no other. */
   serve(waiter: Job): false {
-    if (!this.#inLine || waiter.lacks('present') === 0)
-      this.session.at('admission', () => this.#serve(waiter));
+    const { session } = this;
+    session.retryOn(waiter, ['quota']);
+    if (!waiter.wait?.shortages?.some(isBeyondHolds))
+      this.#twins.attempt(waiter, () => session.at('admission', () => this.#serve(waiter)));
     return false;
   }
 
-  #serve(waiter: Job): undefined {
+  #serve(waiter: Job): boolean {
     const { session } = this;
-    const tasks = neededTasks(session, waiter);
-    const key = twinKey(session, waiter);
-    const twin = key && this.#failed.get(key);
-    if (twin) return void session.cluster.wakeups.parkLike(waiter, twin);
-    session.retryOn(waiter, ['room', 'quota']);
-    const policies = this.#policies.filter((policy) => policy.hasVictims(session, waiter));
+    const hasPods = waiter.lacks('present') === 0 && !waiter.ready;
+    session.retryOn(waiter, ['room']);
+    const policies = this.policies.filter((policy) => policy.hasVictims(session, waiter));
     const preys = [NOBODY, ...policies.map((policy) => policy.preyOf(session, waiter))];
-    const mayFit = tasks.length === 0 || preys.some((prey) => mayFindRoom(session, waiter, prey));
+    const mayFit = !hasPods || preys.some((prey) => mayFindRoom(session, waiter, prey));
     const holders = mayFit && this.#choose(waiter);
-    if (!holders) return void this.#failed.set(key, waiter);
+    if (!holders) return false;
 
     const requeues = new Requeues(session, this.backoff);
     for (const [holder, vote] of holders) session.attempt(holder, () => !!requeues.add(holder, vote, waiter));
-    if ([...holders.keys()].some((holder) => holder.admitted)) return;
+    if ([...holders.keys()].some((holder) => holder.admitted)) return false;
     admit(session, requeues.transaction, waiter).commit();
-    this.#failed.clear();
     this.#holders.clear();
     // It starts now, or the next session could give the quota to a job that cannot use it.
-    if (tasks.length > 0 && session.actions.includes('allocate'))
+    if (hasPods && session.actions.includes('allocate'))
       session.at('placement', () => gangTurn(session, waiter));
-    if (tasks.length > 0 && !waiter.ready)
-      this.#planning((planner) => planner.evictFor(waiter, this.#policies));
+    if (hasPods && !waiter.ready) this.#planning((planner) => planner.evictFor(waiter, this.policies));
+    return true;
   }
 
   /** The fewest holders that plugins vote out and that let the waiter start. */
@@ -95,13 +93,15 @@ export class Waiters {
       for (const holder of this.#holdersOf(shortage.account, [...chosen.keys()])) {
         if (isMet(shortage)) break;
         if (!holder.idle || !holder.usage!.held.has(shortage.resource)) continue;
-        if (this.#inLine && session.isUntried(holder) && session.compareJobs(holder, waiter) < 0) continue;
+        // A senior holder has its own turn first, since it may fit by now.
+        const mustWait = session.isUntried(holder) && session.compareJobs(holder, waiter) < 0;
         session.spend(VOTE_COST);
-        const vote = session.guard(() => verdict(session, holder, waiter), holder);
+        const vote = mustWait ? undefined : session.guard(() => verdict(session, holder, waiter), holder);
         if (vote?.verdict === 'permit') release(holder, vote);
-        else session.retryOn(waiter, [], vote?.verdict === 'abstain' ? vote.until : vote?.wait.retryAt);
-        if (vote?.verdict !== 'permit' && !this.#inLine && session.isUntried(holder))
-          session.postpone(waiter);
+        else {
+          session.retryOn(waiter, [], vote?.verdict === 'abstain' ? vote.until : vote?.wait.retryAt);
+          if (session.isUntried(holder)) this.undecided.add(waiter);
+        }
       }
       return chosen.size > before && isMet(shortage);
     };
@@ -128,7 +128,7 @@ export class Waiters {
     const trial = admit(session, session.begin(), waiter);
     const wait = session.at('placement', () => placeGroup(session, trial, waiter));
     session.retryOn(waiter, wait?.retryOn, wait?.retryAt);
-    const starts = !wait || !!this.#planning((planner) => planner.planFor(waiter, this.#policies));
+    const starts = !wait || !!this.#planning((planner) => planner.planFor(waiter, this.policies));
     trial.rollback();
     return starts;
   }

@@ -2,11 +2,11 @@
 import TinyQueue from 'tinyqueue';
 import { formatDuration, formatTime } from '../../api/time.ts';
 import { barred } from '../../framework/gates.ts';
-import { twinKey } from '../../framework/likeness.ts';
 import { BACK_TO_PENDING } from '../../framework/phases.ts';
 import { neededTasks, placeGroup } from '../../framework/place-group.ts';
 import { type Placements, placementsOf, WASTE_LIMIT } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
+import { FailedTwins } from '../../framework/twins.ts';
 import type { Account } from '../../model/account.ts';
 import { type Amounts, atLeast, describeAmounts, NOTHING, sameAmounts } from '../../model/amounts.ts';
 import { bySeniority, type Job } from '../../model/job.ts';
@@ -20,6 +20,7 @@ import { drainedRoom, Laggards } from './room.ts';
 
 /** For one reservation in one review. Each move looks at every node. */
 const MAX_MOVES = 4;
+const NO_ROOM: Placements = new Map();
 
 export interface Settings {
   readonly starvation: number;
@@ -52,6 +53,10 @@ function hasItsShare(session: Session, job: Job): boolean {
   );
 }
 
+/** It differs after anything that a session can do to nodes or to quota. */
+const stateOf = ({ cluster, outcome }: Session): string =>
+  `${outcome.binds.length} ${outcome.evictions.length} ${cluster.accounts.all.version} ${cluster.reserving.size}`;
+
 export class Keeper {
   readonly holders = new Set<Job>();
   readonly #settings: Settings;
@@ -60,6 +65,8 @@ export class Keeper {
   readonly #checked = new WeakMap<Job, string>();
   readonly #laggards = new Laggards();
   #changes = 0;
+  /** The state of the cluster after the review with which the session opened. */
+  #opened = '';
 
   constructor(settings: Settings) {
     this.#settings = settings;
@@ -76,10 +83,11 @@ export class Keeper {
       if (readNotes(job).since !== undefined) this.holders.add(job);
     this.#restored = true;
     this.#reviewAll(session);
+    this.#opened = stateOf(session);
   }
 
   close(session: Session): void {
-    this.#reviewAll(session);
+    if (stateOf(session) !== this.#opened) this.#reviewAll(session);
     for (const job of session.cluster.changed)
       if (job.group && job.ready && readNotes(job).expired) writeNotes(session, job, {});
     this.#grantAll(session);
@@ -113,7 +121,7 @@ export class Keeper {
       else if (isCrowdedOut(job)) session.wakeAt(time);
     }
     const candidates = new TinyQueue(due, bySeniority);
-    const failed = new Set<string | undefined>();
+    const twins = new FailedTwins(session);
     const end = session.work + WASTE_LIMIT;
     for (let job = candidates.pop(); job && job.priority > bar; job = candidates.pop()) {
       // After a restart, a senior job keeps its place until it has been tried.
@@ -121,23 +129,23 @@ export class Keeper {
       if (session.work > end) return void session.wakeAt(now + 1);
       if (!job.wait || !isCrowdedOut(job) || !session.isFirstTry('reserve', job)) continue;
       session.retryOn(job, ['room', 'quota']);
-      const key = twinKey(session, job);
-      if (key && failed.has(key)) continue;
-      if (session.guard(() => this.#grant(session, job), job)) bar = this.#lowestBarred();
-      else failed.add(key);
+      if (twins.attempt(job, () => !!session.guard(() => this.#grant(session, job), job)))
+        bar = this.#lowestBarred();
       const successor = cluster.wakeups.successorOf(job);
       if (successor && this.dueAt(successor) <= now) candidates.push(successor);
     }
   }
 
   #grant(session: Session, job: Job): boolean {
-    if (job.admitted && !job.wait?.misfit && hasItsShare(session, job)) return false;
+    // Juniors may have filled its queue's share since it failed for room alone.
+    const lackedRoom = job.wait?.misfit && !job.wait.overdrawn;
+    if (job.admitted && !lackedRoom && hasItsShare(session, job)) return false;
     const room = this.#plan(session, job);
     if (!room) return false;
     this.holders.add(job);
     this.#changes++;
     writeNotes(session, job, { since: session.now, expired: readNotes(job).expired });
-    this.#keep(session, job, room);
+    this.#keep(session, job, hasItsShare(session, job) ? NO_ROOM : room);
     const waited = `it has waited ${formatDuration(this.#settings.starvation)} or more`;
     session.report(job, 'Reserved', `${waited}, so ${describe(job)}`);
     // Those of younger jobs may be in the way.
@@ -194,11 +202,10 @@ export class Keeper {
     if (!job.feasible) return this.#end(session, job, 'it would not fit even on an empty cluster');
 
     const nominated = job.pendingTasks().filter((task) => task.nomination);
-    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${hasItsShare(session, job)}`;
+    const keepsRoom = !hasItsShare(session, job);
+    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom}`;
     const isWhole =
-      job.lacks('present') > 0 ||
-      hasItsShare(session, job) ||
-      (job.isCompletedBy(nominated) && roomOutlook(job).drains);
+      job.lacks('present') > 0 || !keepsRoom || (job.isCompletedBy(nominated) && roomOutlook(job).drains);
     const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;
     const room = isKnown
       ? new Map(nominated.map((task) => [task, task.nomination!]))
@@ -210,7 +217,7 @@ export class Keeper {
         job,
         'it would not fit beside older reservations, even if running work drained',
       );
-    this.#keep(session, job, room);
+    this.#keep(session, job, keepsRoom ? room : NO_ROOM);
     this.#move(session, job);
   }
 
@@ -230,8 +237,7 @@ export class Keeper {
     return since + this.#settings.duration * 2 ** expired;
   }
 
-  #keep(session: Session, job: Job, planned: Placements): void {
-    const room: Placements = hasItsShare(session, job) ? new Map() : planned;
+  #keep(session: Session, job: Job, room: Placements): void {
     const transaction = session.begin();
     const before = isStarving(job) ? job.reservation : undefined;
     const until = this.#untilOf(job);
@@ -243,7 +249,8 @@ export class Keeper {
     transaction.commit();
     const nodes = [...room.keys()].sort(session.compareTasks).map((task) => room.get(task)!.node.name);
     // The room of younger jobs may now be in its way.
-    if (`${nodes}` !== `${readNotes(job).nodes ?? []}`) this.#changes++;
+    if (`${nodes}` === `${readNotes(job).nodes ?? []}`) return;
+    this.#changes++;
     writeNotes(session, job, { ...readNotes(job), nodes });
   }
 

@@ -21,13 +21,19 @@ export interface Notes {
   notBefore?: number;
 }
 
+const parsed = new WeakMap<Job['record']['notes'], Readonly<Notes>>();
+
 /** A value that cannot be read counts as absent. */
-export const readNotes = ({ record: { notes } }: Job): Notes => ({
-  since: notes[SINCE] ? parseTime(notes[SINCE]) : undefined,
-  nodes: notes[NODES]?.split(','),
-  expired: /^\d{1,2}$/.test(notes[EXPIRED] ?? '') ? Number(notes[EXPIRED]) : 0,
-  notBefore: notes[NOT_BEFORE] ? parseTime(notes[NOT_BEFORE]) : undefined,
-});
+export function readNotes({ record: { notes } }: Job): Readonly<Notes> {
+  if (!parsed.has(notes))
+    parsed.set(notes, {
+      since: parseTime(notes[SINCE]),
+      nodes: notes[NODES]?.split(','),
+      expired: /^\d{1,2}$/.test(notes[EXPIRED] ?? '') ? Number(notes[EXPIRED]) : 0,
+      notBefore: parseTime(notes[NOT_BEFORE]),
+    });
+  return parsed.get(notes)!;
+}
 
 export function writeNotes(session: Session, job: Job, { since, nodes, expired, notBefore }: Notes): void {
   const list = nodes?.join() ?? '';

@@ -4,7 +4,7 @@ import type { Session } from '../../framework/session.ts';
 import type { Account } from '../../model/account.ts';
 import { type Amounts, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
-import type { Task } from '../../model/task.ts';
+import { chargeOf, type Task } from '../../model/task.ts';
 import { draining, endOf, lackFor, reservedByNode } from './room.ts';
 
 export interface RoomOutlook {
@@ -40,31 +40,41 @@ export function roomOutlook(job: Job): RoomOutlook {
   return outlook;
 }
 
-/** The pods that are charged to the account, the first that may end first. */
+/** The pods that are charged to the account: those with an end, the first to end first, and the rest. */
 function podsIn({ cluster }: Session, account: Account, holder: Job) {
-  const pods: Task[] = [];
+  const [dated, undated]: [Task[], Task[]] = [[], []];
   for (const queue of cluster.queues.list.filter(({ path }) => path.some((each) => each.account === account)))
     for (const jobs of queue.admitted.values())
-      for (const job of jobs) for (const task of job.tasks) if (task.node) pods.push(task);
-  return draining(pods, holder, () => -Infinity);
+      for (const job of jobs)
+        for (const task of job.tasks)
+          if (task.node && endOf(task) < Infinity) dated.push(task);
+          else if (task.node && job !== holder) undated.push(task);
+  return { dated: draining(dated, holder, endOf), undated };
 }
 
 /** For a holder that needs this much quota. */
 export function outlookOf(session: Session, job: Job, quota: Amounts) {
   const room = roomOutlook(job);
   let { freeAt } = room;
-  const capped = new Map<Account, ReturnType<typeof podsIn>>();
+  const capped = new Map<Account, ReturnType<typeof draining>>();
   for (const { kind, account, base, of } of session.limits(job) ?? []) {
     const caps = [...quota].filter(([resource]) => kind === 'cap' && base!(resource) < Infinity);
     if (caps.length === 0) continue;
-    const pods = podsIn(session, account, job);
-    capped.set(account, pods);
+    const { dated, undated } = podsIn(session, account, job);
+    capped.set(account, dated);
+    if (dated.length === 0) continue;
+    // A pod that declares no run time may end at once.
+    const freed = chargeOf(undated);
     const lack = caps.map(
-      ([resource, amount]) => [resource, account.allocated.of(resource) + amount - of(resource)] as const,
+      ([resource, amount]) =>
+        [
+          resource,
+          account.allocated.of(resource) - (freed.get(resource) ?? 0) + amount - of(resource),
+        ] as const,
     );
     const leaving = cover(
       new Map(lack.filter(([, amount]) => amount > 0)),
-      pods,
+      dated,
       ({ task }) => task.assignment!.charge,
     );
     freeAt = Math.max(freeAt, leaving?.at(-1)?.end ?? -Infinity);

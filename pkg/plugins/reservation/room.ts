@@ -18,10 +18,13 @@ export const endOf = (task: Task): number =>
 
 /** Rota's pods among these, in the order in which they should end. Those of other schedulers are taken to stay. */
 export function draining(pods: Iterable<Task>, job: Job, undeclared: (task: Task) => number) {
-  return [...pods]
-    .filter((task) => task.job && (task.job !== job || task.state === 'leaving'))
-    .map((task) => ({ task, end: endOf(task) < Infinity ? endOf(task) : undeclared(task) }))
-    .sort((a, b) => a.end - b.end || compareText(a.task.name, b.task.name));
+  const ending: { task: Task; end: number }[] = [];
+  for (const task of pods) {
+    if (!task.job || (task.job === job && task.state !== 'leaving')) continue;
+    const end = endOf(task);
+    ending.push({ task, end: end < Infinity ? end : undeclared(task) });
+  }
+  return ending.sort((a, b) => a.end - b.end || compareText(a.task.name, b.task.name));
 }
 
 /**

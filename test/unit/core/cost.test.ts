@@ -109,3 +109,19 @@ describe('a chain of queues', () => {
     expect(w.get(Pods, 'deep-0').spec.nodeName).toBe('node-0');
   });
 });
+
+test('a backlog on a full cluster is not rewritten as its queue passes its share back and forth', () => {
+  const w = world({ config: recommended() }).apply(nodes(1, { cpu: 12 }), queue('a'), queue('b'));
+  const jobs = (name, count, queue) =>
+    times(count, (index) =>
+      gang(`${name}-${index}`, 1, { cpu: 4, queue, group: { minResources: undefined } }),
+    );
+  w.apply(jobs('old-a', 1, 'a'), jobs('old-b', 2, 'b')).advance();
+  w.apply(jobs('a', 10, 'a'), jobs('b', 10, 'b')).advance('5s');
+  expect([w.waitOf('a-9').reason, w.waitOf('b-9').reason]).toEqual(['NotEnoughResources', 'QueueShareUsed']);
+  w.finish('old-b-0-0').advance('5s');
+  w.writes.length = 0;
+  for (const name of ['old-a-0-0', 'old-b-1-0', 'a-0-0']) w.finish(name).advance('5s');
+  expect(w.bound()).toEqual(['a-1-0', 'a-2-0', 'b-0-0']);
+  expect(w.writes.filter(({ name }) => /^[ab]-9/.test(name))).toEqual([]);
+});
