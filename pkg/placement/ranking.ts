@@ -172,10 +172,10 @@ export class Ranking {
       return;
     }
     scores.set(mask);
-    for (const scorer of this.#scorers) scorer.addScores!(columns, scores);
     for (const filter of this.#filters) filter.exclude!(columns, scores);
     for (const [resource, amount] of this.shape.requests)
       excludeFull(columns.meters(resource), amount, scores);
+    for (const scorer of this.#scorers) scorer.addScores!(columns, scores);
     stats.work += Math.ceil((list.length * NODE_COST) / BULK_GAIN);
   }
 

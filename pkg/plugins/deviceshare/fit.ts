@@ -55,8 +55,6 @@ function roomBar(card: Card, request: CardRequest): number {
 /** Whether the card would serve a small enough part. */
 export const isAllowed = (spec: CardSpec, wish: CardWish): boolean => lastingBar(spec, wish) === FITS;
 
-const hasRoom = (card: Card, request: CardRequest): boolean => roomBar(card, request) === FITS;
-
 /** A pod's shape is charged `expected`, and its card the rest. */
 export const chargeBeyond = (memory: number, expected: number): Amounts | undefined =>
   memory > expected ? new Map([[VGPU_MEMORY, memory - expected]]) : undefined;
@@ -74,6 +72,9 @@ function barOf(card: Card, { wish, pod, avoids }: Fitting, request: CardRequest)
   return bar === FITS && avoids && card.uses.some((use) => use.pod !== pod && avoids(use.pod)) ? TENANT : bar;
 }
 
+const takes = (card: Card, fitting: Fitting, request: CardRequest): boolean =>
+  roomBar(card, request) === FITS && barOf(card, fitting, request) === FITS;
+
 /** Container by container, each takes its first cards in `order`. `short` is the request that found too few. */
 export function pickCards(
   start: readonly Card[],
@@ -83,11 +84,15 @@ export function pickCards(
   const cards = [...start];
   const uses: CardUse[] = [];
   for (const request of fitting.wish.requests) {
-    const open = cards.flatMap((card, index) => (barOf(card, fitting, request) === FITS ? index : []));
+    const open: number[] = [];
+    for (let index = 0; index < cards.length; index++)
+      if (takes(cards[index]!, fitting, request)) open.push(index);
     if (open.length < request.number) return { uses, short: request, cards };
     if (open.length > request.number) {
-      const rank = new Map(open.map((index) => [index, order(cards[index]!, request, index, cards)]));
-      open.sort((a, b) => rank.get(a)! - rank.get(b)! || a - b);
+      const ranks = cards.map((card, index) =>
+        open.includes(index) ? order(card, request, index, cards) : 0,
+      );
+      open.sort((a, b) => ranks[a]! - ranks[b]! || a - b);
     }
     for (const index of open.slice(0, request.number)) {
       const { spec, uses: tenants } = cards[index]!;
@@ -115,8 +120,7 @@ export function fitsCards(cards: readonly Card[], fitting: Fitting): boolean {
   if (requests.length !== 1) return !pickCards(cards, fitting, FULLEST).short;
   const request = requests[0]!;
   let lacking = request.number;
-  for (const card of cards)
-    if (hasRoom(card, request) && barOf(card, fitting, request) === FITS && --lacking === 0) return true;
+  for (const card of cards) if (takes(card, fitting, request) && --lacking === 0) return true;
   return false;
 }
 

@@ -54,7 +54,13 @@ const args = z.strictObject({
   'deviceshare.AscendMindClusterVNPUEnable': refused('Ascend vNPU by MindCluster'),
 });
 
-const emptied = (node: NodeInfo): Card[] => node.cards.map(({ spec }) => new Card(spec));
+const empties = new WeakMap<readonly Card[], Card[]>();
+
+function emptied({ cards }: NodeInfo): Card[] {
+  const empty = empties.get(cards) ?? cards.map(({ spec }) => new Card(spec));
+  empties.set(cards, empty);
+  return empty;
+}
 
 function cardFilter(fitting: Fitting, cardsOf: (node: NodeInfo) => readonly Card[]): Filter {
   return {

@@ -11,13 +11,13 @@ import { KEPT_ARRAYS } from '../../placement/columns.ts';
 import { EXCLUDED, type Filter, type Scorer } from '../../placement/rules.ts';
 import { type Mix, Mixer } from './mix.ts';
 import { type Pin, Pins } from './pins.ts';
-import { Appraisal, type Demand, demandOf, type Room, roomOf, type Take } from './worth.ts';
+import { Appraisal, Demand, keyOf, type Room, roomOf, type Take } from './worth.ts';
 
 /** The points for being full, which decide between nodes that lose the same. */
 const TIE_BREAK = 0.05;
 /** Beyond these, a table starts again. That costs speed for a moment, never correctness. */
 const MAX_CLASSES = 20_000;
-const SPARE_STATES = 256;
+const SPARE_STATES = 4096;
 
 const WHOLE_CARD = { container: 0, number: 1, memory: undefined, percent: 100, cores: 0, served: true };
 
@@ -31,25 +31,17 @@ interface Kind {
   demand?: Demand;
 }
 
-/** Nodes of one kind with the same room. */
+/** Nodes of one kind with the same room. Packing takes node after node through the same states. */
 interface State {
+  readonly kind: Kind;
   readonly room: Room;
   /** The part of the GPUs that is taken. */
   readonly fullness: number;
-  /** The rest holds for this version of the mix. */
-  version: number;
   appraisal: Appraisal | undefined;
-  /** The last pod that was asked about, and the answer. */
-  take: Take | undefined;
-  points: number;
 }
 
-/** Each node's points for one take, or NaN where they have yet to be worked out. */
-interface Column {
-  readonly points: Float64Array;
-  version: number;
-  position: number;
-}
+/** The state of nodes without GPUs. */
+const NO_GPUS = 0;
 
 export class Packer {
   readonly #cluster: Cluster;
@@ -63,11 +55,15 @@ export class Packer {
   readonly #seen = { pods: -1, layout: -1, position: 0 };
   /** By a node's index. Only nodes with GPUs have them. */
   #kindOf: (Kind | undefined)[] = [];
-  #stateOf: (State | undefined)[] = [];
+  /** By a node's index, its place in `#states`. */
+  #stateOf = new Int32Array();
   #hasGpus = false;
-  readonly #states = new Map<string, State>();
+  #states: (State | undefined)[] = [];
+  #mostStates = 0;
+  readonly #stateIds = new Map<string, number>();
   readonly #takes = new Map<string, Take>();
-  readonly #columns = new QuickLRU<Take, Column>({ maxSize: KEPT_ARRAYS });
+  /** Each state's points for a take, or NaN where they have yet to be worked out. */
+  readonly #columns = new QuickLRU<Take, Float64Array>({ maxSize: KEPT_ARRAYS });
 
   constructor(cluster: Cluster, filtersOf: (shape: Shape) => readonly Filter[]) {
     this.#cluster = cluster;
@@ -94,6 +90,7 @@ export class Packer {
     if (mix === this.#mix && !isNewLayout) return;
     this.#mix = mix;
     this.#version++;
+    this.#columns.clear();
     const pins = [...new Set([...mix.keys()].map(({ pin }) => pin))];
     if (!isNewLayout && pins.every((pin) => this.#pins.includes(pin))) return;
     // A pin that has left the mix may be back soon, and it does no harm to tell more kinds apart.
@@ -108,16 +105,13 @@ export class Packer {
       version: () => this.#version,
       score: (node) => {
         this.#catchUp();
-        return this.#points(node.index, take);
+        return this.#pointsIn(this.#column(take), node.index, take);
       },
       addScores: (_columns, scores) => {
         this.#catchUp();
-        const points = this.#column(take);
-        for (let index = 0; index < scores.length; index++) {
-          if (scores[index] === EXCLUDED) continue;
-          if (Number.isNaN(points[index])) points[index] = this.#points(index, take);
-          scores[index]! += points[index]!;
-        }
+        const column = this.#column(take);
+        for (let index = 0; index < scores.length; index++)
+          if (scores[index] !== EXCLUDED) scores[index]! += this.#pointsIn(column, index, take);
       },
     };
   }
@@ -126,12 +120,12 @@ export class Packer {
   cardOrder(shape: Shape, node: NodeInfo): CardOrder {
     this.#catchUp();
     const kind = this.#kindOf[node.index];
-    const demand = kind ? this.#demand(kind) : [];
+    const demand = kind ? this.#demand(kind) : new Demand([]);
     const cpu = Math.max(0, node.cpu.free - shape.cpu);
     const memory = Math.max(0, node.memory.free - shape.memory);
     const byRequest = new Map<CardRequest, Appraisal>();
     const appraise = (cards: readonly Card[]): Appraisal =>
-      new Appraisal(demand, { cpu, memory, whole: 0, cards: cards.filter(isInService).map(roomOf) });
+      new Appraisal(demand, { cpu, memory, whole: 0, cards: cards.filter(isInService) });
     return (card, part, _index, cards) => {
       const appraisal = byRequest.get(part) ?? byRequest.set(part, appraise(cards)).get(part)!;
       return 1e-9 * (card.free / card.spec.memory) - appraisal.afterPart(card, part);
@@ -142,41 +136,33 @@ export class Packer {
   demandFor({ index }: NodeInfo): number {
     this.#catchUp();
     const kind = this.#kindOf[index];
-    const sizes = kind ? this.#demand(kind).flatMap((each) => each.sizes) : [];
+    const sizes = kind ? this.#demand(kind).asks.flatMap((each) => each.sizes) : [];
     return sizes.reduce((sum, { weight }) => sum + weight, 0) || 1;
   }
 
   #column(take: Take): Float64Array {
-    const { nodes } = this.#cluster;
-    let column = this.#columns.get(take);
-    if (column?.points.length !== nodes.list.length) {
-      column = { points: new Float64Array(nodes.list.length), version: -1, position: 0 };
-      this.#columns.set(take, column);
-    }
-    if (column.version !== this.#version) column.points.fill(Number.NaN);
-    else for (const { index } of nodes.changedSince(column.position)) column.points[index] = Number.NaN;
-    column.version = this.#version;
-    column.position = nodes.position;
-    return column.points;
+    const known = this.#columns.get(take);
+    if (known && known.length >= this.#states.length) return known;
+    const column = new Float64Array(Math.ceil(1.25 * this.#states.length)).fill(Number.NaN);
+    column.set(known ?? []);
+    this.#columns.set(take, column);
+    return column;
   }
 
-  #points(index: number, take: Take): number {
-    const kind = this.#kindOf[index];
-    if (!kind) return 0;
-    this.#stateOf[index] ??= this.#stateFor(this.#cluster.nodes.list[index]!, kind);
-    const state = this.#stateOf[index];
-    const { room } = state;
+  #pointsIn(column: Float64Array, index: number, take: Take): number {
+    const id = this.#stateOf[index] ?? NO_GPUS;
+    if (Number.isNaN(column[id])) column[id] = id === NO_GPUS ? 0 : this.#points(this.#states[id]!, take);
+    return column[id]!;
+  }
+
+  #points(state: State, take: Take): number {
+    const { kind, room, fullness } = state;
     if (take.cpu > room.cpu || take.memory > room.memory || take.whole > room.whole) return 0;
-    if (state.version !== this.#version) {
-      state.version = this.#version;
-      state.appraisal = new Appraisal(this.#demand(kind), room);
-    } else if (state.take === take) return state.points;
-    const { worth } = state.appraisal!;
-    const loss = worth && Math.max(0, worth - state.appraisal!.after(take));
-    state.take = take;
-    state.points =
-      100 / (1 + loss / Math.max(1, take.gpus)) + TIE_BREAK * (state.fullness + take.gpus / kind.gpus);
-    return state.points;
+    const demand = this.#demand(kind);
+    if (state.appraisal?.demand !== demand) state.appraisal = new Appraisal(demand, room);
+    const { worth } = state.appraisal;
+    const loss = worth && Math.max(0, worth - state.appraisal.after(take));
+    return 100 / (1 + loss / Math.max(1, take.gpus)) + TIE_BREAK * (fullness + take.gpus / kind.gpus);
   }
 
   /** A GPU counts for more to a class that may use few. Until there is a mix, each GPU wants half its share of the node. */
@@ -186,7 +172,7 @@ export class Packer {
     const half = { cpu: cpu.offered / kind.gpus / 2, memory: memory.offered / kind.gpus / 2 };
     const part = cards.length > 0 ? WHOLE_CARD : undefined;
     kind.mix = this.#mix;
-    kind.demand = demandOf(
+    kind.demand = new Demand(
       this.#mix.size === 0
         ? [[{ askKey: '', number: 1, part, ...half }, 1]]
         : [...this.#mix]
@@ -201,8 +187,9 @@ export class Packer {
     const seen = this.#seen;
     if (seen.layout !== nodes.layout) this.remix();
     if (seen.position === nodes.position || !this.#hasGpus) return;
-    for (const { index } of nodes.changedSince(seen.position)) this.#stateOf[index] = undefined;
+    for (const node of nodes.changedSince(seen.position)) this.#stateOf[node.index] = this.#stateFor(node);
     seen.position = nodes.position;
+    if (this.#states.length > this.#mostStates) this.#sortNodes();
   }
 
   #sortNodes(): void {
@@ -216,30 +203,32 @@ export class Packer {
       for (const each of allowed) key += each[example.index];
       return kinds.get(key) ?? kinds.set(key, { id: kinds.size, example, resource, gpus }).get(key);
     });
-    this.#stateOf = list.map(() => undefined);
-    this.#states.clear();
+    this.#states = [undefined];
+    this.#stateIds.clear();
+    this.#columns.clear();
+    this.#stateOf = Int32Array.from(list, (node) => this.#stateFor(node));
+    this.#mostStates = 2 * this.#states.length + SPARE_STATES;
     this.#seen.position = position;
   }
 
-  #stateFor(node: NodeInfo, kind: Kind): State {
+  #stateFor(node: NodeInfo): number {
+    const kind = this.#kindOf[node.index];
+    if (!kind) return NO_GPUS;
     const [cpu, memory] = [Math.max(0, node.cpu.free), Math.max(0, node.memory.free)];
     const whole = Math.max(0, node.meter(kind.resource).free);
     const open = node.cards
       .filter((card) => isInService(card) && card.free > 0)
       .sort((a, b) => a.free - b.free || a.cores - b.cores || a.tenants - b.tenants);
     let key = `${kind.id} ${cpu} ${memory} ${whole}`;
-    for (const { free, cores, tenants, spec } of open)
-      key += ` ${free}/${spec.memory} ${cores} ${tenants}/${spec.slots}`;
-    let state = this.#states.get(key);
-    if (!state) {
-      if (this.#states.size > this.#kindOf.length + SPARE_STATES) this.#states.clear();
-      const cards = open.map(roomOf);
-      const fullness = 1 - cards.reduce((sum, { free, spec }) => sum + free / spec.memory, whole) / kind.gpus;
-      const room = { cpu, memory, whole, cards };
-      state = { room, fullness, version: -1, appraisal: undefined, take: undefined, points: 0 };
-      this.#states.set(key, state);
-    }
-    return state;
+    for (const card of open) key += ` ${keyOf(card)}`;
+    const known = this.#stateIds.get(key);
+    if (known) return known;
+    const cards = open.map(roomOf);
+    const fullness = 1 - cards.reduce((sum, { free, spec }) => sum + free / spec.memory, whole) / kind.gpus;
+    this.#stateIds.set(key, this.#states.length);
+    return (
+      this.#states.push({ kind, room: { cpu, memory, whole, cards }, fullness, appraisal: undefined }) - 1
+    );
   }
 
   /** Shapes that differ only in where they may go share one. */

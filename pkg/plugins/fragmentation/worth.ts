@@ -20,24 +20,6 @@ export interface Room {
 
 export type Want = Pick<PodClass, 'askKey' | 'number' | 'part' | 'cpu' | 'memory'>;
 
-/** The classes that may use a node, by what they ask of GPUs. */
-export type Demand = readonly {
-  readonly number: number;
-  readonly part: CardRequest | undefined;
-  readonly sizes: readonly { readonly cpu: number; readonly memory: number; weight: number }[];
-}[];
-
-export function demandOf(weights: Iterable<readonly [Want, number]>): Demand {
-  const asks = new Map<string, Demand[number] & { sizes: Demand[number]['sizes'][number][] }>();
-  for (const [{ askKey, number, part, cpu, memory }, weight] of weights) {
-    const { sizes } = asks.get(askKey) ?? asks.set(askKey, { number, part, sizes: [] }).get(askKey)!;
-    const same = sizes.find((size) => size.cpu === cpu && size.memory === memory);
-    if (same) same.weight += weight;
-    else sizes.push({ cpu, memory, weight });
-  }
-  return [...asks.values()];
-}
-
 /** What a pod takes. */
 export interface Take {
   readonly cpu: number;
@@ -55,110 +37,165 @@ export const roomOf = ({ spec, free, cores, tenants }: CardRoom): CardRoom => ({
   tenants,
 });
 
-const withPart = ({ spec, free, cores, tenants }: CardRoom, part: CardRequest): CardRoom => ({
-  spec,
-  free: free - memoryOn(spec, part),
-  cores: cores + part.cores,
-  tenants: tenants + 1,
-});
-
-const areAlike = (a: CardRoom, b: CardRoom): boolean =>
-  a.free === b.free && a.cores === b.cores && a.tenants === b.tenants && a.spec.memory === b.spec.memory;
+/** Equal for cards that are alike. */
+export const keyOf = ({ spec, free, cores, tenants }: CardRoom): string =>
+  `${free}/${spec.memory} ${cores} ${tenants}/${spec.slots}`;
 
 /** The sums that are kept for each ask: the GPUs with room for it, what is free on them, and the parts that fill them. */
 const [GPUS, FREE, PARTS, FILLED, SUMS] = [0, 1, 2, 3, 4];
+/** Beyond this many, the table of cards starts again. */
+const MAX_CARDS = 2000;
+
+/** Stands for all cards that are alike. */
+interface Rated {
+  readonly card: CardRoom;
+  /** What such a card adds to the sums of its node. */
+  readonly sums: readonly number[];
+  readonly withPart: WeakMap<CardRequest, Rated>;
+}
+
+interface Ask {
+  readonly number: number;
+  readonly part: CardRequest | undefined;
+  readonly sizes: { readonly cpu: number; readonly memory: number; weight: number }[];
+}
+
+/** The classes that may use a node, by what they ask of GPUs. */
+export class Demand {
+  readonly asks: readonly Ask[];
+  /** The sums of no card at all. */
+  readonly zeros: readonly number[];
+  readonly #rated = new Map<string, Rated>();
+
+  constructor(weights: Iterable<readonly [Want, number]>) {
+    const asks = new Map<string, Ask>();
+    for (const [{ askKey, number, part, cpu, memory }, weight] of weights) {
+      const { sizes } = asks.get(askKey) ?? asks.set(askKey, { number, part, sizes: [] }).get(askKey)!;
+      const same = sizes.find((size) => size.cpu === cpu && size.memory === memory);
+      if (same) same.weight += weight;
+      else sizes.push({ cpu, memory, weight });
+    }
+    this.asks = [...asks.values()];
+    this.zeros = new Array<number>(SUMS * asks.size).fill(0);
+  }
+
+  rate(card: CardRoom): Rated {
+    const key = keyOf(card);
+    const known = this.#rated.get(key);
+    if (known) return known;
+    if (this.#rated.size >= MAX_CARDS) this.#rated.clear();
+    const { spec } = card;
+    const left = card.free / spec.memory;
+    const sums = this.zeros.slice();
+    for (let at = 0; at < sums.length; at += SUMS) {
+      const { part } = this.asks[at / SUMS]!;
+      const fitting = part ? partsThatFit(card, part) : 0;
+      if (fitting === 0) continue;
+      const size = Math.max(memoryOn(spec, part!) / spec.memory, part!.cores / 100);
+      sums[at + GPUS] = 1;
+      sums[at + FREE] = left;
+      sums[at + PARTS] = fitting;
+      sums[at + FILLED] = Math.min(left, fitting * size);
+    }
+    const rated = { card: roomOf(card), sums, withPart: new WeakMap() };
+    this.#rated.set(key, rated);
+    return rated;
+  }
+
+  withPart({ card, withPart }: Rated, part: CardRequest): Rated {
+    let next = withPart.get(part);
+    if (!next) {
+      const { spec, free, cores, tenants } = card;
+      next = this.rate({
+        spec,
+        free: free - memoryOn(spec, part),
+        cores: cores + part.cores,
+        tenants: tenants + 1,
+      });
+      withPart.set(part, next);
+    }
+    return next;
+  }
+
+  /** The worth of a room with these sums, if one card with the sums `less` had the sums `more`. */
+  worthOf(room: Omit<Room, 'cards'>, sums: readonly number[], less = this.zeros, more = this.zeros): number {
+    const { cpu: freeCpu, memory: freeMemory, whole } = room;
+    const sumAt = (at: number): number => sums[at]! - less[at]! + more[at]!;
+    let worth = 0;
+    for (let at = 0; at < sums.length; at += SUMS) {
+      const { number, part, sizes } = this.asks[at / SUMS]!;
+      if ((part ? sumAt(at + GPUS) : whole) < number) continue;
+      const free = part ? sumAt(at + FREE) : whole;
+      const places = part ? sumAt(at + PARTS) : whole;
+      const most = Math.floor(places / number);
+      const each = part ? (number * sumAt(at + FILLED)) / places : number;
+      for (const { cpu, memory, weight } of sizes) {
+        if (cpu > freeCpu || memory > freeMemory) continue;
+        let pods = most;
+        if (pods * cpu > freeCpu) pods = freeCpu / cpu;
+        if (pods * memory > freeMemory) pods = freeMemory / memory;
+        worth += weight * ((1 - FILL) * free + FILL * pods * each);
+      }
+    }
+    return worth;
+  }
+}
 
 /** The worth of one room, and of that room less a pod. */
 export class Appraisal {
   readonly worth: number;
-  readonly #demand: Demand;
   readonly #room: Room;
+  readonly #cards: readonly Rated[];
   readonly #sums: number[];
 
-  constructor(demand: Demand, room: Room) {
-    this.#demand = demand;
+  constructor(
+    readonly demand: Demand,
+    room: Room,
+  ) {
+    const sums = demand.zeros.slice();
     this.#room = room;
-    this.#sums = new Array<number>(SUMS * demand.length).fill(0);
-    for (const card of room.cards) this.#count(this.#sums, card, 1);
-    this.worth = this.#worthOf(this.#sums, room.cpu, room.memory, room.whole);
+    this.#cards = room.cards.map((card) => demand.rate(card));
+    for (const card of this.#cards) for (let at = 0; at < sums.length; at++) sums[at]! += card.sums[at]!;
+    this.#sums = sums;
+    this.worth = demand.worthOf(room, sums);
   }
 
   /** What is left if the pod takes the best cards, one by one. Nothing, if it finds too few. */
   after(take: Take): number {
-    const room = this.#room;
-    const [cpu, memory, whole] = [room.cpu - take.cpu, room.memory - take.memory, room.whole - take.whole];
-    let [sums, { cards }] = [this.#sums, room];
-    let best = take.parts.length > 0 ? 0 : this.#worthOf(sums, cpu, memory, whole);
+    const { demand } = this;
+    const { cpu, memory, whole } = this.#room;
+    const room = { cpu: cpu - take.cpu, memory: memory - take.memory, whole: whole - take.whole };
+    let sums = this.#sums;
+    let cards = this.#cards;
+    let best = take.parts.length > 0 ? 0 : demand.worthOf(room, sums);
     for (const part of take.parts) {
       const start = cards;
-      for (let taken = 0; taken < part.number; taken++) {
-        const before = sums;
-        let [last, chosen] = [-1, -1];
+      for (let taken = 1; taken <= part.number; taken++) {
+        let last: Rated | undefined;
+        let chosen = -1;
         for (let index = 0; index < cards.length; index++) {
-          const card = cards[index]!;
-          if (card !== start[index] || partsThatFit(card, part) === 0) continue;
-          if (last >= 0 && areAlike(cards[last]!, card)) continue;
-          last = index;
-          const trial = this.#sumsWith(before, card, part);
-          const left = this.#worthOf(trial, cpu, memory, whole);
+          const each = cards[index]!;
+          if (each === last || each !== start[index] || partsThatFit(each.card, part) === 0) continue;
+          last = each;
+          const left = demand.worthOf(room, sums, each.sums, demand.withPart(each, part).sums);
           if (chosen >= 0 && left <= best) continue;
           chosen = index;
           best = left;
-          sums = trial;
         }
         if (chosen < 0) return 0;
-        cards = cards.with(chosen, withPart(cards[chosen]!, part));
+        if (taken === part.number && part === take.parts.at(-1)) break;
+        const [before, next] = [cards[chosen]!, demand.withPart(cards[chosen]!, part)];
+        sums = sums.map((sum, at) => sum - before.sums[at]! + next.sums[at]!);
+        cards = cards.with(chosen, next);
       }
     }
     return best;
   }
 
   /** What is left if one of the room's cards takes this part. */
-  afterPart(card: CardRoom, part: CardRequest): number {
-    const { cpu, memory, whole } = this.#room;
-    return this.#worthOf(this.#sumsWith(this.#sums, roomOf(card), part), cpu, memory, whole);
-  }
-
-  #sumsWith(before: number[], card: CardRoom, part: CardRequest): number[] {
-    const sums = before.slice();
-    this.#count(sums, card, -1);
-    this.#count(sums, withPart(card, part), 1);
-    return sums;
-  }
-
-  #count(sums: number[], card: CardRoom, sign: 1 | -1): void {
-    const { spec } = card;
-    const left = card.free / spec.memory;
-    let at = -SUMS;
-    for (const { part } of this.#demand) {
-      at += SUMS;
-      const fitting = part ? partsThatFit(card, part) : 0;
-      if (fitting === 0) continue;
-      const size = Math.max(memoryOn(spec, part!) / spec.memory, part!.cores / 100);
-      sums[at + GPUS]! += sign;
-      sums[at + FREE]! += sign * left;
-      sums[at + PARTS]! += sign * fitting;
-      sums[at + FILLED]! += sign * Math.min(left, fitting * size);
-    }
-  }
-
-  #worthOf(sums: readonly number[], freeCpu: number, freeMemory: number, whole: number): number {
-    let sum = 0;
-    let at = -SUMS;
-    for (const { number, part, sizes } of this.#demand) {
-      at += SUMS;
-      if ((part ? sums[at + GPUS]! : whole) < number) continue;
-      const free = part ? sums[at + FREE]! : whole;
-      const most = Math.floor((part ? sums[at + PARTS]! : whole) / number);
-      const each = part ? (number * sums[at + FILLED]!) / sums[at + PARTS]! : number;
-      for (const { cpu, memory, weight } of sizes) {
-        if (cpu > freeCpu || memory > freeMemory) continue;
-        let pods = most;
-        if (pods * cpu > freeCpu) pods = freeCpu / cpu;
-        if (pods * memory > freeMemory) pods = freeMemory / memory;
-        sum += weight * ((1 - FILL) * free + FILL * pods * each);
-      }
-    }
-    return sum;
+  afterPart(room: CardRoom, part: CardRequest): number {
+    const { demand } = this;
+    const card = this.#cards[this.#room.cards.indexOf(room)] ?? demand.rate(room);
+    return demand.worthOf(this.#room, this.#sums, card.sums, demand.withPart(card, part).sums);
   }
 }

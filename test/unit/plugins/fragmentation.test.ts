@@ -210,6 +210,22 @@ test.each([1, 2, 3])(
   },
 );
 
+test('scores stay the same when nodes have passed through more states than are kept', () => {
+  const w = packing(cardNode('a', 2), cardNode('b', 2), job('first', part(3000, { cpu: 1 })));
+  const { cluster, engine } = w.scheduler;
+  const task = [...cluster.tasks.values()][0];
+  const search = engine.view(w.now).search(task);
+  const scores = () => cluster.nodes.list.map((each) => search.score(each));
+  const [before, { shape }] = [scores(), task];
+  for (let cpu = 1; cpu <= 5000; cpu++) {
+    cluster.tryChange(task, { shape: { ...shape, requests: new Map(shape.requests).set('cpu', cpu) } });
+    search.score(task.node);
+  }
+  cluster.tryChange(task, { shape });
+  expect(before[0]).toBeGreaterThan(before[1]);
+  expect(scores()).toEqual(before);
+});
+
 describe('stranded GPUs', () => {
   const strandedOn = ({ scheduler: { cluster } }) =>
     strandedGpus(cluster.nodes.get('a'), cluster.liveShapes.keys());
