@@ -62,17 +62,20 @@ export class Tree {
       deserved.add(child.queue!.deserved);
     }
     const zeros = [...deserved.keys()].map((resource) => [resource, 0] as const);
-    for (const child of children) child.deserved = new Map([...zeros, ...child.queue!.deserved]);
+    for (const child of children) {
+      const own = child.queue!.deserved;
+      child.deserved = zeros.every(([resource]) => own.has(resource)) ? own : new Map([...zeros, ...own]);
+    }
     if (!queue) return;
     branch.guarantee = atLeast(queue.guarantee, granted);
     for (const [field, sum] of [['deserved', deserved] as const, ['guarantee', granted] as const]) {
       for (const [resource, own] of queue[field]) {
+        if (sum.of(resource) <= own) continue;
         const [wanted, has] = [sum.of(resource), own].map((amount) => describeAmount(resource, amount));
-        if (sum.of(resource) > own)
-          this.overpromised.set(
-            queue,
-            `its children's ${field} ${resource} adds up to ${wanted}; its own is ${has}`,
-          );
+        this.overpromised.set(
+          queue,
+          `its children's ${field} ${resource} adds up to ${wanted}; its own is ${has}`,
+        );
       }
     }
   }
