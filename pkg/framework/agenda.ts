@@ -4,8 +4,13 @@ import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Session } from './session.ts';
 
-/** For one action in one session. This is about 25 ms, and several times that before the code is warm. */
+/** For one action in one session. This is about 25 ms. */
 const WORK_BUDGET = 200_000;
+/**
+ * Code that has not run yet is several times slower. So the budget starts here, and grows with the work that is
+ * done. Not where lanes have budgets: those say how many jobs a pass takes.
+ */
+const COLD_BUDGET = 50_000;
 /** Each pass sorts the jobs anew, so a long backlog gets a larger budget, and with it a bounded number of passes. */
 const BUDGET_PER_JOB = 25;
 const TURN_COST = 400;
@@ -43,12 +48,14 @@ export type Turn = (job: Job) => boolean;
  * Gives turns to the best job of the best lane of the best queue, until none is left or a budget
  * is spent. While jobs are left over from an earlier pass, those that were tried already wait for
  * the next, so that a blocked prefix cannot hide a later job. Only the first few are tried again, so
- * that room freed in the meantime goes to the head of the lane. Returns the jobs left over.
+ * that room freed in the meantime goes to the head of the lane. `worked` is the work of all
+ * earlier passes. Returns the jobs left over.
  */
 export function runAgenda(
   session: Session,
   jobs: Job[],
   earlier: Backlog | undefined,
+  worked: number,
   begin: (job: Job) => void,
   turn: Turn,
 ): Backlog {
@@ -79,7 +86,8 @@ export function runAgenda(
     if (!ahead.served) stalls.set(queue, stalled + 1);
     return true;
   };
-  const end = session.work + Math.max(WORK_BUDGET, jobs.length * BUDGET_PER_JOB);
+  const warmed = session.tiers.all('laneBudget').length > 0 ? Infinity : COLD_BUDGET + worked / 2;
+  const end = session.work + Math.min(warmed, Math.max(WORK_BUDGET, jobs.length * BUDGET_PER_JOB));
   while (queues.length > 0 && session.work < end) {
     const entry = queues.pop()!;
     const lane = entry.lanes.pop()!;

@@ -28,9 +28,22 @@ export interface Stopwatch {
 
 const UNTIMED: Stopwatch = { open: (run) => run(), plugin: (_name, _hook, run) => run() };
 
-/** At start-up every job is new. They are taken in by slices of this weight, with a pause for I/O between. */
+/** Many new jobs, as at start-up, are taken in by slices of this weight, with a pause for I/O between. */
 const INTAKE = 5000;
 const weightOf = (job: Job): number => 10 + job.count.pending;
+
+/** None, if the session itself can take in all of them. */
+function slicesOf(jobs: readonly Job[]): Job[][] {
+  const slices: Job[][] = [];
+  let weight = Infinity;
+  for (const job of jobs) {
+    if (weight > INTAKE) weight = 0;
+    if (weight === 0) slices.push([]);
+    slices.at(-1)!.push(job);
+    weight += weightOf(job);
+  }
+  return slices.length > 1 || weight > INTAKE ? slices : [];
+}
 
 /** What it learns is about a state that is only supposed, so no job is to be woken on account of it. */
 class Preview extends Session {
@@ -43,8 +56,8 @@ export class Engine {
   readonly #models = new ModelReview();
   /** Jobs whose partial gangs kept room during the last session. */
   #pipelined = new Set<Job>();
-  /** The jobs that are still to be taken in, once that has begun. */
-  #intake: Job[] | undefined;
+  /** The slices that are still to be taken in. Jobs that come meanwhile do not put off the next session. */
+  #intake: Job[][] | undefined;
   /** The state of the cluster, and the stage of each job, for which feasibility was last worked out. */
   #epoch = -1;
   #surveyed = -1;
@@ -105,14 +118,10 @@ export class Engine {
   }
 
   run(now: number, timer: Timer = (_, run) => run(), stopwatch = UNTIMED): Outcome {
-    this.#intake ??= [...this.cluster.changed];
-    let weight = 0;
-    const rest = this.#intake.findLastIndex((job) => {
-      weight += weightOf(job);
-      return weight > INTAKE;
-    });
-    if (rest >= 0) return this.#takeIn(this.#intake.splice(rest), now);
-    this.#intake.length = 0;
+    this.#intake ??= slicesOf([...this.cluster.changed].filter((job) => !this.#assessed.has(job)));
+    const slice = this.#intake.pop();
+    if (slice) return this.#takeIn(slice, now);
+    this.#intake = undefined;
     const { cluster, config } = this;
     const session = new Session(this.#state, now, cluster.wakeups.awake);
     stopwatch.open(() => this.#open(session, stopwatch));
@@ -126,7 +135,7 @@ export class Engine {
     return this.#close(session);
   }
 
-  /** In place of a session: brings these jobs and their accounts up to date, so that the first one is short. */
+  /** In place of a session: brings these jobs and their accounts up to date, so that the next one is short. */
   #takeIn(jobs: Job[], now: number): Outcome {
     const { cluster } = this;
     const changed = new Set(jobs.filter((job) => job.group));

@@ -11,6 +11,7 @@ export class Passes {
   readonly #wakeups: Wakeups;
   readonly #bits = new Map<string, number>();
   readonly #backlogs = new Map<string, Backlog>();
+  readonly #worked = new Map<string, number>();
   readonly #premises = new Map<string, Premise>();
   /** The passes of this session, and the jobs that each takes. */
   readonly #run = new Map<number, (job: Job) => boolean>();
@@ -41,8 +42,10 @@ export class Passes {
     );
     this.#run.set(bit, wanted);
     const begin = (job: Job): void => void this.mark(name, job);
-    if (jobs.length === 0) this.#backlogs.delete(name);
-    else this.#backlogs.set(name, runAgenda(session, jobs, this.#backlogs.get(name), begin, turn));
+    if (jobs.length === 0) return void this.#backlogs.delete(name);
+    const [start, worked = 0] = [session.work, this.#worked.get(name)];
+    this.#backlogs.set(name, runAgenda(session, jobs, this.#backlogs.get(name), worked, begin, turn));
+    this.#worked.set(name, worked + session.work - start);
   }
 
   /** Puts the jobs to sleep that every pass has tried. */

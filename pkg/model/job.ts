@@ -115,7 +115,7 @@ export class Job implements Readonly<JobFacts> {
   tried = 0;
   /** @internal What it has in common with jobs that are alike, kept until it changes. Empty if it is like no other. */
   likeness: string | undefined;
-  /** @internal The epoch of wake-ups in which it was assessed at start-up, if it has not changed since. */
+  /** @internal The epoch of wake-ups in which it was assessed ahead of a session, if it has not changed since. */
   takenInAt = -1;
   /** @internal How many of its pending pods have volumes that can restrict the node. */
   withVolumes = 0;

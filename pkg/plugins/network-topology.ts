@@ -144,6 +144,10 @@ export const networkTopology = definePlugin({
 
     const packs = given['hypernode.binpack.normal-pod.enable'] && given.weight > 0;
     return {
+      // The tree is built ahead of the gang that needs it, since a large gang makes a long session by itself.
+      sessionOpen(session) {
+        if (session.cluster.objects(HyperNodes).size > 0) loadsOf(session);
+      },
       domainScorer: fullness,
       taskScorers: ({ job, shape }, session) =>
         packs && session.cluster.objects(HyperNodes).size > 0 && !shape.bestEffort && !hasTopology(job!)

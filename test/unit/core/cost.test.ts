@@ -125,3 +125,24 @@ test('a backlog on a full cluster is not rewritten as its queue passes its share
   expect(w.bound()).toEqual(['a-1-0', 'a-2-0', 'b-0-0']);
   expect(w.writes.filter(({ name }) => /^[ab]-9/.test(name))).toEqual([]);
 });
+
+describe('a burst of jobs', () => {
+  /** How many pods each cycle placed, from the first cycle after the burst. */
+  function placedByCycle(w, count, prefix) {
+    const placed = () => [...w.scheduler.cluster.tasks.values()].filter(({ node }) => node).length;
+    const totals = [placed()];
+    w.onCycle = () => void totals.push(placed());
+    w.apply(times(count, (index) => gang(`${prefix}-${index}`, 1, { cpu: '10m' }))).advance(0);
+    expect(placed() - totals[0]).toBe(count);
+    return totals.slice(1).map((total, index) => total - totals[index]);
+  }
+
+  test('is taken in by slices, and placed in sessions that grow as the code warms up', () => {
+    const w = world({ config: recommended() }).apply(nodes(10)).advance();
+    const [first, second, ...sessions] = placedByCycle(w, 600, 'cold');
+    expect([first, second]).toEqual([0, 0]);
+    expect(sessions[0]).toBeGreaterThan(0);
+    expect(sessions[2]).toBeGreaterThan(2 * sessions[0]);
+    expect(placedByCycle(w.advance(), 300, 'warm')[0]).toBe(300);
+  });
+});
