@@ -562,37 +562,45 @@ spec:
                           totalPartitions
                   description: The roles in the Job, each a pod template and a count.
                   x-kubernetes-validations:
-                    - rule: size(self) <= 0 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
-                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 0 + row * 16 + column).all(i, i >=
-                        size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                    - rule: size(self) <= 1 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row, 0
+                        + row * 16 >= size(self) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 0 +
+                        row * 16 + column).all(i, i >= size(self) || !names[i].hasValue() ||
+                        names.indexOf(names[i]) == i)))
                       message: task names must differ
                     - rule: size(self) <= 256 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
-                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 256 + row * 16 + column).all(i, i
-                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                        256 + row * 16 >= size(self) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column,
+                        256 + row * 16 + column).all(i, i >= size(self) || !names[i].hasValue() ||
+                        names.indexOf(names[i]) == i)))
                       message: task names must differ
                     - rule: size(self) <= 512 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
-                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 512 + row * 16 + column).all(i, i
-                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                        512 + row * 16 >= size(self) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column,
+                        512 + row * 16 + column).all(i, i >= size(self) || !names[i].hasValue() ||
+                        names.indexOf(names[i]) == i)))
                       message: task names must differ
                     - rule: size(self) <= 768 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
-                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 768 + row * 16 + column).all(i, i
-                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                        768 + row * 16 >= size(self) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column,
+                        768 + row * 16 + column).all(i, i >= size(self) || !names[i].hasValue() ||
+                        names.indexOf(names[i]) == i)))
                       message: task names must differ
                     - rule: size(self) <= 1024 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
-                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1024 + row * 16 + column).all(i, i
-                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                        1024 + row * 16 >= size(self) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column,
+                        1024 + row * 16 + column).all(i, i >= size(self) || !names[i].hasValue() ||
+                        names.indexOf(names[i]) == i)))
                       message: task names must differ
                     - rule: size(self) <= 1280 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
-                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1280 + row * 16 + column).all(i, i
-                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                        1280 + row * 16 >= size(self) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column,
+                        1280 + row * 16 + column).all(i, i >= size(self) || !names[i].hasValue() ||
+                        names.indexOf(names[i]) == i)))
                       message: task names must differ
                     - rule: size(self) <= 1536 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
-                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1536 + row * 16 + column).all(i, i
-                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                        1536 + row * 16 >= size(self) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column,
+                        1536 + row * 16 + column).all(i, i >= size(self) || !names[i].hasValue() ||
+                        names.indexOf(names[i]) == i)))
                       message: task names must differ
                     - rule: size(self) <= 1792 || [self.map(t, t.?name)].all(names, [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].all(row,
-                        [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column, 1792 + row * 16 + column).all(i, i
-                        >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))
+                        1792 + row * 16 >= size(self) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15].map(column,
+                        1792 + row * 16 + column).all(i, i >= size(self) || !names[i].hasValue() ||
+                        names.indexOf(names[i]) == i)))
                       message: task names must differ
               required:
                 - tasks

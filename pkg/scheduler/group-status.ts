@@ -11,9 +11,14 @@ import { membersAnnotations } from './stored-members.ts';
 const MAX_MESSAGE = 1024;
 const HOLDERS_NAMED = 3;
 const HOLDERS_SEARCHED = 1000;
+/**
+ * Ends the API server's record of who set each field, which is over half the cost of every write to a PodGroup.
+ * A Job's new group has been written by Rota alone.
+ */
+const UNTRACKED: [object] = [{}];
 
 export interface GroupPatch {
-  metadata: { uid: string; annotations?: Record<string, string | null> };
+  metadata: { uid: string; annotations?: Record<string, string | null>; managedFields?: [object] };
   status?: PodGroupStatus;
 }
 
@@ -54,7 +59,11 @@ export function groupPatch(job: Job, wait: Wait | undefined, now: number): Group
     !conditions &&
     Object.entries(counts).every(([key, count]) => count === (stored[key as keyof typeof counts] ?? 0));
   if (same && !annotations) return undefined;
-  return { metadata: { uid: job.uid, annotations }, status: { phase: job.phase, conditions, ...counts } };
+  const managedFields = job.ownedByJob && !stored.phase ? UNTRACKED : undefined;
+  return {
+    metadata: { uid: job.uid, annotations, managedFields },
+    status: { phase: job.phase, conditions, ...counts },
+  };
 }
 
 function annotationChanges(job: Job): Record<string, string | null> | undefined {

@@ -116,7 +116,8 @@ test('a broken gang is requeued at no cost, and runs again without its finished 
       policies: [{ event: 'PodFailed', action: 'TerminateJob' }],
     }),
   );
-  await reaches('gang', 'Running', { running: 3 });
+  const { uid } = (await reaches('gang', 'Running', { running: 3 })).metadata;
+  expect((await cluster.get(PodGroups, `gang-${uid}`)).metadata).not.toHaveProperty('managedFields');
   await cluster.finishPod('gang-w-0');
   await reaches('gang', 'Running', { succeeded: 1 });
 

@@ -184,8 +184,8 @@ const UP_TO_SIDE = JSON.stringify(Array.from({ length: SIDE }, (_, index) => ind
 const distinctNames = Array.from({ length: MAX_TASKS / SIDE ** 2 }, (_, run): Rule => {
   const first = run * SIDE ** 2;
   return [
-    `size(self) <= ${first} || [self.map(t, t.?name)].all(names, ${UP_TO_SIDE}.all(row,
-      ${UP_TO_SIDE}.map(column, ${first} + row * ${SIDE} + column).all(i,
+    `size(self) <= ${first || 1} || [self.map(t, t.?name)].all(names, ${UP_TO_SIDE}.all(row,
+      ${first} + row * ${SIDE} >= size(self) || ${UP_TO_SIDE}.map(column, ${first} + row * ${SIDE} + column).all(i,
         i >= size(self) || !names[i].hasValue() || names.indexOf(names[i]) == i)))`,
     'task names must differ',
   ];
