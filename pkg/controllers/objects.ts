@@ -1,5 +1,4 @@
 /** Small facts about Kubernetes objects that every controller needs. */
-import { isDeepStrictEqual } from 'node:util';
 import type { Kind, KubeObject, Meta } from '../api/core.ts';
 import type { Ref } from '../kube/client.ts';
 
@@ -44,15 +43,25 @@ export function sum<T>(items: readonly T[], amountOf: (item: T) => number): numb
 }
 
 /** Equal once sent: key order and undefined fields do not count. */
-export const sameJson = (a: object | undefined, b: object | undefined): boolean =>
-  isDeepStrictEqual(JSON.parse(JSON.stringify(a ?? {})), JSON.parse(JSON.stringify(b ?? {})));
+export const sameJson = (a: object | undefined, b: object | undefined): boolean => isSame(a ?? {}, b ?? {});
+
+function isSame(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b))
+    return a.length === b.length && a.every((item, index) => isSame(item, b[index]));
+  if (!isMap(a) || !isMap(b)) return false;
+  for (const key in a) if (!isSame(a[key], Object.hasOwn(b, key) ? b[key] : undefined)) return false;
+  for (const key in b) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false;
+  return true;
+}
 
 export const isMap = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** The JSON merge patch from one value to another, or undefined if they are equal. */
 export function mergePatch(from: unknown, to: unknown): unknown {
-  if (!isMap(from) || !isMap(to)) return isDeepStrictEqual(from, to) ? undefined : (to ?? null);
+  if (isSame(from, to)) return undefined;
+  if (!isMap(from) || !isMap(to)) return to ?? null;
   const changes = Object.keys({ ...from, ...to })
     .map((key) => [key, mergePatch(from[key], to[key])])
     .filter(([, change]) => change !== undefined);

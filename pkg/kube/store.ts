@@ -43,7 +43,10 @@ export class Store<T extends KubeObject> {
   /** Adds an index, and returns the function that looks up in it. An object may have any number of keys. */
   index(keysOf: (object: T) => string | string[] | undefined): (key: string) => T[] {
     const buckets = new Map<string, Set<T>>();
-    const keys = (object: T | undefined) => [(object && keysOf(object)) ?? []].flat();
+    const keys = (object: T | undefined): string[] => {
+      const found = (object && keysOf(object)) ?? [];
+      return typeof found === 'string' ? [found] : found;
+    };
     const update: Listener<T> = (old, current) => {
       for (const key of keys(old)) {
         const bucket = buckets.get(key);
