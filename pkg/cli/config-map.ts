@@ -1,10 +1,12 @@
 /** Finds the scheduler's config in a manifest, for `rota config check`. */
 import { isMap, isScalar, isSeq, LineCounter, type Node, type Scalar } from 'yaml';
-import { hasBareCr, parseYaml, YamlError } from '../api/yaml.ts';
+import { hasBareCr, limitEntries, parseYaml, YamlError } from '../api/yaml.ts';
 import { INSTALLED } from './installed.ts';
 
 /** The keys under which Rota's chart and Volcano's keep it. */
 const KEYS = [INSTALLED.key, 'volcano-scheduler.conf'];
+/** A mebibyte of CRDs has fewer. */
+const MAX_ENTRIES = 40_000;
 const LOOKS_LIKE_CONFIG = /^["']?(actions|tiers)["']? *:/im;
 const LOOKS_LIKE_MANIFEST = /^[\ufeff {"']{0,8}apiVersion["']? *:/m;
 
@@ -48,6 +50,7 @@ export function embeddedConfigs(text: string, file: string): Embedded[] | undefi
   }
 
   try {
+    limitEntries(text, MAX_ENTRIES);
     for (const { contents } of parseYaml(text, lines)) {
       for (const [map, data] of configMapsIn(contents as Node)) {
         for (const { key, value } of isMap(data) ? data.items : []) {
@@ -59,7 +62,8 @@ export function embeddedConfigs(text: string, file: string): Embedded[] | undefi
     }
   } catch (error) {
     if (!(error instanceof YamlError)) throw error;
-    const { line, col } = lines.linePos(error.offset ?? 0);
+    if (error.offset === undefined) throw new Error(`${file}: ${error.message}`);
+    const { line, col } = lines.linePos(error.offset);
     throw new Error(`${file}:${line}:${col}: ${error.message}`);
   }
   if (found.length > 0) return found;

@@ -5,10 +5,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { Nodes } from '../api/core.ts';
 import { catalogWith } from '../scheduler/catalog.ts';
 import { readConfig } from '../scheduler/config-file.ts';
-import { compare } from '../simulator/comparison.ts';
 import { readInput } from '../simulator/input.ts';
-import { renderReport } from '../simulator/report.ts';
-import { simulate } from '../simulator/simulate.ts';
 import { durationArgument, pluginOption, repeatable, schedulerNameOption } from './flags.ts';
 import { examples, type Format, outputOption, print, table, warn } from './output.ts';
 import { readText } from './read-text.ts';
@@ -75,6 +72,10 @@ async function run(options: Options): Promise<void> {
   [...configs.flatMap(([, config]) => config.warnings), ...input.warnings].forEach(note);
   if (!input.objects.some(({ kind }) => kind === Nodes))
     throw new Error(`${options.filename.join(', ')}: the input has no Node; add some with another -f`);
+  // Loaded only now, so that bad input is refused without that wait.
+  const { simulate } = await import('../simulator/simulate.ts');
+  const { compare } = await import('../simulator/comparison.ts');
+  const { renderReport } = await import('../simulator/report.ts');
   const settings = { ...options, schedulerNames: options.schedulerName, warn: note };
   const runs = configs.map(([name, config]) =>
     simulate(input, name, config, { ...settings, progress: progressOf(name) }),

@@ -49,3 +49,10 @@ test('a config is not a manifest, and a manifest without one is refused', () => 
   expect(embeddedConfigs('actions: allocate', 'f')).toBeUndefined();
   expect(() => embeddedConfigs('apiVersion: v1\nkind: Pod', 'f')).toThrow('no ConfigMap in it');
 });
+
+test('a manifest with too many keys is refused before it is parsed', () => {
+  const keys = Array.from({ length: 60_000 }, (_, index) => `  k${index}: a`).join('\n');
+  expect(() => embeddedConfigs(`apiVersion: v1\nkind: ConfigMap\ndata:\n${keys}`, 'f')).toThrow(
+    'f: more than the limit of 40000 keys and list items',
+  );
+});
