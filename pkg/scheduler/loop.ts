@@ -8,6 +8,8 @@ import type { Scheduler } from './scheduler.ts';
 const MAX_IN_FLIGHT = 64;
 /** What a lane keeps while an earlier one is busy, so that it is never starved. */
 const TRICKLE = 1;
+/** While decisions queue for their turn, the other lanes do not even trickle, for up to so many milliseconds. */
+const MAX_HOLD = 10_000;
 /** So many decisions within so many milliseconds are a burst. Its lane counts as busy between them too. */
 const BURST = 10;
 const BURST_WINDOW = 500;
@@ -18,6 +20,9 @@ const BURST_WINDOW = 500;
 const TIME_PARTS = 8;
 const MAX_CREDIT = 200;
 const MAX_REST = 100;
+/** With so many decisions still to send, more would only grow old in the queue. The next cycle waits, up to so long. */
+const AMPLE = 4 * MAX_IN_FLIGHT;
+const MAX_AMPLE_REST = 1000;
 const LONGEST_TIMER = 2 ** 31 - 1;
 
 export function send(client: KubeClient, request: Request): Promise<unknown> {
@@ -52,6 +57,8 @@ export class Loop {
   #restUntil = 0;
   /** When the latest decisions were sent, the oldest first. */
   readonly #decidedAt: number[] = Array(BURST).fill(-Infinity);
+  /** Since when decisions have been queueing. */
+  #queuedSince = Infinity;
   #drained: (() => void) | undefined;
 
   constructor(scheduler: Scheduler, client: KubeClient, events: EventRecorder, cycle: () => void) {
@@ -96,7 +103,9 @@ export class Loop {
   get #cycleAt(): number {
     const { dueAt, cluster, outbox } = this.#scheduler;
     if (this.#state !== 'running') return Infinity;
-    const givesWay = !cluster.wakeups.due && outbox.backlog('decisions') > 0;
+    const backlog = outbox.backlog('decisions');
+    if (backlog > AMPLE) return Math.max(dueAt, this.#cycledAt + MAX_AMPLE_REST);
+    const givesWay = !cluster.wakeups.due && backlog > 0;
     return Math.max(dueAt, givesWay ? this.#cycledAt + MAX_REST : this.#restUntil);
   }
 
@@ -139,9 +148,12 @@ export class Loop {
     const { outbox, host } = this.#scheduler;
     const now = host.now();
     outbox.wakeDue();
+    const isQueueing = outbox.backlog('decisions') > MAX_IN_FLIGHT;
+    this.#queuedSince = isQueueing ? Math.min(this.#queuedSince, now) : Infinity;
+    const trickle = isQueueing && now < this.#queuedSince + MAX_HOLD ? 0 : TRICKLE;
     let busy = false;
     for (const lane of LANES) {
-      while (outbox.inFlight[lane] < (busy ? TRICKLE : MAX_IN_FLIGHT)) {
+      while (outbox.inFlight[lane] < (busy ? trickle : MAX_IN_FLIGHT)) {
         const sending = outbox.take(lane);
         if (!sending) break;
         if (lane === 'decisions') this.#decidedAt.copyWithin(0, 1)[BURST - 1] = now;
