@@ -61,9 +61,15 @@ export function* clip(spans: Iterable<Span>, start: number, end = Infinity): Gen
 /** After this many half-lives, less than a millionth is left. */
 const HALF_LIVES_KEPT = 20;
 
+interface Sum {
+  at: number;
+  seconds: Map<string, number>;
+  readonly rate: Total;
+}
+
 /** The use of each user of a queue, and the borrowing of each queue, where older use counts for less. */
 export class Decayed {
-  readonly #sums = new Map<string, { at: number; seconds: Map<string, number>; rate: Total }>();
+  readonly #sums = new Map<string, Sum>();
   /** The mean life, in milliseconds. */
   readonly #life: number;
   #sweepAt = -Infinity;
@@ -72,10 +78,10 @@ export class Decayed {
     this.#life = halfLife / Math.LN2;
   }
 
-  /** In amounts times seconds. Without a user, it is what the queue has borrowed. */
+  /** In amounts times seconds. Without a user, it is what the queue has borrowed. A forecast may ask about the future. */
   of(queue: string, user: string | undefined, now: number): Amounts {
-    const key = `${queue}\n${user ?? ''}`;
-    return this.#sums.has(key) ? this.#advance(key, now).seconds : NOTHING;
+    const sum = this.#sums.get(`${queue}\n${user ?? ''}`);
+    return sum ? this.#secondsAt(sum, now) : NOTHING;
   }
 
   addSpan({ consumer: { queue, user }, from, to, seconds }: Span, now: number): void {
@@ -98,13 +104,15 @@ export class Decayed {
     return (-Math.expm1(-length / this.#life) * this.#life) / 1000;
   }
 
-  #advance(key: string, now: number) {
-    const sum = this.#sums.get(key) ?? { at: now, seconds: new Map<string, number>(), rate: new Total() };
-    if (now > sum.at) {
-      const left = addTo(new Map(), sum.seconds, Math.exp((sum.at - now) / this.#life));
-      sum.seconds = addTo(left, sum.rate, this.#worth(now - sum.at));
-      sum.at = now;
-    }
+  #secondsAt({ at, seconds, rate }: Sum, now: number): Sum['seconds'] {
+    if (now <= at) return seconds;
+    return addTo(addTo(new Map(), seconds, Math.exp((at - now) / this.#life)), rate, this.#worth(now - at));
+  }
+
+  #advance(key: string, now: number): Sum {
+    const sum = this.#sums.get(key) ?? { at: now, seconds: new Map(), rate: new Total() };
+    sum.seconds = this.#secondsAt(sum, now);
+    sum.at = Math.max(sum.at, now);
     this.#sums.set(key, sum);
     return sum;
   }
