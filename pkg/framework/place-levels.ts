@@ -174,7 +174,7 @@ export class LevelSearch {
 
 /** Room was made wherever it was cheapest. Pods that can stand in for each other take it in the order of the tree. */
 function dealOut(pods: readonly Task[], nodes: readonly NodeInfo[], domain: Domain): Bounds['prefer'] {
-  if (pods.some((task) => task.peers || task.volumes || task.nomination!.devices?.length)) return undefined;
+  if (pods.some((task) => task.peers || task.volumes || task.claims || task.shape.cards)) return undefined;
   const order = new Map(domain.nodes.map((node, index) => [node, index]));
   const sorted = nodes.toSorted((a, b) => order.get(a)! - order.get(b)!);
   const dealt = new Map(pods.map((task, index) => [task, sorted[index]!]));
