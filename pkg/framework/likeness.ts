@@ -21,7 +21,9 @@ function traitsOf(session: Session, job: Job): string {
     if (peers || volumes || claims || nomination || refusal) return '';
     counts.set(shape.key, (counts.get(shape.key) ?? 0) + 1);
   }
-  const owner = [usage?.accounts.map(({ name }) => name), namespace, tiers.all('jobLane')[0]?.(job, session)];
+  // Of the built-in rules, only a ResourceQuota reads the namespace other than through an account or a lane.
+  const scope = tiers.has('resourcequota') && namespace;
+  const owner = [usage?.accounts.map(({ name }) => name), scope, tiers.all('jobLane')[0]?.(job, session)];
   const rights = [priority, job.group?.spec?.priorityClassName, tasks.every((task) => task.mayPreempt)];
   return `${owner} ${rights} ${phase} ${minMember} ${job.runTime} ${[...unmet]} ${[...counts]} ${JSON.stringify(topology)}`;
 }
