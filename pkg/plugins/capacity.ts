@@ -29,12 +29,23 @@ const loads = (): Map<Branch, { version: number; stage: Stage; load: number }> =
 
 /** Sorting asks for each queue's many times over. */
 function load(session: Session, branch: Branch): number {
-  const [{ stage }, { version }] = [session, branch.queue!.account];
+  const { stage } = session;
+  const { version } = branch.queue!.account;
   const known = session.memo(loads).get(branch);
   if (known?.version === version && known.stage === stage) return known.load;
   const measured = { version, stage, load: measureLoad(session, branch) };
   session.memo(loads).set(branch, measured);
   return measured.load;
+}
+
+/** Two queues are compared where their paths part. Neither has a branch there if one lies above the other. */
+function parting(a: QueueInfo, b: QueueInfo, session: Session): [Branch, Branch] | undefined {
+  const { branches } = treeOf(session);
+  const ours = branches.get(a)?.path ?? [];
+  const theirs = branches.get(b)?.path ?? [];
+  for (let i = ours.length - 1, j = theirs.length - 1; i >= 0 && j >= 0; i--, j--)
+    if (ours[i] !== theirs[j]) return [ours[i]!, theirs[j]!];
+  return undefined;
 }
 
 /** What it has without borrowing. */
@@ -77,19 +88,10 @@ export const capacity = definePlugin({
     const limits = (job: Job, session: Session) =>
       treeLimits(session, treeOf(session).branches.get(job.queue!)!, job);
 
-    // Two queues are compared where their paths part.
-    const parting = (a: QueueInfo, b: QueueInfo, session: Session) => {
-      const { branches } = treeOf(session);
-      const ours = branches.get(a)?.path ?? [];
-      const theirs = branches.get(b)?.path ?? [];
-      let level = 1;
-      while (level <= ours.length && ours.at(-level) === theirs.at(-level)) level++;
-      return [ours.at(-level), theirs.at(-level)];
-    };
     const lending = lendingHooks(args['half-life'], {
       shares: (session) =>
         new Map([...treeOf(session).branches].map(([queue, each]) => [queue, ownShare(each)])),
-      rivals: (a, b, session) => parting(a, b, session).map((branch) => branch?.queue),
+      rivals: (a, b, session) => parting(a, b, session)?.map(({ queue }) => queue) ?? [],
     });
     const describe = (queue: QueueInfo, session: Session): string[] => {
       const { branches, broken } = treeOf(session);
@@ -116,8 +118,9 @@ export const capacity = definePlugin({
         for (const [queue, problem] of tree.overpromised) session.report(queue, 'Overpromised', problem);
       },
       queueOrder(a, b, session) {
-        const [one, other] = parting(a, b, session);
-        return b.priority - a.priority || (one && other ? load(session, one) - load(session, other) : 0);
+        if (a.priority !== b.priority) return b.priority - a.priority;
+        const pair = parting(a, b, session);
+        return pair ? load(session, pair[0]) - load(session, pair[1]) : 0;
       },
       queueDeserved: (queue, session) => treeOf(session).branches.get(queue)?.deserved,
       queueShare: (queue, session) => session.memo(shares).get(treeOf(session).branches.get(queue)!),
