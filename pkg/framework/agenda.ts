@@ -86,7 +86,7 @@ export function runAgenda(
     if (!ahead.served) stalls.set(queue, stalled + 1);
     return true;
   };
-  const warmed = session.tiers.all('laneBudget').length > 0 ? Infinity : COLD_BUDGET + worked / 2;
+  const warmed = session.tiers.all('laneBudget').length > 0 ? Infinity : COLD_BUDGET + worked / 4;
   const end = session.work + Math.min(warmed, Math.max(WORK_BUDGET, jobs.length * BUDGET_PER_JOB));
   while (queues.length > 0 && session.work < end) {
     const entry = queues.pop()!;

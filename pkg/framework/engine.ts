@@ -89,6 +89,7 @@ export class Engine {
       passes: new Passes(cluster.wakeups),
     };
     cluster.reconfigure(tiers.all('nodeWithholds')[0], tiers.all('flavors')[0]?.());
+    for (const hook of tiers.all('grouping')) cluster.accounts.by(hook());
     cluster.setDeviceKinds(tiers.all('deviceKind').flatMap((hook) => hook({ cluster, tiers }) ?? []));
   }
 
@@ -161,10 +162,10 @@ export class Engine {
     this.#epoch = wakeups.epoch;
     const isFresh = (job: Job): boolean =>
       job.takenInAt === wakeups.epoch && !job.infeasible && job.withVolumes === 0;
-    const mayDiffer = (job: Job): boolean =>
-      job.tried === 0 && (isNew || job.infeasible || job.withVolumes > 0);
+    const mayDiffer = (job: Job): boolean => isNew || job.infeasible || job.withVolumes > 0;
+    // A change that woke nobody, such as the answer to a write of status, leaves a job as feasible as it was.
     for (const job of new Set([...cluster.changed, ...[...jobs].filter(mayDiffer)]))
-      if (!isFresh(job)) this.#assess(assessor, job);
+      if (job.tried === 0 && !isFresh(job)) this.#assess(assessor, job);
     tellPlugins(session, 'sessionOpen', stopwatch);
     session.guard(() => this.#models.review(session));
     cluster.announceUsage();

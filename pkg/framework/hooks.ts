@@ -1,4 +1,6 @@
 /** What a plugin can do. Every hook is optional and synchronous, and does no I/O. */
+
+import type { Grouping } from '../model/account.ts';
 import type { Amounts } from '../model/amounts.ts';
 import type { CardOrder } from '../model/cards.ts';
 import type { DeviceKind } from '../model/devices.ts';
@@ -81,6 +83,8 @@ export interface Hooks {
   nodeWithholds?(node: NodeInfo): readonly string[] | undefined;
   /** @internal The resources that are also charged by the GPU model of the node. The first answer counts. */
   flavors?(): FlavorSettings;
+  /** @internal Accounts that the plugin will ask for. They then fill as jobs are taken in, and not in one session. */
+  grouping?(): Grouping;
   /** @internal The annotations of nodes that a built-in plugin reads. A change of any other wakes nobody. */
   nodeAnnotations?(): readonly string[];
   /** Jobs with a hold are admitted whatever quota they lack, and are not requeued. The first answer counts. */
@@ -156,6 +160,7 @@ export const HOOK_NAMES = Object.keys({
   queuePool: true,
   nodeWithholds: true,
   flavors: true,
+  grouping: true,
   nodeAnnotations: true,
   holds: true,
   jobStarving: true,

@@ -85,9 +85,9 @@ export class Ranking {
     let mask = masks.get(this.#maskKey);
     if (!mask) {
       const { filters, scorers } = this.#masked;
-      mask = Float64Array.from(nodes.list, (node) =>
-        allowedBy(filters, node) ? scoreBy(scorers, node) : EXCLUDED,
-      );
+      mask = new Float64Array(nodes.list.length);
+      for (const node of nodes.list)
+        mask[node.index] = allowedBy(filters, node) ? scoreBy(scorers, node) : EXCLUDED;
       stats.work += mask.length * (1 + filters.length + scorers.length);
       masks.set(this.#maskKey, mask);
     }

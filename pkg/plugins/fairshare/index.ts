@@ -89,7 +89,7 @@ export const fairshare = definePlugin({
     const halfLife = given['half-life'] ?? volcano?.halfLife ?? 0;
     const applies = ({ queue }: Job): boolean => !!queue && (volcano?.applies(queue) ?? true);
     const userOf = (job: Job): string => (label && labelOf(job.labels, label)) || job.namespace;
-    // Each comparison of two jobs needs these.
+    // Each comparison of two users' jobs needs these.
     const names = new WeakMap<object, string>();
     const grouping = (job: Job): string => {
       let name = names.get(job.group!);
@@ -120,7 +120,7 @@ export const fairshare = definePlugin({
     };
     const order = (a: Job, b: Job, session: Session): number => {
       if (a.priority !== b.priority) return b.priority - a.priority;
-      if (!applies(a) || !applies(b) || grouping(a) === grouping(b)) return 0;
+      if ((a.queue === b.queue && userOf(a) === userOf(b)) || !applies(a) || !applies(b)) return 0;
       const users = usersIn(session);
       return users.past(a) - users.past(b) || users.has(a) - users.has(b);
     };
@@ -142,6 +142,7 @@ export const fairshare = definePlugin({
 
     return {
       sessionClose: ({ cluster, now }) => void (halfLife > 0 && cluster.past.decayed(halfLife, now)),
+      grouping: () => grouping,
       jobLane: userOf,
       laneBudget: (job, session) => usersIn(session).of(job).budget,
       laneOrder: order,

@@ -30,6 +30,20 @@ describe('waiting jobs that are alike', () => {
     expect(many).toBe(few);
   });
 
+  test('do so in any number of namespaces', () => {
+    const [few, many] = [2, 30].map((count) => {
+      const w = backlog(0).apply(times(count, (index) => gang('job', 1, { cpu: 4, namespace: `n${index}` })));
+      return workFor(w.advance(), () => w.finish('tiny-0'));
+    });
+    expect(few).toBeGreaterThan(0);
+    expect(many).toBe(few);
+  });
+
+  test('cost nothing when the answers to their writes come', () => {
+    const w = backlog(5);
+    expect(workFor(w, () => w.patch(PodGroups, 'waiting3', { status: { running: 0, failed: 1 } }))).toBe(0);
+  });
+
   test('start by age, as many at once as fit', () => {
     const w = backlog(5);
     expect(w.finish('half-0').finish('most-0').finish('tiny-0').advance().bound().sort()).toEqual([

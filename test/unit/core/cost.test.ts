@@ -142,7 +142,7 @@ describe('a burst of jobs', () => {
     const [first, second, ...sessions] = placedByCycle(w, 600, 'cold');
     expect([first, second]).toEqual([0, 0]);
     expect(sessions[0]).toBeGreaterThan(0);
-    expect(sessions[2]).toBeGreaterThan(2 * sessions[0]);
-    expect(placedByCycle(w.advance(), 300, 'warm')[0]).toBe(300);
+    expect(sessions[2]).toBeGreaterThan(1.5 * sessions[0]);
+    expect(placedByCycle(w.advance(), 200, 'warm')[0]).toBe(200);
   });
 });
