@@ -123,6 +123,9 @@ export const CLAIMS: DeviceKind<ClaimUse> = {
     const wants = new Wants(task, store, view);
     const isOwn = ({ claim }: ClaimUse): boolean => task.claims!.some(({ key }) => key === claim);
     const reserved = new Set(view.reserved.flatMap((use) => (isOwn(use) ? [] : use.taken)));
+    // A victim's replacement must not keep its claim, and so the devices, from being given back.
+    if (wants.allocated.some(({ allocation }) => takenBy(allocation).some((id) => reserved.has(id))))
+      return undefined;
     const isTaken = ({ id }: Device): boolean => reserved.has(id) || store.isTaken(id, view);
     const choices = wants.on(node, { isTaken, cost: costOf(task, wants, view) });
     if (!Array.isArray(choices)) return undefined;
