@@ -47,6 +47,8 @@ export function afterJobUpdate({ wakeups, nodes }: Cluster, job: Job, before: Pa
   const edited = 'queue' in before || differs('priority') || differs('minResources');
   const moved = before.record && before.record.phase !== job.phase;
   if (edited || moved || differs('reservation') || differs('infeasible')) wakeups.wake(job);
+  // It may have been admitted in this same session, which `announceUsage` would not see.
+  if (moved && job.phase === 'Pending') wakeups.raise('quota');
   if (edited && job.announced) wakeups.raise('quota', 'victims');
   // Who may evict its pods is part of what their nodes hold.
   if (edited) for (const { node } of job.tasks) if (node) nodes.touch(node);

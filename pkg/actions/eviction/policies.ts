@@ -3,6 +3,7 @@ import { borrowedResources } from '../../framework/protection.ts';
 import type { Session } from '../../framework/session.ts';
 import { type Amounts, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
+import type { QueueInfo } from '../../model/queue.ts';
 import type { Task } from '../../model/task.ts';
 import { nameFor } from '../../model/wait.ts';
 import { borrowers, rightToReclaim } from './borrowing.ts';
@@ -22,16 +23,20 @@ export interface Policy {
   rightOf(session: Session, job: Job, charge: Amounts, admitting: boolean): Right | undefined;
 }
 
+function hasLower({ admitted }: QueueInfo, priority: number): boolean {
+  for (const level of admitted.keys()) if (level < priority) return true;
+  return false;
+}
+
 export const PREEMPT: Policy = {
   action: 'preempt',
-  hasVictims(_, { queue, priority }) {
-    for (const level of queue!.admitted.keys()) if (level < priority) return true;
-    return false;
-  },
+  hasVictims: (_, { queue, priority }) => hasLower(queue!, priority),
   preyOf: (_, job) => ({ queues: new Set([job.queue!]), below: job.priority }),
-  // Pods lose their protection as their queue passes its share.
   watch(session, job) {
-    const queue = job.queue!;
+    const [queue, priority] = [job.queue!, job.priority];
+    if (!hasLower(queue, priority))
+      session.retryUnless(job, `lowest ${queue.name} ${priority}`, () => !hasLower(queue, priority));
+    // Pods lose their protection as their queue passes its share.
     if (queue.inherited('protection') !== 'share') return;
     const beyond = (at: Session): string => `beyond ${queue.name} ${borrowedResources(at, queue)}`;
     const known = beyond(session);
