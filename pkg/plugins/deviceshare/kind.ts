@@ -6,6 +6,7 @@ import type { DeviceKind, DeviceView } from '../../model/devices.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { Task } from '../../model/task.ts';
 import { chargeBeyond, type Fitting, FULLEST, pickCards } from './fit.ts';
+import { cardPlaces, mayShareCards } from './together.ts';
 
 /** Two pods that have all the labels of one rule never share a card. */
 export type ExclusiveRules = readonly StringMap[];
@@ -52,6 +53,8 @@ export function cardKind(
     isWantedBy: ({ shape }) => shape.cards !== undefined,
     counts: (resource) => resource === VGPU_NUMBER || resource === VGPU_MEMORY || resource === VGPU_CORES,
     recall: recallCards,
+    places: cardPlaces,
+    mayShare: mayShareCards,
     choose(pod, node, view) {
       const [cards, fitting] = [cardsIn(node, view), fittingOf(pod, rules)];
       const { preferred = [] } = view;
