@@ -126,6 +126,7 @@ export class Engine {
     const { cluster, config } = this;
     const session = new Session(this.#state, now, cluster.wakeups.awake);
     stopwatch.open(() => this.#open(session, stopwatch));
+    const { revision } = cluster;
     for (const { name, run } of config.actions) {
       session.action = name;
       timer(name, () => session.guard(() => run(session)));
@@ -133,7 +134,7 @@ export class Engine {
     session.action = '';
     this.#endPipeline(session);
     tellPlugins(session, 'sessionClose', stopwatch);
-    return this.#close(session);
+    return this.#close(session, revision);
   }
 
   /** In place of a session: brings these jobs and their accounts up to date, so that the next one is short. */
@@ -191,7 +192,7 @@ export class Engine {
     this.#pipelined = pipelined;
   }
 
-  #close(session: Session): Outcome {
+  #close(session: Session, revision: number): Outcome {
     const { cluster, outcome, now } = session;
     const { wakeups } = cluster;
     const { passes } = this.#state;
@@ -211,7 +212,8 @@ export class Engine {
     session.guard(() => this.#models.review(this.view(now)));
     cluster.announceUsage();
     const last = this.view(now);
-    passes.checkPremises(last);
+    // A premise from a trial may be false at once. If nothing has changed, a further session would only repeat it.
+    if (cluster.revision > revision) passes.checkPremises(last);
     passes.close(last, (job) => last.guard(() => cohortKey(last, job), job));
     for (const job of session.postponed) wakeups.wake(job);
     for (const job of cluster.reserving) session.wakeAt(job.reservation!.until);

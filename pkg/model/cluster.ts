@@ -61,6 +61,8 @@ export class Cluster {
   readonly wakeups = new Wakeups(this.waiting);
   /** Jobs that changed since the last session closed. */
   changed = new Set<Job>();
+  /** @internal Rises with each change of a pod or a job, other than in a trial. */
+  revision = 0;
 
   readonly #reservedCharges = new Map<ReservedRoom, Amounts>();
   readonly #tallies = new Map<unknown, Tally>();
@@ -186,6 +188,7 @@ export class Cluster {
   announceChange(task: Task, before: TaskFacts): void {
     const { job, nomination } = task;
     if (nomination && !job!.reservation) this.update(job!, { reservation: FOR_VICTIMS });
+    this.revision++;
     afterTaskChange(this, task, before);
   }
 
@@ -233,6 +236,7 @@ export class Cluster {
 
   /** @internal */
   announceUpdate(job: Job, before: Partial<JobFacts>): void {
+    this.revision++;
     afterJobUpdate(this, job, before);
   }
 
