@@ -1,6 +1,6 @@
 /** A history is plain JSON: settings, nodes, queues and steps, with the fields that the features give them. */
 import fc from 'fast-check';
-import { between, oneIn, oneOf } from './arbitraries.ts';
+import { between, oneIn, oneOf, pick } from './arbitraries.ts';
 import { FEATURES } from './features/index.ts';
 
 export const STEPS = Object.assign({}, ...FEATURES.map(({ steps }) => steps));
@@ -25,16 +25,29 @@ const anyStep = fc.oneof(
 const absent = fc.constant(undefined);
 
 /** Jobs that mostly fit, so that they compete. Among any steps, too few do for many evictions. */
-const competitor = fc.record({
-  submit: recordOf('job', {
-    cpu: between(1, 4),
-    size: between(1, 3),
-    gpu: absent,
-    zone: oneIn(6, oneOf('a', 'b')),
-    priority: oneOf(undefined, 'mid', 'high'),
-  }),
-  wait,
+const competing = recordOf('job', {
+  cpu: between(1, 4),
+  size: between(1, 3),
+  gpu: absent,
+  zone: oneIn(6, oneOf('a', 'b')),
+  priority: oneOf(undefined, 'mid', 'high'),
 });
+
+const competitor = fc.record({ submit: competing, wait });
+
+/** Copies of two jobs, half of them with one field changed. One try stands for all jobs that seem alike. */
+const lookalikes = fc
+  .tuple(
+    listOf(competing, 2, 2),
+    listOf(fc.record({ kind: between(0, 1), other: competing, field: oneIn(2, fc.nat()), wait }), 5, 12),
+  )
+  .map(([kinds, copies]) =>
+    copies.map(({ kind, other, field, wait }) => {
+      const differing = Object.keys(other).filter((key) => other[key] !== kinds[kind][key]);
+      const key = field !== undefined && pick(differing, field);
+      return { submit: { ...kinds[kind], ...(key && { [key]: other[key] }) }, wait };
+    }),
+  );
 
 /** One mixed gang that nearly fills the cluster, so that the order in which its members are placed matters. */
 const loneGang = fc.record({
@@ -62,6 +75,7 @@ const uncapped = { queue: { cap: absent, nested: absent, pool: absent }, setting
 const histories = fc.oneof(
   { weight: 2, arbitrary: historyOf(listOf(anyStep, 1, 24), [1, 4]) },
   { weight: 2, arbitrary: historyOf(listOf(competitor, 3, 10), [1, 3], evicting) },
+  { weight: 1, arbitrary: historyOf(lookalikes, [1, 3]) },
   { weight: 1, arbitrary: historyOf(listOf(loneGang, 1, 1), [2, 4], uncapped) },
 );
 

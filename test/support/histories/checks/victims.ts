@@ -19,6 +19,8 @@ export const victims = {
         return 'is protected';
       if (reason !== 'Preempted' && reason !== 'Reclaimed') return undefined;
       const preemptor = plan.claimant.name;
+      if (podsOf(world, preemptor).some(({ spec }) => spec.preemptionPolicy === 'Never'))
+        return `${preemptor} never preempts`;
       if ((queueOf(world, group) === queueOf(world, preemptor)) !== (reason === 'Preempted'))
         return `is in the wrong queue for ${preemptor}`;
       if (reason === 'Preempted' && priorityOf(world, group) >= priorityOf(world, preemptor))

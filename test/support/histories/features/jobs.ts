@@ -80,6 +80,7 @@ export const jobs = {
       deadline: oneIn(4),
       stopTime: oneIn(2, oneOf('5s', '25s')),
       protected: oneIn(8),
+      neverPreempts: oneIn(8),
     },
   },
   options: {
@@ -93,6 +94,7 @@ export const jobs = {
         runTime: seconds && `${seconds}s`,
         activeDeadlineSeconds: deadline && seconds && seconds + 1,
         stopTime,
+        preemptionPolicy: fields.neverPreempts && 'Never',
         annotations: { 'volcano.sh/preemptable': fields.protected && 'false' },
       };
     },
