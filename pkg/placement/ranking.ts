@@ -176,6 +176,9 @@ export class Ranking {
     for (const [resource, amount] of this.shape.requests)
       excludeFull(columns.meters(resource), amount, scores);
     for (const scorer of this.#scorers) scorer.addScores!(columns, scores);
+    // A scorer may give an excluded node any number. Infinity, as from a division by what it offers, leaves NaN.
+    for (let index = 0; index < scores.length; index++)
+      if (Number.isNaN(scores[index])) scores[index] = EXCLUDED;
     stats.work += Math.ceil((list.length * NODE_COST) / BULK_GAIN);
   }
 

@@ -90,3 +90,11 @@ test.each([
     ).toHaveLength(after);
   },
 );
+
+test('binpack on GPUs puts no pod on a node without any', () => {
+  const w = world({ config: configWith({ binpack: { 'binpack.resources': 'nvidia.com/gpu' } }) });
+  w.apply(node('a-plain'), node('b-gpu', { gpu: 1 }), node('c-plain'));
+  w.apply(gang('first', 1, { gpu: 1, group: { minResources: undefined } }));
+  w.apply(gang('second', 1, { gpu: 1, cpu: 1, group: { minResources: undefined } })).advance();
+  expect(w.bound().map((name) => w.nodeOf(name))).toEqual(['b-gpu']);
+});
