@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { LoadSource } from '../api/load.ts';
 import { ConfigReader, canonical, type Path } from './config-reader.ts';
 import { FLAG_HOOKS, type Flags } from './flags.ts';
-import { HOOK_NAMES, type HookName, type Hooks } from './hooks.ts';
+import { type Hooks, hookNames } from './hooks.ts';
 import { readLoadSource } from './load-source.ts';
 import { type Action, boolean, names, type Plugin } from './plugin.ts';
 import type { Session } from './session.ts';
@@ -80,11 +80,18 @@ function warnOfCombinations(
   plugins: ConfiguredPlugin[],
 ): void {
   const requeues = actions.some(({ name }) => name === 'requeue');
-  for (const { name, hooks } of requeues ? [] : plugins) {
-    if (HOOK_NAMES.filter((hook) => hooks[hook]).join() === 'jobRequeueable')
+  for (const { name, hooks, builtIn } of requeues ? [] : plugins) {
+    if (
+      hookNames(builtIn)
+        .filter((hook) => hooks[hook])
+        .join() === 'jobRequeueable'
+    )
       reader.warn(['actions'], `plugin ${name} has no effect without the action requeue`);
   }
-  if (plugins.some(({ hooks }) => hooks.flavors) && !plugins.some(({ name }) => SHARING.includes(name)))
+  if (
+    plugins.some(({ hooks, builtIn }) => builtIn && hooks.flavors) &&
+    !plugins.some(({ name }) => SHARING.includes(name))
+  )
     reader.warn(['tiers'], 'flavors limits no queue without proportion or capacity');
   const sharing = plugins.filter(({ hooks }) => hooks.queueDeserved).map(({ name }) => name);
   if (sharing.includes('drf') && sharing.length > 1)
@@ -99,16 +106,16 @@ function warnOfCombinations(
 }
 
 /** A class may have methods of its own, so there only a near miss counts. */
-function warnOfUnknownHooks(hooks: Hooks, warn: (message: string) => void): void {
+function warnOfUnknownHooks(hooks: Hooks, known: readonly string[], warn: (message: string) => void): void {
   const isPlain = Object.getPrototypeOf(hooks) === Object.prototype;
   for (let each = hooks; each && each !== Object.prototype; each = Object.getPrototypeOf(each)) {
     for (const key of Object.getOwnPropertyNames(each)) {
       const { value } = Object.getOwnPropertyDescriptor(each, key)!;
-      if (HOOK_NAMES.includes(key as HookName)) {
+      if (known.includes(key)) {
         if (value && typeof value !== 'function')
           warn(`the hook ${key} is not a function, and is never called`);
-      } else if (typeof value === 'function' && (isPlain || nearest(key, HOOK_NAMES)))
-        warn(`it has a function that is never called: ${unknownWord('hook', key, HOOK_NAMES)}`);
+      } else if (typeof value === 'function' && (isPlain || nearest(key, known)))
+        warn(`it has a function that is never called: ${unknownWord('hook', key, known)}`);
     }
   }
 }
@@ -236,7 +243,9 @@ function readTiers(
     listed.add(plugin.name);
     const hooks = create(reader, catalog, path, plugin, args, flags, actions);
     if (!hooks) return [];
-    warnOfUnknownHooks(hooks, (message) => reader.warn(path, `${plugin.name}: ${message}`));
+    warnOfUnknownHooks(hooks, hookNames(plugin.builtIn), (message) =>
+      reader.warn(path, `${plugin.name}: ${message}`),
+    );
     return [{ name: plugin.name, hooks, flags, builtIn: plugin.builtIn }];
   };
   const tiers = reader.list(value, ['tiers']).map((tier, index) => {

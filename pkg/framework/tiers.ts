@@ -1,6 +1,6 @@
 /** The configured plugins' hooks, by name and by tier. */
 import { FLAG_HOOKS, type Flags } from './flags.ts';
-import { HOOK_NAMES, type HookName, type Hooks } from './hooks.ts';
+import { type HookName, type Hooks, hookNames } from './hooks.ts';
 
 export type Hook<Name extends HookName> = NonNullable<Hooks[Name]>;
 type AnyHook = (a?: unknown, b?: unknown, c?: unknown, d?: unknown) => unknown;
@@ -36,12 +36,12 @@ export class Tiers {
   constructor(tiers: readonly (readonly ConfiguredPlugin[])[]) {
     this.areBuiltIn = tiers.flat().every(({ builtIn }) => builtIn);
     for (const [tier, plugins] of tiers.entries()) {
-      for (const { name, hooks, flags } of plugins) {
+      for (const { name, hooks, flags, builtIn } of plugins) {
         this.#names.add(name);
-        const off: string[] = Object.entries(FLAG_HOOKS).flatMap(([flag, hookNames]) =>
-          flags[flag as keyof Flags] === false ? hookNames : [],
+        const off: string[] = Object.entries(FLAG_HOOKS).flatMap(([flag, names]) =>
+          flags[flag as keyof Flags] === false ? names : [],
         );
-        for (const hookName of HOOK_NAMES) {
+        for (const hookName of hookNames(builtIn)) {
           const hook = hooks[hookName] as AnyHook | undefined;
           if (typeof hook !== 'function' || off.includes(hookName)) continue;
           const byTier = this.#byTier.get(hookName) ?? tiers.map(() => []);

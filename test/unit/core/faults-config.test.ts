@@ -66,6 +66,24 @@ test.each([
   expect(warningsOf(configWith({ mine: {} }), ...plugins)).toEqual([]);
 });
 
+test.each(['grouping', 'limits', 'flavors', 'deviceKind'])("a class's own method %s is no hook", (name) => {
+  class Mine {
+    [name]() {
+      throw new Error('it was called');
+    }
+  }
+  const w = world({
+    config: configWith({ mine: {} }),
+    plugins: [{ name: 'mine', create: () => new Mine() }],
+  });
+  expect(
+    w
+      .apply(node('only'), gang('job', 1, { cpu: 1 }))
+      .advance()
+      .bound(),
+  ).toEqual(['job-0']);
+});
+
 test('the recommended config has no warning, with or without eviction', () => {
   expect([...warningsOf(recommended()), ...warningsOf(recommended('preempt', 'reclaim'))]).toEqual([]);
 });
