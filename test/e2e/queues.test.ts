@@ -10,7 +10,7 @@ import { rota } from '../support/cli.ts';
 import { eventually, useCluster } from '../support/e2e.ts';
 import { budget, high, low } from '../support/eviction.ts';
 import { jobStories } from '../support/job-stories.ts';
-import { gang, priorityClass, queue } from '../support/objects.ts';
+import { gang, pod, priorityClass, queue } from '../support/objects.ts';
 
 const cluster = useCluster({ controllers: ['disruption'] });
 const { until, reaches, hears, podsOf } = jobStories(cluster);
@@ -127,6 +127,9 @@ test("a Namespace's queue takes its Jobs, limits their run time, keeps their cha
   for (const change of [`${GROUP_NAME}=other`, `${GROUP_NAME}-`, `${SLOTS}=1`, `${VGPU_IDS}=`])
     await expect(annotate(change)).rejects.toThrow('cannot change once the pod has a node');
   await annotate('note=any');
+  const { nodeName } = (await podsOf('first'))[0].spec;
+  await cluster.create(pod('placed', { nodeName, annotations: { [GROUP_NAME]: '' } }));
+  await cluster.kubectl('annotate', 'pod', 'placed', '--overwrite', `${GROUP_NAME}=its-own`);
 
   const remove = (name) => cluster.client.delete(Queues, { name });
   await expect(remove('default')).rejects.toThrow('root and default cannot be deleted');

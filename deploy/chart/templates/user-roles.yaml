@@ -135,7 +135,7 @@ spec:
       expression: >-
         ['scheduling.k8s.io/group-name', 'rota.sh/slots', 'volcano.sh/vgpu-ids-new'].filter(key,
         oldObject.metadata.?annotations[?key] != object.metadata.?annotations[?key] &&
-        (key != 'scheduling.k8s.io/group-name' || oldObject.metadata.?annotations[?key].hasValue()))
+        (key != 'scheduling.k8s.io/group-name' || oldObject.metadata.?annotations[?key].orValue('') != ''))
   validations:
     - expression: size(variables.edited) == 0
       reason: Forbidden
