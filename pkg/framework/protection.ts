@@ -5,38 +5,44 @@ import type { Tally } from '../model/cluster.ts';
 import { judgedPart } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
-import type { Task } from '../model/task.ts';
+import { chargeOf, type Task } from '../model/task.ts';
 import { Buckets, derived } from '../placement/buckets.ts';
 import { matchesSelector } from '../placement/selectors.ts';
 import type { Session } from './session.ts';
 
 const CRITICAL = ['system-cluster-critical', 'system-node-critical'];
 
+/** Pods that it has placed do not count as use: they will start only after the evictions. */
+type Trial = { readonly placed: readonly Task[] };
+
 /** The resources of which a queue uses more than it deserves, by the nearest share on its path. */
-export function borrowedResources(session: Session, { path }: QueueInfo): string[] {
+export function borrowedResources(session: Session, { path }: QueueInfo, trial?: Trial): string[] {
   const { deserved, account } = path[0]!;
   return [...judgedPart(session.cluster.supply.flavors, deserved, account.allocated).keys()].filter(
     (resource) => {
       const judge = path.find((queue) => session.deserved(queue).has(resource));
-      return judge && judge.account.allocated.of(resource) > session.deserved(judge).get(resource)!;
+      if (!judge) return false;
+      const tried = chargeOf(trial?.placed.filter(({ job }) => job!.queue!.path.includes(judge)) ?? []);
+      const used = judge.account.allocated.of(resource) - (tried.get(resource) ?? 0);
+      return used > session.deserved(judge).get(resource)!;
     },
   );
 }
 
-function mayProtectItself(session: Session, { job, assignment }: Task): boolean {
+function mayProtectItself(session: Session, { job, assignment }: Task, trial?: Trial): boolean {
   const protection = job?.queue?.inherited('protection') ?? 'all';
   if (protection !== 'share') return protection === 'all';
-  return !borrowedResources(session, job!.queue!).some((resource) => assignment?.charge.has(resource));
+  return !borrowedResources(session, job!.queue!, trial).some((resource) => assignment?.charge.has(resource));
 }
 
 /** The pod's own mark counts before its group's. One that cannot be read protects it. */
-export function isProtected(session: Session, task: Task): boolean {
+export function isProtected(session: Session, task: Task, trial?: Trial): boolean {
   if (task.namespace === 'kube-system' || CRITICAL.includes(task.priorityClassName ?? '')) return true;
   const markOf = (each: Task | Job | undefined): string | undefined =>
     each?.annotations[PREEMPTABLE] ?? each?.labels[PREEMPTABLE];
   const mark = markOf(task) ?? markOf(task.job);
   if (mark === undefined || /^\s*(true|t|1|yes|on)\s*$/i.test(mark)) return false;
-  if (!mayProtectItself(session, task)) return false;
+  if (!mayProtectItself(session, task, trial)) return false;
   if (task.job && !/^\s*(false|f|0|no|off)\s*$/i.test(mark)) {
     const message = `${PREEMPTABLE}: "${mark.slice(0, 64)}" is neither true nor false, and counts as false`;
     session.report(task.job, 'InvalidAnnotation', message);

@@ -25,8 +25,8 @@ export interface Room {
   readonly harm: number;
   /** The price of freeing what these nodes lack for pods like the task, compared item by item. Undefined if it cannot be done. */
   price(lacks: ReadonlyMap<NodeInfo, Amounts>, task: Task): readonly number[] | undefined;
-  /** True if the node's price was an estimate that may be too low. The next one is exact. */
-  withdrawPrice?(node: NodeInfo): boolean;
+  /** A price from an earlier plan. It costs nothing to ask for, and may be too low. */
+  quote?(node: NodeInfo, lack: Amounts, task: Task): readonly number[] | undefined;
   /** Supposes pods gone until the task fits. If it never does, the caller undoes that. */
   clear(node: NodeInfo, task: Task): boolean;
 }
@@ -112,19 +112,21 @@ export function* byPrice(
     eligible.map((node) => ({ node, shortfall: shortfall(node) })),
     (a, b) => a.shortfall - b.shortfall || a.node.index - b.node.index,
   );
-  const priced = new TinyQueue<{ node: NodeInfo; price: readonly number[] }>(
+  const priced = new TinyQueue<{ node: NodeInfo; price: readonly number[]; isQuote: boolean }>(
     [],
     (a, b) => compareItems(a.price, b.price) || a.node.index - b.node.index,
   );
-  const offer = (node: NodeInfo): void => {
+  const offer = (node: NodeInfo, mayQuote: boolean): void => {
     session.spend(20 + 3 * node.tasks.size);
-    const price = room.price(new Map([[node, session.fit(task).lackOn(node)]]), task);
-    if (price) priced.push({ node, price });
+    const lack = session.fit(task).lackOn(node);
+    const quote = mayQuote ? room.quote?.(node, lack, task) : undefined;
+    const price = quote ?? room.price(new Map([[node, lack]]), task);
+    if (price) priced.push({ node, price, isQuote: !!quote });
   };
   for (;;) {
-    while (priced.length < BATCH && unpriced.length > 0) offer(unpriced.pop()!.node);
-    const node = priced.pop()?.node;
-    if (!node) return undefined;
-    if (room.withdrawPrice?.(node) || (yield node)) offer(node);
+    while (priced.length < BATCH && unpriced.length > 0) offer(unpriced.pop()!.node, true);
+    const cheapest = priced.pop();
+    if (!cheapest) return undefined;
+    if (cheapest.isQuote || (yield cheapest.node)) offer(cheapest.node, false);
   }
 }

@@ -7,6 +7,7 @@ import { neededTasks } from '../../framework/place-group.ts';
 import { Budgets, Leaving, mayEvict } from '../../framework/protection.ts';
 import type { Session } from '../../framework/session.ts';
 import { type PlannedEviction, Transaction } from '../../framework/transaction.ts';
+import { FailedTwins } from '../../framework/twins.ts';
 import { type Amounts, excess } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import { unitsOf } from '../../model/minimum.ts';
@@ -35,12 +36,12 @@ export class Planner {
   #reviewAt = Infinity;
   /** The jobs that were left to wait for their victims. */
   readonly #served: Job[] = [];
-  /** For each kind of job, one for which no plan was found. */
-  readonly #failed = new Map<string | undefined, Job>();
+  readonly #twins: FailedTwins;
   readonly #quotes = new Quotes();
 
   constructor(session: Session) {
     this.#session = session;
+    this.#twins = new FailedTwins(session);
   }
 
   close(): void {
@@ -69,21 +70,22 @@ export class Planner {
 
   /** A job with no pods yet is only admitted. */
   evictFor(job: Job, policies: readonly Policy[]): undefined {
+    if (!barred(job)) this.#twins.attempt(job, () => policies.some((policy) => this.#evict(job, policy)));
+  }
+
+  #evict(job: Job, policy: Policy): boolean {
     const session = this.#session;
-    if (barred(job)) return;
-    const key = twinKey(session, job);
-    const twin = key && this.#failed.get(key);
-    if (twin) return void session.cluster.wakeups.parkLike(job, twin);
-    for (const policy of policies) {
-      const tasks = this.#wantedBy(job, policy);
-      if (!mayEvict(session, job, tasks)) return;
-      if (tasks.length > 0 && !mayFindRoom(session, job, policy.preyOf(session, job))) continue;
-      if (!job.admitted && !this.#mayBeAdmitted(job, policy)) continue;
-      if (!job.admitted && tasks.length === 0) return void admit(session, session.begin(), job).commit();
-      const found = this.#plan(job, policy, tasks);
-      if (found) return void this.#carryOut(job, found);
+    const tasks = this.#wantedBy(job, policy);
+    if (!mayEvict(session, job, tasks)) return false;
+    if (tasks.length > 0 && !mayFindRoom(session, job, policy.preyOf(session, job))) return false;
+    if (!job.admitted && !this.#mayBeAdmitted(job, policy)) return false;
+    if (!job.admitted && tasks.length === 0) {
+      admit(session, session.begin(), job).commit();
+      return true;
     }
-    this.#failed.set(key, job);
+    const found = this.#plan(job, policy, tasks);
+    if (found) this.#carryOut(job, found);
+    return !!found;
   }
 
   /** A plan for an admitted job. Nothing is evicted. */
@@ -186,7 +188,6 @@ export class Planner {
     transaction.commit();
     this.#budgets.spend(evicted, 1);
     for (const task of evicted) this.#future!.suppose(task);
-    if (evicted.length > 0) this.#failed.clear();
     session.setWait(job, {
       reason: 'WaitingForVictims',
       message: `it waits for pods to leave: room is kept for it on ${listNodes([...placements.values()].map(({ node }) => node))}`,

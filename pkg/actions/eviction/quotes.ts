@@ -8,7 +8,7 @@ interface Quote {
   readonly changedAt: number;
   readonly shape: Shape;
   readonly lack: Amounts;
-  readonly price: number[];
+  readonly price: number[] | undefined;
 }
 
 /** A quote may be too low, as when a disruption budget has been spent since. It is never too high. */
@@ -30,16 +30,12 @@ export class Quotes {
     return holds ? quote.price : undefined;
   }
 
-  set(node: NodeInfo, shape: Shape, lack: Amounts, price: number[]): void {
+  set(node: NodeInfo, shape: Shape, lack: Amounts, price: number[] | undefined): void {
     this.#known.set(node, { changedAt: node.changedAt, shape, lack, price });
-  }
-
-  forget(node: NodeInfo): void {
-    this.#known.delete(node);
   }
 
   /** A job that has lost pods is cheaper to stop, on each of its nodes. */
   forgetNodesOf({ tasks }: Job): void {
-    for (const { node } of tasks) if (node) this.forget(node);
+    for (const { node } of tasks) if (node) this.#known.delete(node);
   }
 }

@@ -71,8 +71,6 @@ export class Victims implements Room {
   readonly harm = HARM_ITEMS;
   readonly #prices = new Prices();
   readonly #mayGoWhole = new Map<Job, boolean>();
-  /** The nodes whose price came from an earlier plan. */
-  readonly #quoted = new Set<NodeInfo>();
 
   constructor(
     readonly session: Session,
@@ -98,19 +96,14 @@ export class Victims implements Room {
   }
 
   price(lacks: ReadonlyMap<NodeInfo, Amounts>, task: Task): number[] | undefined {
-    const quotes = lacks.size === 1 && this.chosen.length === 0 ? this.quotes : undefined;
-    if (!quotes) return this.#priceNow(lacks, task);
-    const [node, lack] = lacks.entries().next().value!;
-    const quoted = quotes.get(node, task.shape, lack);
-    if (quoted) this.#quoted.add(node);
-    const price = quoted ?? this.#priceNow(lacks, task);
-    if (price && !quoted) quotes.set(node, task.shape, lack, price);
+    const price = this.#priceNow(lacks, task);
+    if (lacks.size === 1 && this.chosen.length === 0)
+      for (const [node, lack] of lacks) this.quotes?.set(node, task.shape, lack, price);
     return price;
   }
 
-  withdrawPrice(node: NodeInfo): boolean {
-    this.quotes?.forget(node);
-    return this.#quoted.delete(node);
+  quote(node: NodeInfo, lack: Amounts, task: Task): number[] | undefined {
+    return this.chosen.length === 0 ? this.quotes?.get(node, task.shape, lack) : undefined;
   }
 
   #priceNow(lacks: ReadonlyMap<NodeInfo, Amounts>, task: Task): number[] | undefined {
@@ -320,7 +313,7 @@ export class Victims implements Room {
     if (busyUntil > session.now) session.retryOn(preemptor, [], busyUntil);
     return (
       busyUntil <= session.now &&
-      !isProtected(session, task) &&
+      !isProtected(session, task, this.trial) &&
       this.#withinBudgets([task]) &&
       session.tiers.all(this.right.hook).every((hook) => hook(task, preemptor, session))
     );

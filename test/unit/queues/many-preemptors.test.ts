@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { budget, evictingWorld, high, low, times } from '../../support/eviction.ts';
 import { gang, node, nodes, priorityClass } from '../../support/objects.ts';
+import { networkWorld, RACK, training } from '../../support/topology.ts';
 
 const urgent = (count, cpu) => times(count, (i) => high(`urgent-${i}`, 1, { cpu }));
 
@@ -24,5 +25,19 @@ test('the second of two alike preemptors sees that the first has spent the budge
   w.apply(on('b', 'db-b', 'low', labels), on('b', 'dear-b', 'mid'));
   w.apply(on('c', 'fair', 'fair'), on('c', 'equal', 'high')).advance();
   w.apply(urgent(2, 4)).advance(0);
+  expect(w.evicted.map((name) => name.split('-')[0]).sort()).toEqual(['db', 'fair']);
+});
+
+test('so does the second of two that choose among racks', () => {
+  const labels = { app: 'db' };
+  const on = (rack, name, priorityClassName, labels) =>
+    gang(name, 1, { gpu: 4, priorityClassName, labels, nodeSelector: { rack } });
+  const w = networkWorld([[1, 1, 1]]).apply(priorityClass('fair', 3), budget('db', labels, 1));
+  w.apply(on('r0', 'db-a', 'low', labels), on('r0', 'dear-a', 'mid'));
+  w.apply(on('r1', 'db-b', 'low', labels), on('r1', 'dear-b', 'mid'));
+  w.apply(on('r2', 'fair', 'fair'), on('r2', 'equal', 'high')).advance();
+  w.apply(times(2, (i) => training(`urgent-${i}`, 1, RACK, { gpu: 4, priorityClassName: 'high' }))).advance(
+    0,
+  );
   expect(w.evicted.map((name) => name.split('-')[0]).sort()).toEqual(['db', 'fair']);
 });
