@@ -5,6 +5,7 @@
  */
 import { dominantShare } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
+import { byCores } from '../model/shape.ts';
 import { chargeOf, type Task } from '../model/task.ts';
 import { endedByAny, type Wait } from '../model/wait.ts';
 import { type Kind, kindsOf, selections } from '../placement/counting.ts';
@@ -164,7 +165,8 @@ function* otherWays(
     const whole = new Map(chosen.map((kind) => [kind, session.search(kind[0]!, bounds.within).eligible()]));
     const tie = tieOf(pods, cluster, false);
     const hardestFirst = chosen.toSorted(
-      (a, b) => whole.get(a)!.length - whole.get(b)!.length || size(b) - size(a),
+      (a, b) =>
+        byCores(a[0]!.shape, b[0]!.shape) || whole.get(a)!.length - whole.get(b)!.length || size(b) - size(a),
     );
     const ordered = leadersFirst(hardestFirst.flat(), cluster);
     for (const domain of domainsOf(whole, tie, free, cluster)) {

@@ -1,5 +1,6 @@
 /** How many pods of one shape each domain has room for. The counts are upper bounds: only placement proves room. */
 import QuickLRU from 'quick-lru';
+import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
 import {
@@ -9,7 +10,7 @@ import {
   isOnePerNode,
   type Kind,
   kindsOf,
-  placesOn,
+  placesWithDevices,
 } from '../placement/counting.ts';
 import { wantsDevices } from '../placement/devices.ts';
 import type { Ranking } from '../placement/ranking.ts';
@@ -54,7 +55,10 @@ export class Places {
   /** With nothing running. */
   get ifEmpty(): Float64Array {
     const { mask } = this.#ranking;
-    return this.#kept('empty', placesBy(this.task, mask, this.#perNode, FREE_IF_EMPTY)).current(this.#spend);
+    return this.#kept(
+      'empty',
+      placesBy(this.#session.cluster, this.task, mask, this.#perNode, FREE_IF_EMPTY),
+    ).current(this.#spend);
   }
 
   /** Beside what runs, and what is reserved for others. */
@@ -71,6 +75,7 @@ export class Places {
     const sums = this.#kept(
       'now',
       placesBy(
+        cluster,
         this.task,
         mask,
         this.#perNode,
@@ -110,7 +115,7 @@ export class Places {
 
   #on(node: NodeInfo, free: Free): number {
     const left = node.reserved.size > 0 ? this.#session.fit(this.task).besideReserved(free) : free;
-    return placesBy(this.task, this.#ranking.mask, this.#perNode, left)(node);
+    return placesBy(this.#session.cluster, this.task, this.#ranking.mask, this.#perNode, left)(node);
   }
 
   readonly #spend = (nodes: number): void => this.#session.spend(NODE_COST * nodes);
@@ -132,6 +137,7 @@ export class Places {
 
 /** The result holds on to no session and no pod, so it can be kept. */
 function placesBy(
+  cluster: Cluster,
   { shape }: Task,
   mask: Float64Array,
   perNode: number,
@@ -140,7 +146,7 @@ function placesBy(
 ) {
   return (node: NodeInfo): number => {
     if ((mask[node.index] ?? EXCLUDED) === EXCLUDED) return 0;
-    const places = Math.min(perNode, placesOn(node, shape.requests, free));
+    const places = Math.min(perNode, placesWithDevices(node, shape, free, cluster));
     return places > 0 && allowedBy(filters, node) ? places : 0;
   };
 }

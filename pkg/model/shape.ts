@@ -197,3 +197,8 @@ function buildShape(
     problem,
   };
 }
+
+/** A card whose cores are all taken is closed even to parts that ask for none, so those must come first. */
+export const byCores = (a: Shape, b: Shape): number => Number(asksNoCores(b)) - Number(asksNoCores(a));
+
+const asksNoCores = ({ cards }: Shape): boolean => !!cards?.requests.some(({ cores }) => cores === 0);

@@ -4,7 +4,7 @@ import type { Cluster } from '../model/cluster.ts';
 import type { DeviceKind } from '../model/devices.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
-import type { HostPort } from '../model/shape.ts';
+import type { HostPort, Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import { termsOf } from './peer-terms.ts';
 import { HOSTNAME } from './regions.ts';
@@ -94,6 +94,19 @@ export function placesOn(node: NodeInfo, requests: Amounts, free: Free): number 
   return Math.floor(places);
 }
 
+/** As `placesOn`, and no more than the node's devices could serve if they were all free. */
+export function placesWithDevices(
+  node: NodeInfo,
+  shape: Shape,
+  free: Free,
+  { deviceKinds }: Cluster,
+): number {
+  let places = placesOn(node, shape.requests, free);
+  for (const kind of deviceKinds)
+    if (places > 0) places = Math.min(places, kind.places?.(shape, node) ?? places);
+  return places;
+}
+
 /** Pods of this kind cannot share a node. */
 export const isOnePerNode = (kind: Kind, cluster: Cluster): boolean =>
   kind.length > 1 && apartBy(kind[0]!, kind[1]!, cluster).includes(HOSTNAME);
@@ -108,13 +121,7 @@ export function placesFor(kind: Kind, nodes: readonly NodeInfo[], free: Free, cl
       ? roomy.length
       : new Set(roomy.map((node) => node.labels[key] ?? node)).size +
         (roomy.some((node) => node.labels[key] === undefined) ? Infinity : 0);
-  const { shape } = task!;
-  let places = 0;
-  for (const node of nodes) {
-    let here = placesOn(node, shape.requests, free);
-    for (const devices of cluster.deviceKinds) here = Math.min(here, devices.places?.(shape, node) ?? here);
-    places += here;
-  }
+  const places = nodes.reduce((sum, node) => sum + placesWithDevices(node, task!.shape, free, cluster), 0);
   return Math.min(places, ...keys.map(domains));
 }
 

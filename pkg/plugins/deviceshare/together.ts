@@ -1,9 +1,10 @@
 /** Which members of a gang the cards of an empty node could serve at once. A node's sums miss how it is divided. */
 import type { CardRequest, CardSpec } from '../../api/vgpu.ts';
 import { Card, type CardWish } from '../../model/cards.ts';
+import { partsThatFit } from '../../model/gpus.ts';
 import type { NodeInfo } from '../../model/node.ts';
-import type { Shape } from '../../model/shape.ts';
-import { FULLEST, pickCards } from './fit.ts';
+import { byCores, type Shape } from '../../model/shape.ts';
+import { FULLEST, isAllowed, pickCards } from './fit.ts';
 
 /** Past this, `mayShareCards` gives up and says yes. */
 const MAX_STEPS = 500;
@@ -15,17 +16,9 @@ function withPart(card: Card, wish: CardWish, request: CardRequest): Card | unde
   return short ? undefined : cards[0];
 }
 
-const known = new WeakMap<CardRequest, WeakMap<CardSpec, number>>();
-
 function partsOn(spec: CardSpec, wish: CardWish, request: CardRequest): number {
-  const parts = known.get(request) ?? known.set(request, new WeakMap()).get(request)!;
-  if (!parts.has(spec)) {
-    let count = 0;
-    let card = withPart(new Card(spec), wish, request);
-    for (; card; card = wish.apart ? undefined : withPart(card, wish, request)) count++;
-    parts.set(spec, count);
-  }
-  return parts.get(spec)!;
+  const parts = isAllowed(spec, wish) ? partsThatFit(new Card(spec), request) : 0;
+  return wish.apart ? Math.min(1, parts) : parts;
 }
 
 export function cardPlaces({ cards: wish }: Shape, node: NodeInfo): number {
@@ -42,7 +35,7 @@ export function cardPlaces({ cards: wish }: Shape, node: NodeInfo): number {
 }
 
 export function mayShareCards(shapes: readonly Shape[], node: NodeInfo): boolean {
-  const wishes = shapes.flatMap(({ cards }) => cards ?? []);
+  const wishes = shapes.toSorted(byCores).flatMap(({ cards }) => cards ?? []);
   const parts = wishes.flatMap((wish) =>
     wish.requests.flatMap((request) =>
       Array.from({ length: request.number }, (_, nth) => ({ wish, request, nth })),

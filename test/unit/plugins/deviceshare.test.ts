@@ -28,6 +28,14 @@ function editCards(w, name, edit) {
 }
 
 describe('fit', () => {
+  test('a member that asks for no cores takes its part before the others take them all', () => {
+    const members = [50, 50, undefined].map((cores, i) =>
+      pod(`job-${i}`, part(1000, { cores, group: 'job' })),
+    );
+    const w = shared().apply(cardNode('n', 1), podGroup('job', { minMember: 3 }), members);
+    expect(w.advance('1m').bound()).toHaveLength(3);
+  });
+
   test('of five pods of 6,000 on a card of 20,000, three run, also after a restart', () => {
     const w = shared().apply(
       cardNode('a', 1),
