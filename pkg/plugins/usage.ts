@@ -6,6 +6,7 @@ import { definePlugin, number } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
+import { REARRANGED } from '../model/wait.ts';
 import type { Scorer } from '../placement/rules.ts';
 import { section, weight } from './arguments.ts';
 
@@ -100,7 +101,14 @@ export const usage = definePlugin({
       }
       return known.nodes;
     };
+    let announced = new Set<NodeInfo>();
     return {
+      sessionOpen(session) {
+        // A preemptor's plan may count on a node that has just become overloaded.
+        const nodes = overloaded(session);
+        if (nodes.some((node) => !announced.has(node))) session.cluster.wakeups.raise(REARRANGED);
+        announced = new Set(nodes);
+      },
       shapeScorers: () => scorers,
       taskFilters(task, session) {
         const nodes = overloaded(session);

@@ -232,7 +232,11 @@ export class Ledger {
     // The other limits say nothing where placement itself would fail, since that names the nodes' reasons.
     if (kind === 'supply') {
       const balance = used + wanted <= most ? this.#besideHolds(question, used) : EMPTY;
-      return balance.held > 0 ? balance : EMPTY;
+      if (balance.held === 0) return EMPTY;
+      // A preemptor's plan has counted on what these holds leave.
+      const promised = isNominated(job) ? [] : [...this.reserving()].filter(isNominated);
+      const kept = promised.map((holder) => this.#keeps(holder, job, charge, account, resource));
+      return { ...balance, reserved: kept.reduce((sum, each) => sum + each, 0) };
     }
     const held = limit.held?.(resource, wanted) ?? 0;
     if (kind === 'guarantee' && held === 0) return EMPTY;

@@ -22,8 +22,10 @@ function describe({ limit, account, resource, used, held, reserved, wanted }: La
   }
   if (kind === 'guarantee')
     return `the rest of the ${resource} of ${name} is guaranteed to other queues: it has ${text(most)}, ${figures(`${text(held)} guaranteed and idle`)}`;
-  if (kind === 'supply')
-    return `the rest of the ${resource} of ${name} is kept for jobs that have started: it has ${text(most)}, ${figures(`${text(held)} that they still need`)}`;
+  if (kind === 'supply') {
+    const kept = reserved > 0 ? `, ${text(reserved)} kept for jobs that are next` : '';
+    return `the rest of the ${resource} of ${name} is kept for jobs that have started: it has ${text(most)}, ${figures(`${text(held)} that they still need${kept}`)}`;
+  }
   if (kind === 'overcommit')
     return `${name} has too little ${resource}: it offers ${text(base)} and admits up to ${text(most)}, ${figures(`${text(held)} held by admitted jobs`)}`;
   const others =

@@ -33,8 +33,9 @@ if (options.case || options.seed !== undefined) {
   for (const [property, message] of run.failures) console.log(`\n"${property}" fails: ${message}`);
   process.exitCode = run.failures.size > 0 ? 1 : 0;
 } else {
-  const { failing, counts } = search(options.first, options.count, (done, found) => {
-    if (done % 500 === 0) console.error(`${done} of ${options.count}; ${found.size} properties fail`);
+  const { failing, counts } = search(options.first, options.count, (done, seed, failures) => {
+    for (const property of failures.keys()) console.error(`seed ${seed} fails "${property}"`);
+    if (done % 500 === 0) console.error(`${done} of ${options.count}`);
   });
   const rows = [...new Set([...counts.keys(), ...failing.keys()])].sort();
   console.table(

@@ -7,7 +7,7 @@ import { storyOf } from './timeline.ts';
 const sizeOf = (history) => JSON.stringify(history).length;
 
 /** Returns the seeds that fail each property, and the sums of the runs' counts. */
-export function search(first, count, onProgress = (_done, _failing) => {}) {
+export function search(first, count, onProgress = (_done, _seed, _failures) => {}) {
   const failing = new Map();
   const counts = new Map();
   for (let seed = first; seed < first + count; seed++) {
@@ -15,7 +15,7 @@ export function search(first, count, onProgress = (_done, _failing) => {}) {
     for (const property of run.failures.keys())
       failing.set(property, [...(failing.get(property) ?? []), seed]);
     for (const [name, more] of run.counts) counts.set(name, (counts.get(name) ?? 0) + more);
-    onProgress(seed - first + 1, failing);
+    onProgress(seed - first + 1, seed, run.failures);
   }
   return { failing, counts };
 }

@@ -205,6 +205,60 @@ const CASES = {
     queues: [{}, {}],
     settings: {},
   },
+  "a preemptor's own pods do not make its queue a borrower": {
+    steps: [
+      { submit: { cpu: 2, queue: 1, size: 2, priority: 'high', pods: 'onAdmission' } },
+      { removeNode: 1 },
+      { submit: { cpu: 1, protected: true } },
+      { submit: { cpu: 1, queue: 1 } },
+      { addNode: { cpu: 5 }, wait: '2s' },
+      { submit: { cpu: 1, size: 3, priority: 'high' } },
+      { finishPod: 1 },
+    ],
+    nodes: [{}],
+    queues: [{ protection: 'share' }, {}],
+    settings: { preempt: true },
+  },
+  'a score of infinity puts no pod on a node without the resource': {
+    steps: [{ submit: { gpu: 1, undeclared: true } }],
+    nodes: [{}],
+    queues: [{}],
+    settings: { volcano: true, hierarchy: true },
+  },
+  "a member that its only model's cap keeps out holds up nobody": {
+    steps: [{ submit: { members: [{ modelGpus: 1 }, { modelGpus: 2 }] } }, { submit: {} }],
+    nodes: [{ model: 'x', modelGpus: 2 }, { gpu: 1 }],
+    queues: [{ fifo: true, capX: 1 }],
+    settings: { finite: true, models: true },
+  },
+  'a nomination is reviewed when its node becomes overloaded': {
+    steps: [
+      { submit: { cpu: 3, spare: 1, stopTime: '5s', pods: 'byDriver' }, wait: '6m' },
+      { submit: { cpu: 2, priority: 'high' }, wait: '0s' },
+      { measure: 1, wait: '2s' },
+    ],
+    nodes: [{ cpu: 1 }, {}],
+    queues: [{}],
+    settings: { preempt: true, volcano: true },
+  },
+  "a victim's spare member leaves the preemptor its minimum": {
+    steps: [
+      { removeNode: 1 },
+      { submit: { cpu: 3, queue: 1, spare: 2 } },
+      { submit: { spare: 1, members: [{ cpu: 1, gpu: 1 }, { cpu: 8 }] } },
+      { submit: { pods: 'byDriver', members: [{ cpu: 3 }] } },
+      { addNode: { gpu: 2 } },
+    ],
+    nodes: [{ cpu: 3 }, {}, { cpu: 4 }],
+    queues: [{ weight: 2 }, {}],
+    settings: { reclaim: true },
+  },
+  'a gang for which no domain has the devices holds up nobody': {
+    steps: [{ submit: { claim: 'all', size: 3, limit: 'block' } }, { submit: {} }],
+    nodes: [{ devices: 1 }, { rack: 'r2', devices: 1 }, { devices: 2 }],
+    queues: [{ fifo: true }],
+    settings: { finite: true, network: true, claims: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
