@@ -178,7 +178,7 @@ function nodesOf({ excluded, nearest }: Diagnosis, total: number): Explanation['
 /** The nodes get lines of their own. */
 function causeOf({ reason, message, misfit }: Wait): Cause {
   const counts = misfit && misfit.excluded.size > 0 && describeDiagnosis(misfit);
-  return { reason, message: counts ? message.replace(counts, '').replace(/[:,] $/, '') : message };
+  return { reason, message: counts ? message.replace(counts, '').replace(/[:,] (?=;|$)/, '') : message };
 }
 
 /** What stops the job as things stand, found by a trial that leaves the model as it is. */

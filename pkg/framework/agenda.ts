@@ -8,7 +8,7 @@ import type { Session } from './session.ts';
 const WORK_BUDGET = 200_000;
 /**
  * Code that has not run yet is several times slower. So the budget starts here, and grows with the work that is
- * done. Not where lanes have budgets: those say how many jobs a pass takes.
+ * done. It does not apply with a `laneBudget` hook, whose counts of jobs it would cut short.
  */
 const COLD_BUDGET = 50_000;
 /** Each pass sorts the jobs anew, so a long backlog gets a larger budget, and with it a bounded number of passes. */

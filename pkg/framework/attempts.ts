@@ -151,7 +151,7 @@ export class Attempts {
     return placed;
   }
 
-  /** A model's budget that the first members have spent could have gone to this one. */
+  /** With budgets by model, "never" is not certain: another order might have left this member enough of one. */
   #misfit(task: Task, within: Filter | undefined, placed: number): Diagnosis {
     const misfit = this.session.search(task, within).misfit((task.wait ?? this.job.wait)?.misfit);
     return placed > 0 && this.session.models?.budgets ? { ...misfit, never: false } : misfit;

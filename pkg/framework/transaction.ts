@@ -28,7 +28,7 @@ interface Step {
   confirm?(): void;
 }
 
-/** Supposing a pod gone changes demand, and so does a charge beyond its shape's. The session's shares come first. */
+/** Works out the session's shares before a trial changes demand, by supposing a pod gone or charging one beyond its shape. */
 function fixShares(session: Session): void {
   const [queue] = session.cluster.queues.list;
   for (const hook of queue ? session.tiers.all('queueShare') : []) hook(queue!, session);

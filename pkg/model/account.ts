@@ -73,7 +73,7 @@ export class Account {
     return this.#read('demand');
   }
 
-  /** @internal All the quota that reservations keep, from whomever. */
+  /** @internal The quota that reservations keep, before any of them gives way to a job. */
   get reserved(): Total {
     return this.#read('reserved');
   }

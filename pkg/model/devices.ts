@@ -51,7 +51,7 @@ export interface DeviceKind<Use extends DeviceUse = DeviceUse> {
   choose(task: Task, node: NodeInfo, view: DeviceView<Use>, cluster: Cluster): readonly Use[] | undefined;
   /** What API objects say that a pod on this node holds. Undefined keeps what Rota chose. */
   recall(task: Task, node: NodeInfo, cluster: Cluster): readonly Use[] | undefined;
-  /** At most so many pods of this shape could have their devices on the empty node. Any pod may be asked about. */
+  /** At most so many pods of this shape could have their devices on the empty node. Infinity if the shape asks for none. */
   places?(shape: Shape, node: NodeInfo): number;
   /** False only if these members of one gang certainly could not all have their devices on the empty node. */
   mayShare?(shapes: readonly Shape[], node: NodeInfo): boolean;
