@@ -16,6 +16,7 @@ tiers:
         arguments:
           max-reservations: 1
           reservation-timeout: 4h
+          lend-for: 1h
   - plugins:
       - name: overcommit
       - name: drf
@@ -30,6 +31,8 @@ tiers:
       - name: fragmentation
       # Places gangs by their networkTopology. It does nothing without HyperNodes. See docs/topology.md.
       - name: network-topology-aware
+      # Gives whole nodes that fall free to the jobs that need them whole. Keep it last: earlier orders go first.
+      - name: largefirst
 configurations:
   - name: requeue
     arguments:

@@ -117,6 +117,8 @@ export class Job implements Readonly<JobFacts> {
   likeness: string | undefined;
   /** @internal The epoch of wake-ups in which it was assessed ahead of a session, if it has not changed since. */
   takenInAt = -1;
+  /** @internal What `sizeClass` last gave, kept until its pods change. */
+  sized: { group: PodGroup | undefined; layout: number; class: number } | undefined;
   /** @internal How many of its pending pods have volumes that can restrict the node. */
   withVolumes = 0;
 
@@ -124,6 +126,8 @@ export class Job implements Readonly<JobFacts> {
   /** The charge of its pods that have succeeded. */
   #finished: Total | undefined;
   #runTime: number | undefined;
+  #estimate = Infinity;
+  #estimateOf: PodGroup | undefined;
   readonly #roles = new Map<string, Members>();
 
   /** The name is empty for the job that collects a namespace's pods without a group. */
@@ -206,12 +210,11 @@ export class Job implements Readonly<JobFacts> {
 
   /** @internal The shortest of the pod's deadline, the job's estimate and the queue's limit. Infinity without any. */
   runTimeOf(task?: Task): number {
-    const estimate = this.annotations[RUNNING_ESTIMATE];
-    return Math.min(
-      task?.deadline ?? Infinity,
-      this.queue?.maxRunTime ?? Infinity,
-      (estimate ? parseDuration(estimate) : undefined) ?? Infinity,
-    );
+    if (this.#estimateOf !== this.group) {
+      const text = this.annotations[RUNNING_ESTIMATE];
+      [this.#estimateOf, this.#estimate] = [this.group, (text ? parseDuration(text) : undefined) ?? Infinity];
+    }
+    return Math.min(task?.deadline ?? Infinity, this.queue?.maxRunTime ?? Infinity, this.#estimate);
   }
 
   /** @internal How long its pending pods, or those to come, say that they will run. */
@@ -287,6 +290,7 @@ export class Job implements Readonly<JobFacts> {
     this.count[state] += sign;
     this.subgroups?.countTask(task, sign);
     this.#runTime = undefined;
+    this.sized = undefined;
     if (task.assignment) this.allocated.add(task.assignment.charge, sign);
     if (state === 'succeeded') this.#finished = (this.#finished ?? new Total()).add(shape.charge, sign);
     if (state === 'pending') this.requested.add(shape.charge, sign);

@@ -20,6 +20,13 @@ export interface Reservation {
   readonly freeAt?: number;
   /** What running pods will have given back to each account by the time that it can start. */
   readonly returning?: ReadonlyMap<Account, Amounts>;
+  readonly loan?: Loan;
+}
+
+/** Until that time, these jobs may use a reservation however long they run. */
+export interface Loan {
+  readonly until: number;
+  isFor(other: Job): boolean;
 }
 
 /** It ends when the job starts, or when its plan no longer works. */
@@ -27,6 +34,9 @@ export const FOR_VICTIMS: Reservation = { cause: 'victims', until: Infinity };
 
 export const isNominated = (job: Job): boolean => job.reservation?.cause === 'victims';
 export const isStarving = (job: Job): boolean => job.reservation?.cause === 'starvation';
+
+export const loanAt = ({ reservation }: Job, now: number): Loan | undefined =>
+  reservation?.loan && now < reservation.loan.until ? reservation.loan : undefined;
 
 /** Whether `other` may use what is reserved for `job`, for pods of this charge. */
 export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): boolean {
@@ -36,6 +46,7 @@ export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): bo
   if (isStarving(other) && bySeniority(other, job) < 0) return true;
   // The reservation waits for running jobs to end, which they cannot do without their minimum.
   if (other.started && (!other.ready || other.isWithinMinimum(charge))) return true;
+  if (loanAt(job, now)?.isFor(other)) return true;
   const { freeAt = -Infinity } = job.reservation!;
   return freeAt > now && now + other.runTime <= freeAt;
 }

@@ -10,6 +10,7 @@ import { flavors } from './flavors.ts';
 import { fragmentation } from './fragmentation/index.ts';
 import { gang } from './gang.ts';
 import { inqueueTimeout } from './inqueuetimeout.ts';
+import { largeFirst } from './largefirst.ts';
 import { networkTopology } from './network-topology.ts';
 import { nodeGroup } from './nodegroup.ts';
 import { nodeOrder } from './nodeorder.ts';
@@ -55,6 +56,7 @@ export const plugins: readonly Plugin[] = [
   inqueueTimeout,
   unplaceable,
   reservation,
+  largeFirst,
   capacity,
   flavors,
   pdb,

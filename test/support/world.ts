@@ -138,7 +138,8 @@ class TestWorld extends World {
     return this;
   }
 
-  restart(config) {
+  /** The new process has new plugins. */
+  restart(config = this.loadConfig()) {
     super.restart(config);
     if (this.loads) this.scheduler.setLoads(this.loads);
   }
@@ -189,6 +190,10 @@ export function world({
     made.cycles++;
     made.faults.push(...faults);
   };
-  made.reconfigure = (next) => made.scheduler.configure(load(next));
+  made.loadConfig = () => load(config);
+  made.reconfigure = (next) => {
+    made.scheduler.configure(load(next));
+    config = next;
+  };
   return made;
 }

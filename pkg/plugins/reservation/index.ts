@@ -4,7 +4,7 @@ import { formatTime } from '../../api/time.ts';
 import { definePlugin, duration, number } from '../../framework/plugin.ts';
 import { Total } from '../../model/amounts.ts';
 import { Job } from '../../model/job.ts';
-import { isStarving } from '../../model/reservation.ts';
+import { isStarving, loanAt } from '../../model/reservation.ts';
 import { amountSamples } from '../limits.ts';
 import { describe, Keeper } from './keeper.ts';
 import { shieldEnds } from './notes.ts';
@@ -22,6 +22,9 @@ const args = z
     'reclaim-shield': duration
       .prefault('30m')
       .describe('How long reclaim spares a job that started from one. It doubles with each such start.'),
+    'lend-for': duration
+      .prefault('0s')
+      .describe('For this long, a job that declares no run time lends its reservation to jobs as large.'),
     'max-reservations': number(z.int().min(1).max(1000))
       .prefault(8)
       .describe('How many jobs may hold one at a time, not counting those of lower priorities.'),
@@ -41,9 +44,12 @@ export const reservation = definePlugin({
       duration: given['reservation-timeout'],
       coolDown: given['cool-down'],
       shield: given['reclaim-shield'],
+      lending: given['lend-for'],
       most: given['max-reservations'],
     });
     const { holders } = keeper;
+    // One that lends its room has its usual turn, so that a larger job can have that room while it is whole.
+    const goesFirst = (job: Job, now: number): number => Number(holders.has(job) && !loanAt(job, now));
     return {
       sessionOpen: (session) => keeper.open(session),
       sessionClose: (session) => keeper.close(session),
@@ -52,11 +58,13 @@ export const reservation = definePlugin({
         session.retryOn(preemptor, [], ends);
         return ends <= session.now;
       },
-      jobOrder: (a, b) =>
-        holders.size > 0 && a.priority === b.priority ? Number(holders.has(b)) - Number(holders.has(a)) : 0,
+      jobOrder: (a, b, { now }) =>
+        holders.size > 0 && a.priority === b.priority ? goesFirst(b, now) - goesFirst(a, now) : 0,
       explain(job, { now }) {
         if (!(job instanceof Job) || job.ready || !job.wait || !job.feasible) return [];
-        if (isStarving(job)) return [describe(job)];
+        const loan = loanAt(job, now);
+        const lent = loan ? [`jobs that are as large may use it until ${formatTime(loan.until)}`] : [];
+        if (isStarving(job)) return [describe(job), ...lent];
         const due = keeper.dueAt(job);
         return due > now ? [`it can get a reservation from ${formatTime(due)}`] : [];
       },

@@ -14,6 +14,7 @@ import { isNominated, isStarving, type Reservation } from '../../model/reservati
 import { chargeOf, type Task } from '../../model/task.ts';
 import { listNodes, type Wait } from '../../model/wait.ts';
 import { refusalFor } from '../../quota/refusal.ts';
+import { loanOf } from './loan.ts';
 import { raiseShield, readNotes, writeNotes } from './notes.ts';
 import { outlookOf, roomOutlook } from './outlook.ts';
 import { drainedRoom, Laggards } from './room.ts';
@@ -28,6 +29,7 @@ export interface Settings {
   readonly coolDown: number;
   readonly shield: number;
   readonly most: number;
+  readonly lending: number;
 }
 
 /** Other jobs have the room or the quota that it needs. One without pods can lack only quota. */
@@ -244,7 +246,8 @@ export class Keeper {
     transaction.reserve(job, before ?? { cause: 'starvation', until }, room);
     const quota = atLeast(job.unmet, chargeOf(neededTasks(session, job)));
     const { freeAt, returning } = outlookOf(session, job, quota);
-    const after = { cause: 'starvation', until, quota, freeAt, returning } as const;
+    const loan = loanOf(job, session.cluster.nodes, readNotes(job).since!, this.#settings.lending);
+    const after = { cause: 'starvation', until, quota, freeAt, returning, loan } as const;
     if (!before || !isSame(before, after)) transaction.update(job, { reservation: after });
     transaction.commit();
     const nodes = [...room.keys()].sort(session.compareTasks).map((task) => room.get(task)!.node.name);
@@ -272,9 +275,12 @@ export class Keeper {
   }
 }
 
-function isSame(a: Reservation, b: Required<Omit<Reservation, 'vacant'>>): boolean {
-  if (a.until !== b.until || a.freeAt !== b.freeAt || !a.quota || !sameAmounts(a.quota, b.quota))
-    return false;
+function isSame(
+  a: Reservation,
+  b: Reservation & Required<Pick<Reservation, 'quota' | 'returning'>>,
+): boolean {
+  if (a.until !== b.until || a.freeAt !== b.freeAt || a.loan?.until !== b.loan?.until) return false;
+  if (!a.quota || !sameAmounts(a.quota, b.quota)) return false;
   const { returning = new Map() } = a;
   return (
     returning.size === b.returning.size &&

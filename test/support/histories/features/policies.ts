@@ -38,8 +38,10 @@ function customConfig({ capacity, requeue, reservation, fairshare }, evicting) {
           'cool-down': '1m',
         }),
         ...(reservation.single && { 'max-reservations': 1 }),
+        ...(requeue?.unplaceable && { 'lend-for': '3m' }),
       },
     }),
+    ...(requeue?.unplaceable && { largefirst: { 'small-job-timeout': '2m' } }),
     ...(fairshare && { fairshare: { 'user-label': 'user' } }),
   };
   const actions = ['enqueue', 'allocate', ...evicting, 'backfill', ...(requeue ? ['requeue'] : [])];
