@@ -1,11 +1,12 @@
 /** Requeues jobs for the sake of one that waits for their quota, only if that one would then start. */
+import TinyQueue from 'tinyqueue';
 import { placeGroup } from '../framework/place-group.ts';
 import type { Session } from '../framework/session.ts';
 import { FailedTwins } from '../framework/twins.ts';
 import type { Permit } from '../framework/votes.ts';
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
-import type { Shortage } from '../model/wait.ts';
+import type { Shortage, Wait } from '../model/wait.ts';
 import { admit } from './enqueue.ts';
 import { mayFindRoom, NOBODY } from './eviction/headroom.ts';
 import { Planner } from './eviction/planner.ts';
@@ -30,8 +31,8 @@ const isBeyondHolds = ({ account, resource, missing }: Shortage): boolean =>
 export class Waiters {
   /** The waiters that depend on a holder which has yet to have its own turn. */
   readonly undecided = new Set<Job>();
-  /** The idle holders of each account, the least important first. */
-  readonly #holders = new Map<Account, Job[]>();
+  /** The holders of each account, the least important first. Few are needed, so the rest stay unsorted. */
+  readonly #holders = new Map<Account, { sorted: Job[]; rest: TinyQueue<Job> }>();
   readonly #twins: FailedTwins;
 
   /** `policies` are the ways in which a waiter may evict. Without any, it must fit as things stand. */
@@ -59,7 +60,12 @@ export class Waiters {
     const policies = this.policies.filter((policy) => policy.hasVictims(session, waiter));
     const preys = [NOBODY, ...policies.map((policy) => policy.preyOf(session, waiter))];
     const mayFit = !hasPods || preys.some((prey) => mayFindRoom(session, waiter, prey));
-    const holders = mayFit && this.#choose(waiter);
+    const isInVain = (): boolean => {
+      // Idle holders take no room, and count in the shares whether they are admitted or not.
+      const wait = hasPods && policies.length === 0 ? this.#tryOut(waiter, (found) => found) : undefined;
+      return !!(wait?.misfit || wait?.overdrawn);
+    };
+    const holders = mayFit && !isInVain() && this.#choose(waiter);
     if (!holders) return false;
 
     const requeues = new Requeues(session, this.backoff);
@@ -92,7 +98,8 @@ export class Waiters {
       const before = chosen.size;
       for (const holder of this.#holdersOf(shortage.account, [...chosen.keys()])) {
         if (isMet(shortage)) break;
-        if (!holder.idle || !holder.usage!.held.has(shortage.resource)) continue;
+        if (!holder.idle || !holder.usage!.held.has(shortage.resource) || !mayRequeue(session, holder))
+          continue;
         // A senior holder has its own turn first, since it may fit by now.
         const mustWait = session.isUntried(holder) && session.compareJobs(holder, waiter) < 0;
         session.spend(VOTE_COST);
@@ -125,12 +132,19 @@ export class Waiters {
         ([resource, amount]) => amount <= capacity.of(resource) - used.of(resource),
       );
     }
+    const mayEvict = (): boolean => !!this.#planning((planner) => planner.planFor(waiter, this.policies));
+    return this.#tryOut(waiter, (wait) => !wait || mayEvict());
+  }
+
+  /** Admits and places the waiter in a trial, which lasts while `judge` runs. */
+  #tryOut<T>(waiter: Job, judge: (wait: Wait | undefined) => T): T {
+    const { session } = this;
     const trial = admit(session, session.begin(), waiter);
     const wait = session.at('placement', () => placeGroup(session, trial, waiter));
     session.retryOn(waiter, wait?.retryOn, wait?.retryAt);
-    const starts = !wait || !!this.#planning((planner) => planner.planFor(waiter, this.policies));
+    const result = judge(wait);
     trial.rollback();
-    return starts;
+    return result;
   }
 
   #planning<T>(work: (planner: Planner) => T): T {
@@ -143,13 +157,18 @@ export class Waiters {
   }
 
   /** The list outlasts the trial, so it has those too that are `released` in it. */
-  #holdersOf(account: Account, released: readonly Job[]): Job[] {
-    const { session } = this;
+  *#holdersOf(account: Account, released: readonly Job[]): Generator<Job> {
     if (!this.#holders.has(account)) {
-      const idle = [...account.holders].filter((job) => job.idle && mayRequeue(session, job));
-      idle.push(...released.filter((job) => job.usage?.accounts.includes(account)));
-      this.#holders.set(account, idle.sort(session.compareJobs).reverse());
+      const all = [...account.holders, ...released.filter((job) => job.usage?.accounts.includes(account))];
+      this.#holders.set(account, {
+        sorted: [],
+        rest: new TinyQueue(all, (a, b) => this.session.compareJobs(b, a)),
+      });
     }
-    return this.#holders.get(account)!;
+    const { sorted, rest } = this.#holders.get(account)!;
+    for (let index = 0; index < sorted.length || rest.length > 0; index++) {
+      sorted[index] ??= rest.pop()!;
+      yield sorted[index]!;
+    }
   }
 }

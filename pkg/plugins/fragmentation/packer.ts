@@ -136,8 +136,7 @@ export class Packer {
   demandFor({ index }: NodeInfo): number {
     this.#catchUp();
     const kind = this.#kindOf[index];
-    const sizes = kind ? this.#demand(kind).asks.flatMap((each) => each.sizes) : [];
-    return sizes.reduce((sum, { weight }) => sum + weight, 0) || 1;
+    return (kind && this.#demand(kind).weight) || 1;
   }
 
   #column(take: Take): Float64Array {

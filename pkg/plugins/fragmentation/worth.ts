@@ -63,6 +63,8 @@ interface Ask {
 /** The classes that may use a node, by what they ask of GPUs. */
 export class Demand {
   readonly asks: readonly Ask[];
+  /** Of all of them together. */
+  readonly weight: number;
   /** The sums of no card at all. */
   readonly zeros: readonly number[];
   readonly #rated = new Map<string, Rated>();
@@ -76,6 +78,7 @@ export class Demand {
       else sizes.push({ cpu, memory, weight });
     }
     this.asks = [...asks.values()];
+    this.weight = this.asks.flatMap(({ sizes }) => sizes).reduce((sum, { weight }) => sum + weight, 0);
     this.zeros = new Array<number>(SUMS * asks.size).fill(0);
   }
 

@@ -37,6 +37,9 @@ const guessedEnd = ({ startedAt }: Task, now: number): number =>
 const inTheWay = ({ cluster, now }: Session, job: Job, node: NodeInfo, task?: Task) =>
   draining(occupants(node, task, cluster), job, (each) => guessedEnd(each, now));
 
+const demandFor = (session: Session, node: NodeInfo): number =>
+  session.tiers.all('nodeDemand')[0]?.(node, session) ?? 1;
+
 /** Whether another reservation is displaced, the time until the room is free, and how many pods must end. Both count for more on a node that is in demand. */
 const priceFor =
   (session: Session, job: Job): Room['price'] =>
@@ -51,7 +54,7 @@ const priceFor =
       );
       if (!leaving) return undefined;
       displaces ||= [...node.reserved].some((room) => room.job !== job && room.job.priority === job.priority);
-      const demand = session.tiers.all('nodeDemand')[0]?.(node, session) ?? 1;
+      const demand = demandFor(session, node);
       wait = Math.max(wait, demand * ((leaving.at(-1)?.end ?? 0) - session.now));
       pods += demand * leaving.length;
     }
@@ -91,6 +94,25 @@ export function lackFor(node: NodeInfo, tasks: readonly Task[]): Map<string, num
   return lack;
 }
 
+/** False only if the node's price has a longer wait. It spares sorting the pods of most nodes. */
+function mayDrainWithin(session: Session, node: NodeInfo, tasks: readonly Task[], wait: number): boolean {
+  const { now } = session;
+  const demand = demandFor(session, node);
+  const { requests } = tasks[0]!.shape;
+  for (const resource of requests.keys()) {
+    let missing = -Math.max(0, node.meter(resource).free);
+    for (const { shape } of tasks) missing += shape.requests.get(resource) ?? 0;
+    for (const task of node.tasks) {
+      if (missing <= 0) break;
+      const end = task.job ? endOf(task) : Infinity;
+      if (demand * ((end < Infinity ? end : guessedEnd(task, now)) - now) <= wait)
+        missing -= task.shape.requests.get(resource) ?? 0;
+    }
+    if (missing > 0) return false;
+  }
+  return true;
+}
+
 /** Finds the part of a job's room that had better move. It looks only at nodes that have changed. */
 export class Laggards {
   readonly #looked = new WeakMap<Job, { layout: number; position: number; price: readonly number[] }>();
@@ -114,7 +136,10 @@ export class Laggards {
     const isKnown = looked?.layout === nodes.layout && compareItems(price, looked.price) <= 0;
     const search = session.search(tasks[0]!);
     const isSooner = (node: NodeInfo): boolean =>
-      !reserved.has(node) && search.isEligible(node) && compareItems(priceOn(node, tasks), price) < 0;
+      !reserved.has(node) &&
+      (price[0]! > 0 || mayDrainWithin(session, node, tasks, price[1]!)) &&
+      search.isEligible(node) &&
+      compareItems(priceOn(node, tasks), price) < 0;
     this.#looked.set(job, { layout: nodes.layout, position: nodes.position, price });
     return (isKnown ? nodes.changedSince(looked.position) : nodes.list).some(isSooner) ? tasks : undefined;
   }
