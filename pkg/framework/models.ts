@@ -5,14 +5,11 @@ import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Shape } from '../model/shape.ts';
 import { chargeOf, isActive, type Task } from '../model/task.ts';
-import { kindsOf } from '../placement/counting.ts';
+import { confinedParts, kindsOf } from '../placement/counting.ts';
 import type { Filter } from '../placement/rules.ts';
 import type { Stage } from '../quota/ledger.ts';
 import { treeOf } from '../quota/tree.ts';
 import type { Session } from './session.ts';
-
-/** Of a gang with more kinds of pod, only the sum is held against the caps. */
-const MAX_KINDS = 16;
 
 /** How much of each model's resource a gang may take. */
 type Budget = (name: string, wanted: number) => number;
@@ -164,16 +161,9 @@ export function exceedsModels(session: Session, job: Job, tasks: readonly Task[]
   const most: Budget = (name) => Math.min(...caps.map((limit) => limit.of(name)));
   const fit = (some: readonly Task[]): boolean =>
     !!split(flavors, modelsFor(session, flavors, some), some, chargeOf(some), most);
-  // Members that can use only some of the models, or only in larger pieces, must fit by themselves too.
-  const kinds = kindsOf(tasks);
-  const keptToModelsOf = (kind: readonly Task[]): Task[] => {
-    const models = modelsFor(session, flavors, kind);
-    return kinds
-      .filter((other) => modelsFor(session, flavors, other).every((each) => models.includes(each)))
-      .flat();
-  };
-  const parts = kinds.length > 1 && kinds.length <= MAX_KINDS ? [...kinds, ...kinds.map(keptToModelsOf)] : [];
-  return ![tasks, ...parts].every(fit);
+  return [tasks, ...confinedParts(kindsOf(tasks), (kind) => modelsFor(session, flavors, kind))].some(
+    (part) => !fit(part),
+  );
 }
 
 /** Whether every model that the job could use is spent, in its quota or on the nodes. */

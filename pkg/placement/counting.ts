@@ -9,6 +9,8 @@ import type { Task } from '../model/task.ts';
 import { termsOf } from './peer-terms.ts';
 import { HOSTNAME } from './regions.ts';
 
+const MAX_CONFINED_KINDS = 16;
+
 /** How much of a node's resource counts as free. */
 export type Free = (node: NodeInfo, resource: string) => number;
 
@@ -70,6 +72,18 @@ export function* selections(job: Job, kinds: readonly Kind[]): Generator<Kind[]>
       open.push({ index: index + 1, wanted: wanted - count, lacking: rest, taken: next });
     }
   }
+}
+
+/**
+ * Parts of a gang that must each fit by themselves: every kind, and every kind with those that can go only where it
+ * can. `areasOf` names where a kind can go. A gang of very many kinds has none.
+ */
+export function confinedParts(kinds: readonly Kind[], areasOf: (kind: Kind) => readonly string[]): Kind[] {
+  if (kinds.length < 2 || kinds.length > MAX_CONFINED_KINDS) return [];
+  const areas = kinds.map(areasOf);
+  const within = (own: readonly string[]): Task[] =>
+    kinds.filter((_, index) => areas[index]!.every((area) => own.includes(area))).flat();
+  return [...kinds, ...areas.map(within)];
 }
 
 /** The node labels in which `a` and `b` must differ. */

@@ -9,7 +9,8 @@ import { allowedBy, type Filter } from './rules.ts';
 const MAX_RULE_SETS = 256;
 
 export class Reach {
-  readonly #known = new WeakMap<Shape, readonly [key: string, rules: Filter[]]>();
+  /** For one epoch, since a rule about devices holds what the nodes had then. */
+  #known = new WeakMap<Shape, readonly [key: string, rules: Filter[]]>();
   #keys = new Set<string>();
   #versions = { shapes: -1, epoch: -1 };
   #outside: NodeInfo[] = [];
@@ -24,6 +25,7 @@ export class Reach {
     const { liveShapes: shapes, wakeups, nodes } = this.cluster;
     const before = this.#versions;
     if (before.shapes === shapes.version && before.epoch === wakeups.epoch) return false;
+    if (before.epoch !== wakeups.epoch) this.#known = new WeakMap();
     this.#versions = { shapes: shapes.version, epoch: wakeups.epoch };
     const sets = new Map([...shapes.keys()].map((shape) => this.#rulesOf(shape)));
     const isSame = sets.size === this.#keys.size && [...this.#keys].every((key) => sets.has(key));

@@ -11,7 +11,7 @@ import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Task } from '../model/task.ts';
-import { kindsOf } from '../placement/counting.ts';
+import { confinedParts, kindsOf } from '../placement/counting.ts';
 import type { Filter } from '../placement/rules.ts';
 import { jsonEntries } from './annotations.ts';
 
@@ -81,23 +81,28 @@ const exceeds = (limit: Amounts, asked: Amounts, used: Amounts): boolean =>
 
 const verdicts = (): Map<Job, Vote> => new Map();
 
-/** Refuses a gang whose smallest members need more than the limits of all the groups that it may use together. */
+/** Refuses a gang if its smallest members, or those of a part of it, need more than all their groups allow together. */
 function withinAllLimits(job: Job, session: Session): Vote {
   const limits = limitsOf(job.queue!);
   if (!(limits instanceof Map) || job.ready) return abstain;
-  const judge = (): Vote => {
-    const pending = job.pendingTasks();
-    const nodes = kindsOf(pending).flatMap(([task]) => session.search(task!).eligible());
-    const groups = [...new Set(nodes.map(groupOf))];
-    for (const resource of limits.get(groups[0]!)?.keys() ?? []) {
+  const groupsOf = (tasks: readonly Task[]): string[] => [
+    ...new Set(kindsOf(tasks).flatMap(([task]) => session.search(task!).eligible().map(groupOf))),
+  ];
+  const refusalOf = (tasks: readonly Task[]): Vote[] => {
+    const groups = groupsOf(tasks);
+    const spare = job.count.pending - job.lacks('placed');
+    return [...(limits.get(groups[0]!)?.keys() ?? [])].flatMap((resource) => {
       const most = groups.reduce((sum, group) => sum + (limits.get(group)?.get(resource) ?? Infinity), 0);
-      const sizes = pending.map(({ shape }) => shape.requests.get(resource) ?? 0).sort((a, b) => a - b);
-      const needed = sizes.slice(0, job.lacks('placed')).reduce((sum, size) => sum + size, 0);
-      if (needed <= most) continue;
+      const sizes = tasks.map(({ shape }) => shape.requests.get(resource) ?? 0).sort((a, b) => b - a);
+      const needed = sizes.slice(Math.max(0, spare)).reduce((sum, size) => sum + size, 0);
+      if (needed <= most) return [];
       const message = `the node groups of queue "${job.queue!.name}" allow too little ${resource}: limit ${describeAmount(resource, most)}, ${describeAmount(resource, needed)} wanted`;
       return reject('QueueTooSmall', message, { retryOn: [], hopeless: true, unplaceable: true });
-    }
-    return abstain;
+    });
+  };
+  const judge = (): Vote => {
+    const pending = job.pendingTasks();
+    return [pending, ...confinedParts(kindsOf(pending), groupsOf)].flatMap(refusalOf)[0] ?? abstain;
   };
   const known = session.memo(verdicts);
   return known.get(job) ?? known.set(job, judge()).get(job)!;

@@ -14,6 +14,8 @@ export interface Scope {
   readonly outOfReach: Amounts;
   capability(queue: QueueInfo): Amounts;
   pool(queue: QueueInfo): Pool | undefined;
+  /** @internal */
+  retryUnless(job: Job, key: string, holds: () => boolean): void;
 }
 
 /** The capacity that pods of other schedulers leave. */
@@ -66,7 +68,12 @@ export function capLimit(
 export function mayAskForNodes(scope: Scope, job: Job): boolean {
   const { account, capability } = job.queue!;
   const pool = job.ownedByJob && job.tasks.size === 0 ? scope.pool(job.queue!) : undefined;
-  if (!pool?.live || pool.accounts.some(({ holders }) => holders.size > 0)) return false;
+  if (!pool?.live) return false;
+  const ahead = pool.accounts.find(({ holders }) => holders.size > 0);
+  if (ahead) {
+    scope.retryUnless(job, `holders of ${ahead.name}`, () => ahead.holders.size > 0);
+    return false;
+  }
   return [...job.unmet].every(([resource, amount]) => {
     const most = capability.get(resource) ?? pool.capacity.of(resource);
     return account.allocated.of(resource) + amount <= most;

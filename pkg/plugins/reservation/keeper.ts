@@ -205,7 +205,9 @@ export class Keeper {
 
     const nominated = job.pendingTasks().filter((task) => task.nomination);
     const keepsRoom = !hasItsShare(session, job);
-    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom}`;
+    // A shape changes when a claim that the pod shares is allocated.
+    const shapes = [...new Set(nominated.map(({ shape }) => shape.key))];
+    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom} ${shapes}`;
     const isWhole =
       job.lacks('present') > 0 || !keepsRoom || (job.isCompletedBy(nominated) && roomOutlook(job).drains);
     const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;

@@ -259,6 +259,48 @@ const CASES = {
     queues: [{ fifo: true }],
     settings: { finite: true, network: true, claims: true },
   },
+  'a reservation is reviewed when a shared claim is allocated elsewhere': {
+    steps: [
+      { submit: { zone: 'b', claim: 'one' } },
+      { submit: { claim: 'common', part: 'two' } },
+      { wait: '11m' },
+      { submit: { claim: 'common' } },
+    ],
+    nodes: [{ devices: 2 }, { zone: 'b', devices: 1, cards: 2 }],
+    queues: [{}],
+    settings: { claims: true, cards: true },
+  },
+  'a node that joins with devices is within reach': {
+    steps: [
+      { submit: { claim: 'one', part: 'whole', size: 2, spare: 1 } },
+      { wait: '2s' },
+      { addNode: { devices: 2, cards: 2 } },
+    ],
+    nodes: [{ devices: 1, cards: 1 }],
+    queues: [{}],
+    settings: { claims: true, cards: true },
+  },
+  'a Job may ask a pool for nodes once the job ahead has all its pods': {
+    steps: [
+      { removeNode: 1 },
+      { submit: { cpu: 4, size: 2, pods: 'onAdmission' } },
+      { submit: { cpu: 1, priority: 'high', pods: 'byDriver' } },
+      { addNode: {} },
+    ],
+    nodes: [{}],
+    queues: [{ cap: 10, pool: 'a' }],
+    settings: { custom: { pools: true } },
+  },
+  'members that their only node group cannot hold stop nobody': {
+    steps: [
+      { submit: { members: [{ cpu: 2 }, { cpu: 2 }, {}] } },
+      { submit: {} },
+      { addNode: { cpu: 1, zone: 'b' } },
+    ],
+    nodes: [{}],
+    queues: [{ fifo: true, zoneLimit: 2 }],
+    settings: { finite: true, volcano: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
