@@ -200,7 +200,11 @@ export class Engine {
     const view = this.view(now);
     for (const job of cluster.changed) {
       reviewPhase(cluster, job, now);
-      if (this.#assessed.get(job) !== stageOf(job)) this.#assess(view, job);
+      const [before, stage] = [this.#assessed.get(job), stageOf(job)];
+      // Admission only lifts a condition, so a job that was feasible still is.
+      if (before === 0 && stage === 1 && !job.infeasible && job.withVolumes === 0)
+        this.#assessed.set(job, stage);
+      else if (before !== stage) this.#assess(view, job);
     }
     // The session's shares count on demand that was less than what these pods turned out to take.
     if (
