@@ -5,8 +5,8 @@
 import type { Kind, KubeObject } from '../api/core.ts';
 import { type HyperNode, HyperNodes } from '../api/topology.ts';
 import { Accounts, freesQuota } from './account.ts';
-import { type Amounts, NOTHING, sameAmounts, Total } from './amounts.ts';
-import { fullChargeOn, withDevices } from './assignment.ts';
+import { type Amounts, NOTHING, sameAmounts, type Total } from './amounts.ts';
+import { fullChargeOn } from './assignment.ts';
 import { afterJobUpdate, afterTaskAdded, afterTaskChange } from './consequences.ts';
 import { type DeviceKind, recallDevices } from './devices.ts';
 import { type FlavorSettings, Flavors } from './flavors.ts';
@@ -18,6 +18,7 @@ import { PastUse } from './past-use.ts';
 import type { QueueFacts, QueueInfo } from './queue.ts';
 import { Queues } from './queues.ts';
 import { FOR_VICTIMS, isStarving } from './reservation.ts';
+import { ReservedRooms } from './reserved-rooms.ts';
 import { ShapeCounts } from './shape.ts';
 import { Supply, type Withheld } from './supply.ts';
 import { isLive, type Task, type TaskFacts } from './task.ts';
@@ -49,11 +50,9 @@ export class Cluster {
   readonly liveShapes = new ShapeCounts();
   /** @internal The jobs that have a reservation. */
   readonly reserving = new Set<Job>();
-  readonly reserved = new Set<ReservedRoom>();
-  /** @internal The part of `reserved` whose pods keep other pods at a distance. */
-  readonly repelling = new Set<ReservedRoom>();
-  /** @internal The part of `reserved` with devices that other nodes reach too. */
-  readonly reservedRemotely = new Set<ReservedRoom>();
+  /** @internal */
+  readonly rooms = new ReservedRooms();
+  readonly reserved: Set<ReservedRoom> = this.rooms.all;
   /** @internal */
   deviceKinds: readonly DeviceKind[] = [];
   /** Jobs that are not at rest: Pending, Inqueue, broken, or with pending pods. */
@@ -64,7 +63,6 @@ export class Cluster {
   /** @internal Rises with each change of a pod or a job, other than in a trial. */
   revision = 0;
 
-  readonly #reservedCharges = new Map<ReservedRoom, Amounts>();
   readonly #tallies = new Map<unknown, Tally>();
   readonly #objects = new Map<Kind, Objects<KubeObject>>();
 
@@ -268,18 +266,7 @@ export class Cluster {
 
   /** @internal */
   countReserved(room: ReservedRoom, sign: 1 | -1): void {
-    if (this.reserved.has(room) === sign > 0) return;
-    const sets = [this.reserved, room.node.reserved, ...(room.task?.peers ? [this.repelling] : [])];
-    if (room.devices?.some((use) => use.remote)) sets.push(this.reservedRemotely);
-    for (const rooms of sets) sign > 0 ? rooms.add(room) : rooms.delete(room);
-    const { charge: asked } = (room.devices && room.shape.plain) || room.shape;
-    // The node's model may have changed by the time that the room is counted out.
-    const charge =
-      this.#reservedCharges.get(room) ?? this.supply.onModel(room.node, withDevices(asked, room.devices));
-    if (sign > 0) this.#reservedCharges.set(room, charge);
-    else this.#reservedCharges.delete(room);
-    room.job.reservedCharge = (room.job.reservedCharge ?? new Total()).add(charge, sign);
-    this.accounts.outdate(room.job);
+    if (this.rooms.count(room, sign, this.supply)) this.accounts.outdate(room.job);
   }
 
   setNode(node: NodeInfo, facts: NodeFacts): void {

@@ -13,9 +13,9 @@ export const wantsDevices = (task: Task, { deviceKinds }: Cluster): boolean =>
   deviceKinds.some((kind) => kind.isWantedBy(task));
 
 /** The reserved devices that the node reaches. */
-export function reservedDevices(node: NodeInfo, { reservedRemotely }: Cluster, binds: Binds): DeviceUse[] {
-  if (node.reserved.size + reservedRemotely.size === 0) return [];
-  return [...new Set([...node.reserved, ...reservedRemotely])]
+export function reservedDevices(node: NodeInfo, { rooms }: Cluster, binds: Binds): DeviceUse[] {
+  if (node.reserved.size + rooms.remote.size === 0) return [];
+  return [...new Set([...node.reserved, ...rooms.remote])]
     .filter((room) => room.devices && binds(room))
     .flatMap((room) => room.devices!.filter((use) => use.remote || room.node === node));
 }

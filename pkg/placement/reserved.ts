@@ -53,7 +53,7 @@ function interact(a: Task, b: Task, cluster: Cluster): boolean {
 
 /** A rule of some pod with reserved room counts this one. */
 export function isRepelled(task: Task, cluster: Cluster): boolean {
-  for (const room of cluster.repelling) if (interact(task, room.task!, cluster)) return true;
+  for (const room of cluster.rooms.repelling) if (interact(task, room.task!, cluster)) return true;
   return false;
 }
 
@@ -68,7 +68,7 @@ export function nominatedPodsFilter(
   rules: () => readonly Filter[],
 ): Filter | undefined {
   const hasRules = task.peers || task.volumes || task.shape.hostPorts.length > 0;
-  const rooms = [...(hasRules ? cluster.reserved : cluster.repelling)].filter(
+  const rooms = [...(hasRules ? cluster.reserved : cluster.rooms.repelling)].filter(
     (room) => room.task?.state === 'pending' && interact(task, room.task, cluster) && binds(room),
   );
   if (rooms.length === 0) return undefined;
