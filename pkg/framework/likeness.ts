@@ -10,9 +10,8 @@ import type { Session } from './session.ts';
 function traitsOf(session: Session, job: Job): string {
   const { usage, priority, namespace, unmet, phase, minMember, queue, topology } = job;
   const { tiers } = session;
-  const isOrdered = queue?.object?.spec?.dequeueStrategy === 'fifo';
   // A plugin of the admin's own may tell jobs apart by anything.
-  if (!tiers.areBuiltIn || job.active > 0 || job.reservation || job.subgroups || isOrdered) return '';
+  if (!tiers.areBuiltIn || job.active > 0 || job.reservation || job.subgroups || queue?.isFifo) return '';
   const needed = job.lacks('present') > 0 ? 0 : job.lacks('placed');
   if (job.count.pending !== needed) return '';
   const tasks = job.pendingTasks();

@@ -64,6 +64,11 @@ export class QueueInfo implements Readonly<QueueFacts> {
     return this.object?.metadata.annotations ?? {};
   }
 
+  /** @internal First in, first out. */
+  get isFifo(): boolean {
+    return this.object?.spec?.dequeueStrategy === 'fifo';
+  }
+
   /** @internal Set if its path is cut short for its depth, so that the limits above it are not known. */
   get tooDeep(): string | undefined {
     const isCut = (this.path[MAX_QUEUE_DEPTH]?.name ?? ROOT_QUEUE) !== ROOT_QUEUE;

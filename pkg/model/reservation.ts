@@ -26,7 +26,7 @@ export interface Reservation {
 /** Until that time, these jobs may use a reservation however long they run. */
 export interface Loan {
   readonly until: number;
-  isFor(other: Job): boolean;
+  isFor(other: Job, charge: Amounts): boolean;
 }
 
 /** It ends when the job starts, or when its plan no longer works. */
@@ -46,7 +46,7 @@ export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): bo
   if (isStarving(other) && bySeniority(other, job) < 0) return true;
   // The reservation waits for running jobs to end, which they cannot do without their minimum.
   if (other.started && (!other.ready || other.isWithinMinimum(charge))) return true;
-  if (loanAt(job, now)?.isFor(other)) return true;
+  if (loanAt(job, now)?.isFor(other, charge)) return true;
   const { freeAt = -Infinity } = job.reservation!;
   return freeAt > now && now + other.runTime <= freeAt;
 }

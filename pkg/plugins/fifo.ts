@@ -37,7 +37,7 @@ function headOf(session: Session, { queue }: Job, admission: boolean): Job | und
 export function inTurn(job: Job, stage: Stage, session: Session, vote: Vote): Vote {
   const queue = job.queue!;
   const hasStarted = job.ready || job.active > 0 || isNominated(job);
-  if (queue.object?.spec?.dequeueStrategy !== 'fifo' || hasStarted) return vote;
+  if (!queue.isFifo || hasStarted) return vote;
   if (vote.verdict === 'reject' && vote.wait.hopeless) return vote;
   const admission = stage === 'admission';
   const head = headOf(session, job, admission);

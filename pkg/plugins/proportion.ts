@@ -128,7 +128,7 @@ export const proportion = definePlugin({
         return objection(
           judge(
             session,
-            [{ kind: 'share', account, name: account.name, of }],
+            [{ kind: 'share', account, name: account.name, of, base: (each) => divisible(session, each) }],
             job,
             charge,
             session.placementStage,

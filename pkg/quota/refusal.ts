@@ -18,7 +18,8 @@ function describe({ limit, account, resource, used, held, reserved, wanted }: La
   const figures = (others: string): string => `${text(used)} in use, ${others}, ${text(wanted)} wanted`;
   if (kind === 'share') {
     const kept = reserved > 0 ? `, ${text(reserved)} more is kept for jobs that are next` : '';
-    return `${name} has its share of ${resource}: it deserves ${text(most)} and uses ${text(used)}${kept}, and other queues want the rest`;
+    const rest = most < base ? 'other queues want the rest' : "Rota's pods can use no more";
+    return `${name} has its share of ${resource}: it deserves ${text(most)} and uses ${text(used)}${kept}, and ${rest}`;
   }
   if (kind === 'guarantee')
     return `the rest of the ${resource} of ${name} is guaranteed to other queues: it has ${text(most)}, ${figures(`${text(held)} guaranteed and idle`)}`;

@@ -160,7 +160,7 @@ export const inLine =
   (session: Session) =>
   (a: Job, b: Job): number =>
     Number(b.admitted) - Number(a.admitted) ||
-    (a.queue!.object?.spec?.dequeueStrategy === 'fifo' ? bySeniority(a, b) : 0) ||
+    (a.queue!.isFifo ? bySeniority(a, b) : 0) ||
     session.order(session.tiers.all('laneOrder'), a, b) ||
     session.compareJobs(a, b);
 

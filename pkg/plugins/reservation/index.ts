@@ -38,7 +38,9 @@ export const reservation = definePlugin({
   name: 'reservation',
   description: 'Keeps quota and room for a job that has waited too long, until running work has drained.',
   args,
-  create(given) {
+  create(given, { warn }) {
+    if (given['lend-for'] >= given['reservation-timeout'])
+      warn('lend-for is not less than reservation-timeout, so a first reservation is lent until it expires');
     const keeper = new Keeper({
       starvation: given['starvation-timeout'],
       duration: given['reservation-timeout'],
@@ -63,7 +65,9 @@ export const reservation = definePlugin({
       explain(job, { now }) {
         if (!(job instanceof Job) || job.ready || !job.wait || !job.feasible) return [];
         const loan = loanAt(job, now);
-        const lent = loan ? [`jobs that are as large may use it until ${formatTime(loan.until)}`] : [];
+        const lent = loan
+          ? [`jobs that are as large, and were already waiting, may take it until ${formatTime(loan.until)}`]
+          : [];
         if (isStarving(job)) return [describe(job), ...lent];
         const due = keeper.dueAt(job);
         return due > now ? [`it can get a reservation from ${formatTime(due)}`] : [];

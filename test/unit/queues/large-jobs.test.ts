@@ -1,7 +1,7 @@
 /** Room that has fallen free in one piece is used in one piece: `largefirst`, and reservations that lend. */
 import { describe, expect, test } from 'vitest';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
-import { gang, nodes, priorityClass, queue } from '../../support/objects.ts';
+import { gang, node, nodes, priorityClass, queue } from '../../support/objects.ts';
 import { recommended } from '../../support/workloads.ts';
 import { configWith, world } from '../../support/world.ts';
 
@@ -27,10 +27,12 @@ describe('largefirst', () => {
     ['two nodes go before one', whole(1), '1h', whole(2), 'young'],
     ['small jobs keep their order', small, '1m', half, 'old'],
     ['so do jobs of about one size', whole(3), '1m', whole(4), 'old'],
-    ['so do jobs that declare their run time', whole(1, declared), '1m', whole(4, declared), 'old'],
+    ['so do jobs that declare their run time', whole(1, declared), '1m', whole(2, declared), 'old'],
+    ['declaring it costs a large gang nothing', whole(4, declared), '1m', whole(3), 'old'],
     ['a small job is overtaken for a quarter of an hour', small, '16m', whole(2), 'old'],
     ['a large one for six hours', whole(1), '361m', whole(2), 'old'],
     ['a gang of over two nodes stays ahead', small, '31m', whole(3), 'young'],
+    ['but not for more than twelve hours', small, '721m', whole(4), 'old'],
     ['a higher priority does too', [1, { cpu: 1, priorityClassName: 'high' }], '1m', whole(4), 'old'],
     [
       'a gang without minResources counts by its pods',
@@ -41,6 +43,27 @@ describe('largefirst', () => {
     ],
   ])('%s', (_, old, waited, young, winner) => {
     expect(first(old, waited, young)).toBe(winner);
+  });
+
+  test('measures by the typical node, not by a cordoned giant', () => {
+    expect(first(small, '1m', whole(1), node('giant', { cpu: 64, unschedulable: true }))).toBe('young');
+  });
+
+  test('tells a job that it is overtaken', () => {
+    const w = world({ config: recommended() }).apply(nodes(1, { cpu: 8 }), gang('full', ...whole(1)));
+    w.advance()
+      .apply(gang('old', ...small))
+      .advance('1m')
+      .apply(gang('young', ...whole(1)))
+      .advance();
+    const session = w.scheduler.engine.view(w.now);
+    const notesOn = (name) =>
+      session.tiers
+        .all('explain')
+        .flatMap((hook) => hook(w.job(name), session))
+        .join();
+    expect(notesOn('old')).toMatch(/1 younger job goes before it .* from 2026-01-01T12:00/);
+    expect(notesOn('young')).not.toContain('younger');
   });
 
   test('leaves a first-in, first-out queue alone', () => {
@@ -81,4 +104,24 @@ describe('a reservation whose room is idle, while its queue is at its cap', () =
   ])('%s', (_, story, isLent) => {
     expect(lends(story)).toBe(isLent);
   });
+});
+
+test.each([
+  ['a pod that needs none of its GPUs', [1, { cpu: 5 }]],
+  ['a gang of small pods', [9, { cpu: 1 }]],
+])('a reservation is not lent to %s', (_, other) => {
+  const w = world({ config: recommended() }).apply(
+    node('gpu', { cpu: 8, gpu: 8 }),
+    node('plain', { cpu: 8 }),
+  );
+  w.apply(gang('on-plain', 1, { cpu: 8, runTime: '40m' }));
+  w.apply(
+    gang('first', 1, { cpu: 4, gpu: 1, runTime: '20m' }),
+    gang('last', 1, { cpu: 1, gpu: 1, runTime: '30m' }),
+  );
+  w.advance()
+    .apply(gang('holder', 1, { cpu: 4, gpu: 8 }))
+    .advance('1m');
+  w.apply(gang('endless', ...other)).advance('31m');
+  expect(w.bound('holder')).toHaveLength(1);
 });
