@@ -173,13 +173,16 @@ export class Ranking {
     }
     scores.set(mask);
     for (const filter of this.#filters) filter.exclude!(columns, scores);
-    for (const [resource, amount] of this.shape.requests)
-      excludeFull(columns.meters(resource), amount, scores);
+    if (this.#scorers.some((scorer) => scorer.skipsExcluded)) this.#excludeFull(scores);
     for (const scorer of this.#scorers) scorer.addScores!(columns, scores);
-    // A scorer may give an excluded node any number. Infinity, as from a division by what it offers, leaves NaN.
-    for (let index = 0; index < scores.length; index++)
-      if (Number.isNaN(scores[index])) scores[index] = EXCLUDED;
+    // This must come last: a scorer may give a node that lacks a resource any number, even Infinity.
+    this.#excludeFull(scores);
     stats.work += Math.ceil((list.length * NODE_COST) / BULK_GAIN);
+  }
+
+  #excludeFull(scores: Float64Array): void {
+    for (const [resource, amount] of this.shape.requests)
+      excludeFull(this.#cache.columns.meters(resource), amount, scores);
   }
 
   /** For `RankingCache` alone. */

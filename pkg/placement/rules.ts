@@ -35,6 +35,8 @@ export interface Scorer {
   version?(): number;
   /** For speed: adds to each of `scores` exactly what `score` gives the node of that index. */
   addScores?(columns: Columns, scores: Float64Array): void;
+  /** @internal For speed: `addScores` leaves out excluded nodes, so the full ones are excluded first. */
+  readonly skipsExcluded?: boolean;
 }
 
 export interface Rules {

@@ -107,6 +107,7 @@ export class Packer {
         this.#catchUp();
         return this.#pointsIn(this.#column(take), node.index, take);
       },
+      skipsExcluded: true,
       addScores: (_columns, scores) => {
         this.#catchUp();
         const column = this.#column(take);
