@@ -129,7 +129,8 @@ test("a Namespace's queue takes its Jobs, limits their run time, keeps their cha
   await annotate('note=any');
   const { nodeName } = (await podsOf('first'))[0].spec;
   await cluster.create(pod('placed', { nodeName, annotations: { [GROUP_NAME]: '' } }));
-  await cluster.kubectl('annotate', 'pod', 'placed', '--overwrite', `${GROUP_NAME}=its-own`);
+  const groupOf = async (name) => (await cluster.client.get(Pods, { name })).metadata.annotations[GROUP_NAME];
+  await expect.poll(() => groupOf('placed')).toMatch(/^podgroup-/);
 
   const remove = (name) => cluster.client.delete(Queues, { name });
   await expect(remove('default')).rejects.toThrow('root and default cannot be deleted');
