@@ -1,5 +1,4 @@
 /** Requeues jobs for the sake of one that waits for their quota, only if that one would then start. */
-import TinyQueue from 'tinyqueue';
 import { placeGroup } from '../framework/place-group.ts';
 import type { Session } from '../framework/session.ts';
 import { FailedTwins } from '../framework/twins.ts';
@@ -31,8 +30,8 @@ const isBeyondHolds = ({ account, resource, missing }: Shortage): boolean =>
 export class Waiters {
   /** The waiters that depend on a holder which has yet to have its own turn. */
   readonly undecided = new Set<Job>();
-  /** The holders of each account, the least important first. Few are needed, so the rest stay unsorted. */
-  readonly #holders = new Map<Account, { sorted: Job[]; rest: TinyQueue<Job> }>();
+  /** The idle holders of each account, the least important first. */
+  readonly #holders = new Map<Account, Job[]>();
   readonly #twins: FailedTwins;
 
   /** `policies` are the ways in which a waiter may evict. Without any, it must fit as things stand. */
@@ -98,8 +97,7 @@ export class Waiters {
       const before = chosen.size;
       for (const holder of this.#holdersOf(shortage.account, [...chosen.keys()])) {
         if (isMet(shortage)) break;
-        if (!holder.idle || !holder.usage!.held.has(shortage.resource) || !mayRequeue(session, holder))
-          continue;
+        if (!holder.idle || !holder.usage!.held.has(shortage.resource)) continue;
         // A senior holder has its own turn first, since it may fit by now.
         const mustWait = session.isUntried(holder) && session.compareJobs(holder, waiter) < 0;
         session.spend(VOTE_COST);
@@ -157,18 +155,13 @@ export class Waiters {
   }
 
   /** The list outlasts the trial, so it has those too that are `released` in it. */
-  *#holdersOf(account: Account, released: readonly Job[]): Generator<Job> {
+  #holdersOf(account: Account, released: readonly Job[]): Job[] {
+    const { session } = this;
     if (!this.#holders.has(account)) {
-      const all = [...account.holders, ...released.filter((job) => job.usage?.accounts.includes(account))];
-      this.#holders.set(account, {
-        sorted: [],
-        rest: new TinyQueue(all, (a, b) => this.session.compareJobs(b, a)),
-      });
+      const idle = [...account.holders].filter((job) => job.idle && mayRequeue(session, job));
+      idle.push(...released.filter((job) => job.usage?.accounts.includes(account)));
+      this.#holders.set(account, idle.sort(session.compareJobs).reverse());
     }
-    const { sorted, rest } = this.#holders.get(account)!;
-    for (let index = 0; index < sorted.length || rest.length > 0; index++) {
-      sorted[index] ??= rest.pop()!;
-      yield sorted[index]!;
-    }
+    return this.#holders.get(account)!;
   }
 }

@@ -98,10 +98,8 @@ export function lackFor(node: NodeInfo, tasks: readonly Task[]): Map<string, num
 function mayDrainWithin(session: Session, node: NodeInfo, tasks: readonly Task[], wait: number): boolean {
   const { now } = session;
   const demand = demandFor(session, node);
-  const { requests } = tasks[0]!.shape;
-  for (const resource of requests.keys()) {
-    let missing = -Math.max(0, node.meter(resource).free);
-    for (const { shape } of tasks) missing += shape.requests.get(resource) ?? 0;
+  for (const [resource, lack] of lackFor(node, tasks)) {
+    let missing = lack;
     for (const task of node.tasks) {
       if (missing <= 0) break;
       const end = task.job ? endOf(task) : Infinity;

@@ -1,7 +1,5 @@
 /** One history, played on the whole scheduler while the checks watch. */
 import { Pods } from '../../../pkg/api/core.ts';
-import { loadConfig } from '../../../pkg/framework/config.ts';
-import { CATALOG } from '../../../pkg/scheduler/catalog.ts';
 import { world } from '../world.ts';
 import { CHECKS } from './checks/index.ts';
 import { takesRoom } from './cluster.ts';
@@ -79,7 +77,7 @@ export class Run {
   restart() {
     this.#tell('restarting');
     this.note('the scheduler restarts');
-    this.world.restart(loadConfig(JSON.stringify(this.config), 'history.yaml', CATALOG));
+    this.world.restart();
     this.#tell('restarted');
   }
 
