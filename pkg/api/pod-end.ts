@@ -61,6 +61,19 @@ function exitedUnasked(pod: Pod): boolean {
   return unreadyAt < stoppedAt(pod) && (finishedAt(pod) <= unreadyAt || tooShortToBeReady);
 }
 
+/**
+ * A kubelet sets the phase a second or more after a pod's work is done, once it has stopped the sandbox. The
+ * pod may be deleted in between, and must read as finished both before and after that update.
+ */
+function finishedUnasked(pod: Pod): boolean {
+  const { metadata, spec } = pod;
+  if (conditionOf(pod, 'Ready', 'False')?.reason !== 'PodCompleted' || spec.restartPolicy === 'Always')
+    return false;
+  if (conditionOf(pod, 'PodReadyToStartContainers', 'True')) return !Number.isNaN(finishedAt(pod));
+  const grace = 1000 * (metadata.deletionGracePeriodSeconds ?? 0);
+  return grace > 0 && finishedAt(pod) <= timeOf(metadata.deletionTimestamp) - grace && exitedUnasked(pod);
+}
+
 /** A deleted pod ends too, and even succeeds if it exits cleanly on SIGTERM. That is not finished work. */
 function endedBeforeDeletion(pod: Pod): boolean {
   const { metadata, status = {} } = pod;
@@ -86,6 +99,7 @@ export function endOf(pod: Pod): PodEnd | undefined {
   const { metadata, status: { phase, reason = '', message = '', containerStatuses = [] } = {} } = pod;
   const deleted = metadata.deletionTimestamp !== undefined;
   if (!deleted && !hasEnded(pod)) return undefined;
+  if (!reason && finishedUnasked(pod)) return 'Finished';
   const failed = phase === 'Failed';
   if (failed && (reason.startsWith('OutOf') || message.startsWith('Pod was rejected'))) {
     // A kubelet that restarts admits its running pods anew, and may refuse one.

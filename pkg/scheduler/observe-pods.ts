@@ -121,6 +121,11 @@ export class PodObserver {
       : !spec.nodeName;
     if (known) this.#change(task, facts);
     else this.#add(task);
+    // Its work is done, though it keeps its room until its kubelet has stopped it.
+    if (state === 'leaving' && task.job && endOf(pod) === 'Finished') {
+      task.job.setSucceeded(task.name, task.role);
+      cluster.change(task, {});
+    }
     // It may now end in time to use reserved room.
     if (known && state === 'pending' && task.deadline !== deadline) cluster.change(task, {});
     if (!own) return;

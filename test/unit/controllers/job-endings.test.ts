@@ -3,6 +3,12 @@ import { Jobs } from '../../../pkg/api/batch.ts';
 import { Nodes, Pods } from '../../../pkg/api/core.ts';
 import { formatTime } from '../../../pkg/api/time.ts';
 import { nextStep } from '../../../pkg/sandbox/pod-script.ts';
+import {
+  creatingStatus,
+  exitedStatus,
+  runningStatus,
+  settledStatus,
+} from '../../../pkg/sandbox/pod-status.ts';
 import { useWorld, type World } from '../../support/controller-world.ts';
 import { job, task } from '../../support/jobs.ts';
 import { node } from '../../support/objects.ts';
@@ -31,12 +37,14 @@ function play(name: string, script: Record<string, string> = {}, inherited = fal
   }
 }
 
+function deleteWithNode(name: string): void {
+  const condition = { type: 'DisruptionTarget', status: 'True', reason: 'DeletionByPodGC' };
+  const conditions = [...(world.get(Pods, name).status.conditions ?? []), condition];
+  world.patch(Pods, name, { status: { phase: 'Failed', conditions } });
+  world.delete(Pods, name);
+}
+
 describe('a pod that is taken away', () => {
-  function deleteWithNode(name: string): void {
-    const condition = { type: 'DisruptionTarget', status: 'True', reason: 'DeletionByPodGC' };
-    world.patch(Pods, name, { status: { phase: 'Failed', conditions: [condition] } });
-    world.delete(Pods, name);
-  }
   const WAYS = [
     ['its kubelet preempts it', (name: string) => play(name, { fault: 'Preempted', 'stop-code': '0' })],
     ['its node is deleted', deleteWithNode],
@@ -131,6 +139,44 @@ test('while the controller is down and the kubelet restarts, finished work stays
   await world.flow();
   expect([world.incarnations('j-done-0'), world.incarnations('j-killed-0')]).toEqual([1, 2]);
   expect(world.status('j')).toMatchObject({ succeeded: 1, running: 1 });
+});
+
+describe.each(['Running', 'Pending'])('a pod whose containers have exited while it is still %s', (phase) => {
+  const report = (status) =>
+    world.patch(Pods, 'j-w-0', { status: status(world.get(Pods, 'j-w-0'), Date.now()) });
+  const deleted = () => world.delete(Pods, 'j-w-0');
+  const STEPS = {
+    'it is deleted': [deleted],
+    'it is deleted, and gets its phase': [deleted, () => report(settledStatus)],
+    'it is deleted, and its kubelet removes it': [deleted, () => play('j-w-0')],
+    'its node is deleted': [() => deleteWithNode('j-w-0')],
+  };
+
+  async function exitThen(code, steps) {
+    await world.apply(job('j', [task('w', 2)]));
+    await world.admit('j');
+    world.startPod('j-w-1');
+    world.patch(Pods, 'j-w-0', { spec: { nodeName: 'node' } });
+    report(phase === 'Running' ? runningStatus : creatingStatus);
+    await world.settle(5000);
+    world.kill();
+    report((pod, now) => exitedStatus(pod, now, { code }));
+    for (const step of steps) step();
+    await world.settle();
+    if (world.get(Pods, 'j-w-0')?.metadata.deletionTimestamp) play('j-w-0');
+    await world.flow();
+  }
+
+  test.each(Object.keys(STEPS))('is not run again after a success if %s', async (what) => {
+    await exitThen(0, STEPS[what]);
+    expect(world.incarnations('j-w-0')).toBe(1);
+    expect(world.status('j')).toMatchObject({ succeeded: 1, running: 1 });
+  });
+
+  test('is run again after a failure if it is deleted', async () => {
+    await exitThen(1, [deleted]);
+    expect(world.incarnations('j-w-0')).toBe(2);
+  });
 });
 
 test.each([

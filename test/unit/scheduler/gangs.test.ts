@@ -3,6 +3,7 @@ import { Nodes, Pods } from '../../../pkg/api/core.ts';
 import { EVICTION_REASON } from '../../../pkg/api/names.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { ApiError, ConnectionError } from '../../../pkg/kube/errors.ts';
+import { exitedStatus } from '../../../pkg/sandbox/pod-status.ts';
 import { gang, node, nodes, pod, podGroup, priorityClass, queue } from '../../support/objects.ts';
 import { configWith, world } from '../../support/world.ts';
 
@@ -174,6 +175,14 @@ describe('a gang that loses a member', () => {
     w.finish('g-1').advance().delete(Pods, 'g-1').advance('10m');
     w.restart();
     expect(w.advance('10m').get(PodGroups, 'g').status).toMatchObject({ phase: 'Running', succeeded: 1 });
+    expect(w.bound()).toEqual(['g-0', 'g-2']);
+  });
+
+  test('is not broken by a member that is deleted between its exit with 0 and its last phase', () => {
+    const w = world({ config: releasing }).apply(nodes(1), gang('g', 3, { cpu: 1 }));
+    w.advance().patch(Pods, 'g-1', { status: exitedStatus(w.get(Pods, 'g-1'), w.now, { code: 0 }) });
+    w.delete(Pods, 'g-1').advance('10m');
+    expect(w.get(PodGroups, 'g').status).toMatchObject({ phase: 'Running', succeeded: 1 });
     expect(w.bound()).toEqual(['g-0', 'g-2']);
   });
 });
