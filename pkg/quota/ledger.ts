@@ -66,6 +66,14 @@ interface Question {
   readonly most: number;
 }
 
+/** Which reservations are summed. */
+interface Selection {
+  readonly stage?: Stage;
+  readonly among?: (holder: Job) => boolean;
+  /** The caller has already counted the holds of these jobs. */
+  readonly counted?: (holder: Job) => boolean;
+}
+
 const EMPTY: Balance = { used: 0, revocable: 0, held: 0, reserved: 0, wanted: 0 };
 
 /** Quota that a plugin keeps for a job that waits. */
@@ -156,19 +164,18 @@ export class Ledger {
     return isStarving(job) || this.#holds().has(job);
   }
 
-  /** What `job` must leave of an account to reservations, beyond the holds that `counted` selects. */
+  /** What `job` must leave of an account to reservations. */
   reserved(
     job: Job,
     charge: Amounts,
     account: Account,
     resource: string,
-    stage?: Stage,
-    counted?: (holder: Job) => boolean,
+    { stage, among, counted }: Selection = {},
   ): number {
     let sum = 0;
     for (const holder of this.reserving()) {
       if (holder === job || (stage === 'placement' && arePeers(job, holder))) continue;
-      if (!postsTo(holder, account)) continue;
+      if (!postsTo(holder, account) || among?.(holder) === false) continue;
       const kept = this.#keeps(holder, job, charge, account, resource);
       sum += Math.max(0, kept - (counted?.(holder) ? heldBy(holder, resource) : 0));
     }
@@ -234,9 +241,9 @@ export class Ledger {
       const balance = used + wanted <= most ? this.#besideHolds(question, used) : EMPTY;
       if (balance.held === 0) return EMPTY;
       // A preemptor's plan has counted on what these holds leave.
-      const promised = isNominated(job) ? [] : [...this.reserving()].filter(isNominated);
-      const kept = promised.map((holder) => this.#keeps(holder, job, charge, account, resource));
-      return { ...balance, reserved: kept.reduce((sum, each) => sum + each, 0) };
+      if (isNominated(job)) return balance;
+      const among = (holder: Job): boolean => isNominated(holder) && (limit.covers?.(holder) ?? true);
+      return { ...balance, reserved: this.reserved(job, charge, account, resource, { among }) };
     }
     const held = limit.held?.(resource, wanted) ?? 0;
     if (kind === 'guarantee' && held === 0) return EMPTY;
@@ -252,7 +259,7 @@ export class Ledger {
     const fitsAll = sumOf(rest) + all <= most && this.#holds().size === 0;
     return {
       ...rest,
-      reserved: fitsAll ? all : this.reserved(job, charge, account, resource, stage, counted),
+      reserved: fitsAll ? all : this.reserved(job, charge, account, resource, { stage, counted }),
     };
   }
 

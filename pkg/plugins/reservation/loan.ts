@@ -27,12 +27,12 @@ function largestRequest({ tasks }: Job, node: Amounts): [resource: string, amoun
 /** For a reservation that began at `since`. A holder that is small, or declares its run time, lends nothing. */
 export function loanOf(holder: Job, nodes: Nodes, since: number, duration: number): Loan | undefined {
   if (duration === 0 || holder.runTime < Infinity || sizeClass(holder, nodes) === 0) return undefined;
-  const [resource = '', amount = -1] = largestRequest(holder, typicalNode(nodes)) ?? [];
   const isFor = (other: Job, charge: Amounts): boolean => {
-    if ((charge.get(resource) ?? 0) <= amount / 2) return false;
     // Jobs that come later would keep the holder waiting for the whole term.
     if (other.priority !== holder.priority || other.createdAt >= since || other.ready) return false;
     if (sizeClass(other, nodes) < sizeClass(holder, nodes)) return false;
+    const [resource = '', amount = -1] = largestRequest(holder, typicalNode(nodes)) ?? [];
+    if ((charge.get(resource) ?? 0) <= amount / 2) return false;
     // A job that could go elsewhere must not take the only nodes that the holder can use.
     const confinement = confinementOf(holder);
     return !confinement || confinement === confinementOf(other);

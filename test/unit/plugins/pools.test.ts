@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { Nodes } from '../../../pkg/api/core.ts';
+import { Nodes, Pods } from '../../../pkg/api/core.ts';
 import { parseSelector } from '../../../pkg/api/label-selector.ts';
 import { SLOTS } from '../../../pkg/api/names.ts';
 import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
 import { matchesSelector } from '../../../pkg/placement/selectors.ts';
-import { gang, node, nodes, queue } from '../../support/objects.ts';
+import { gang, node, nodes, pod, podGroup, priorityClass, queue } from '../../support/objects.ts';
 import { explain, livePods, metric, running, singles, slotGang } from '../../support/policies.ts';
 import { configWith, world } from '../../support/world.ts';
 
@@ -198,4 +198,17 @@ describe('selectors', () => {
   ])('bad selector %# is refused', (text) =>
     expect(() => parseSelector(text)).toThrow(/cannot read|longer than/),
   );
+});
+
+test("a preemptor in one pool takes nothing from another, where a job's start keeps room free", () => {
+  const w = world({ config: configWith({ pools: {}, overcommit: false }, 'enqueue, allocate, preempt') });
+  w.apply(pool('a', 1), pool('b', 1), priorityClass('high', 10));
+  w.apply(pooled('q', 'pool=a'), pooled('r', 'pool=a'), pooled('s', 'pool=b'));
+  w.apply(podGroup('app', { queue: 'q', minResources: { cpu: 2 } }), pod('driver', { group: 'app', cpu: 1 }));
+  w.apply(gang('slow', 1, { cpu: 4, queue: 's', annotations: { 'rota.sh/stop-time': '25s' } })).advance();
+  w.apply(gang('urgent', 1, { cpu: 4, queue: 's', priorityClassName: 'high' })).advance();
+  expect(w.get(Pods, 'urgent-0').status.nominatedNodeName).toBe('b-0');
+
+  w.apply(gang('new', 1, { cpu: 2, queue: 'r' })).advance();
+  expect(w.bound('new')).toEqual(['new-0']);
 });
