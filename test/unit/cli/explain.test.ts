@@ -186,3 +186,14 @@ test('the nearest miss for a part of a GPU is a card', () => {
     /nearest miss: card GPU-a-\d of a has volcano.sh\/vgpu-memory 8000 free/,
   );
 });
+
+test('a job that may run on two models is told what stops it on each, in one sentence', () => {
+  const machines = (model) =>
+    nodes(2, { prefix: model, gpu: 4, labels: { 'nvidia.com/gpu.product': model } });
+  const w = world({ config: configWith({ flavors: {}, overcommit: false }) });
+  w.apply(machines('A100'), machines('H100'), queue('q', { capability: { 'nvidia.com/gpu.H100': 2 } }));
+  const on = (model) => ({ queue: 'q', nodeSelector: { 'nvidia.com/gpu.product': model } });
+  w.apply(gang('a', 2, { gpu: 3, ...on('A100') }), gang('h', 1, { gpu: 1, ...on('H100') })).advance();
+  w.apply(gang('mine', 1, { gpu: 2, queue: 'q' })).advance();
+  expect(explain(w, 'mine').why.message).toMatch(/does not fit now; on H100, queue "q" has too little/);
+});

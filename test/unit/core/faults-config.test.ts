@@ -36,6 +36,12 @@ test('broken-gang-timeout without the action requeue', () => {
   );
 });
 
+test('a reservation that would be lent for all of its term', () => {
+  const lasting = (term) => configWith({ reservation: { 'lend-for': '1h', 'reservation-timeout': term } });
+  expect(warningsOf(lasting('2h'))).toEqual([]);
+  expect(warningsOf(lasting('1h'))).toEqual(oneNaming('lend-for', 'reservation-timeout'));
+});
+
 test('a misspelt hook is named, and the other hooks of its plugin are called', () => {
   const hooks = { jobEnqueable: () => reject('Misspelt', 'no'), taskValid: () => reject('Spelt', 'no') };
   const plugin = { name: 'mine', create: () => hooks };

@@ -99,6 +99,15 @@ describe("shares divide only the room that Rota's pods can use", () => {
     expect(running(w, 'a', 'b')).toEqual([2, 2]);
   });
 
+  test('a queue that has all of the rest is not told that other queues want it', () => {
+    const w = halfTaken().apply(singles('a', 6, { queue: 'a' }));
+    expect(w.advance().waitOf('a-004').message).toMatch(
+      /deserves 4 and uses 4, and Rota's pods can use no more/,
+    );
+    w.apply(singles('b', 4, { queue: 'b' })).advance('1m');
+    expect(w.waitOf('b-002').message).toMatch(/deserves 2 and uses 2, and other queues want the rest/);
+  });
+
   test("and the shares follow when that scheduler's pod leaves", () => {
     const w = halfTaken()
       .apply(singles('a', 8, { queue: 'a' }))
