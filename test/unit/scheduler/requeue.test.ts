@@ -91,6 +91,7 @@ describe('unplaceable', () => {
 
 describe('inqueuetimeout', () => {
   const config = (args = {}) => configWith({ inqueuetimeout: args });
+  const timeout = (text) => ({ metadata: { annotations: { 'volcano.sh/inqueue-timeout': text } } });
 
   test('waits five minutes from the admission', () => {
     const w = blocked(config()).apply(small()).advance('4m57s');
@@ -110,11 +111,19 @@ describe('inqueuetimeout', () => {
   });
 
   test("the PodGroup's annotation outranks the Queue's, which outranks the argument", () => {
-    const timeout = (text) => ({ metadata: { annotations: { 'volcano.sh/inqueue-timeout': text } } });
     const w = blocked(config()).patch(Queues, 'q', timeout('1m')).patch(PodGroups, 'big', timeout('2m'));
     expect(w.apply(small()).advance('90s').phase('big')).toBe('Inqueue');
     expect(w.patch(PodGroups, 'big', timeout('soon')).advance().phase('big')).toBe('Pending');
     expect(w.events.filter(({ reason }) => reason === 'InvalidAnnotation')).toMatchObject([{ name: 'big' }]);
+  });
+
+  test.each([
+    ['PodGroup', PodGroups, 'big'],
+    ['Queue', Queues, 'q'],
+  ])('a time-out that is shortened on the %s applies to a job that sleeps', (_, kind, name) => {
+    const w = blocked(config({ 'only-when-contended': false })).advance('1m');
+    expect(w.patch(kind, name, timeout('2m')).advance('50s').phase('big')).toBe('Inqueue');
+    expect(w.advance('15s').phase('big')).toBe('Pending');
   });
 
   test('the time-out and the count carry on after a restart', () => {
