@@ -4,8 +4,8 @@ import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Session } from './session.ts';
 
-/** For one action in one session. This is about 25 ms. */
-const WORK_BUDGET = 200_000;
+/** For one action in one session. This is about 50 ms. */
+const WORK_BUDGET = 400_000;
 /**
  * Code that has not run yet is several times slower. So the budget starts here, and grows with the work that is
  * done. It does not apply with a `laneBudget` hook, whose counts of jobs it would cut short.
@@ -87,7 +87,7 @@ export function runAgenda(
     return true;
   };
   const warmed = session.tiers.all('laneBudget').length > 0 ? Infinity : COLD_BUDGET + worked / 4;
-  const end = session.work + Math.min(warmed, Math.max(WORK_BUDGET, jobs.length * BUDGET_PER_JOB));
+  const end = session.work + Math.max(Math.min(warmed, WORK_BUDGET), jobs.length * BUDGET_PER_JOB);
   while (queues.length > 0 && session.work < end) {
     const entry = queues.pop()!;
     const lane = entry.lanes.pop()!;
