@@ -2,6 +2,7 @@
 import { describeAmount } from '../api/quantity.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Diagnosis, NearMiss, Topic } from '../model/wait.ts';
+import type { Columns } from './columns.ts';
 import type { Ranking } from './ranking.ts';
 import { EXCLUDED, type Filter } from './rules.ts';
 
@@ -11,6 +12,7 @@ export function diagnose(
   nodes: readonly NodeInfo[],
   { shape, rules, mask }: Ranking,
   own: readonly Filter[],
+  columns: Columns,
 ): Diagnosis {
   const isLasting = (filter: Filter): boolean => filter.mask !== undefined;
   const lasting = { shared: rules.filters.filter(isLasting), own: own.filter(isLasting) };
@@ -18,6 +20,7 @@ export function diagnose(
   const requests = [...shape.requests].map(([resource, wanted]) => ({
     resource,
     wanted,
+    ...columns.meters(resource),
     reason: resource === 'pods' ? 'at the limit of pods' : `with too little ${resource}`,
   }));
   const excluded = new Map<string, number>();
@@ -32,17 +35,21 @@ export function diagnose(
     nearestPart = miss.free / miss.wanted;
   };
   const failing = (filters: readonly Filter[], node: NodeInfo): string | undefined => {
-    const filter = filters.find((each) => !each.allows(node));
-    for (const topic of filter?.retryOn ?? []) retryOn.add(topic);
-    const exact = filter?.explain?.(node);
-    note(exact?.miss);
-    return (exact ?? filter)?.reason;
+    for (const filter of filters) {
+      if (filter.allows(node)) continue;
+      for (const topic of filter.retryOn ?? []) retryOn.add(topic);
+      const exact = filter.explain?.(node);
+      note(exact?.miss);
+      return (exact ?? filter).reason;
+    }
+    return undefined;
   };
   const lacking = (node: NodeInfo): string | undefined => {
+    const { index } = node;
     let worst: (typeof requests)[number] | undefined;
     let worstPart = 1;
     for (const request of requests) {
-      const part = node.meter(request.resource).free / request.wanted;
+      const part = (request.offered[index]! - request.used[index]!) / request.wanted;
       if (part >= worstPart) continue;
       worst = request;
       worstPart = part;

@@ -157,11 +157,11 @@ export class Search {
    */
   misfit(earlier?: Diagnosis): Diagnosis {
     const ranking = this.#ranking;
-    const { nodes, stats } = this.#cache;
+    const { nodes, stats, columns } = this.#cache;
     const { filters } = this.#own;
     const scope = this.#scope;
     if (scope) {
-      const { excluded, retryOn, ...rest } = diagnose(scope, ranking, filters);
+      const { excluded, retryOn, ...rest } = diagnose(scope, ranking, filters, columns);
       const outside = nodes.list.length - scope.length;
       stats.work += 3 * scope.length;
       return {
@@ -179,7 +179,7 @@ export class Search {
     const namesAll = isAlike && filters.every(({ reason }) => earlier.excluded.has(reason));
     if (isAlike && (shared || ((full || namesAll) && !earlier.never))) return earlier;
     if (shared && ranking.misfit?.at === nodes.position) return ranking.misfit.misfit;
-    const misfit = diagnose(nodes.list, ranking, filters);
+    const misfit = diagnose(nodes.list, ranking, filters, columns);
     stats.work += 3 * nodes.list.length;
     if (shared) ranking.misfit = { at: nodes.position, misfit };
     if (shared || (full && !misfit.never)) origins.set(misfit, ranking);
