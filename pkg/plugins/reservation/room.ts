@@ -2,7 +2,7 @@
 import { compareItems, coverOn, type Room, SUPPOSE_COST } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
-import { Total } from '../../model/amounts.ts';
+import { type Amounts, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { compareText, type Task } from '../../model/task.ts';
@@ -84,10 +84,12 @@ export function reservedByNode(job: Job): Map<NodeInfo, Task[]> {
   return byNode;
 }
 
+const requestsOf = (tasks: readonly Task[]): Amounts =>
+  tasks.reduce((sum, { shape }) => sum.add(shape.requests), new Total());
+
 export function lackFor(node: NodeInfo, tasks: readonly Task[]): Map<string, number> {
-  const wanted = tasks.reduce((sum, { shape }) => sum.add(shape.requests), new Total());
   const lack = new Map<string, number>();
-  for (const [resource, amount] of wanted) {
+  for (const [resource, amount] of requestsOf(tasks)) {
     const missing = amount - Math.max(0, node.meter(resource).free);
     if (missing > 0) lack.set(resource, missing);
   }
@@ -95,18 +97,19 @@ export function lackFor(node: NodeInfo, tasks: readonly Task[]): Map<string, num
 }
 
 /** False only if the node's price has a longer wait. It spares sorting the pods of most nodes. */
-function mayDrainWithin(session: Session, node: NodeInfo, tasks: readonly Task[], wait: number): boolean {
+function mayDrainWithin(session: Session, node: NodeInfo, wanted: Amounts, wait: number): boolean {
   const { now } = session;
   const demand = demandFor(session, node);
-  for (const [resource, lack] of lackFor(node, tasks)) {
-    let missing = lack;
+  for (const [resource, amount] of wanted) {
+    const { offered, used } = node.meter(resource);
+    if (used + amount <= offered) continue;
+    let mayStay = Math.max(offered, used) - amount;
     for (const task of node.tasks) {
-      if (missing <= 0) break;
       const end = task.job ? endOf(task) : Infinity;
-      if (demand * ((end < Infinity ? end : guessedEnd(task, now)) - now) <= wait)
-        missing -= task.shape.requests.get(resource) ?? 0;
+      if (demand * ((end < Infinity ? end : guessedEnd(task, now)) - now) > wait)
+        mayStay -= task.shape.requests.get(resource) ?? 0;
+      if (mayStay < 0) return false;
     }
-    if (missing > 0) return false;
   }
   return true;
 }
@@ -132,10 +135,10 @@ export class Laggards {
     const { tasks, price } = last;
     const looked = this.#looked.get(job);
     const isKnown = looked?.layout === nodes.layout && compareItems(price, looked.price) <= 0;
-    const search = session.search(tasks[0]!);
+    const [search, wanted] = [session.search(tasks[0]!), requestsOf(tasks)];
     const isSooner = (node: NodeInfo): boolean =>
       !reserved.has(node) &&
-      (price[0]! > 0 || mayDrainWithin(session, node, tasks, price[1]!)) &&
+      (price[0]! > 0 || mayDrainWithin(session, node, wanted, price[1]!)) &&
       search.isEligible(node) &&
       compareItems(priceOn(node, tasks), price) < 0;
     this.#looked.set(job, { layout: nodes.layout, position: nodes.position, price });
