@@ -36,7 +36,7 @@ function steady(session: Session, job: Job, wait: Wait): Wait {
     (kind) => !mayHavePlaces(session, kind[0]!, kind.length),
   );
   return lacksRoom
-    ? { ...wait, reason: before.reason, message: before.message, misfit: before.misfit }
+    ? { misfit: before.misfit, ...wait, reason: before.reason, message: before.message }
     : wait;
 }
 

@@ -52,5 +52,5 @@ export function describeAmount(resource: string, amount: number): string {
   if (amount === Infinity) return 'unlimited';
   if (isCpu(resource)) return `${Math.round(amount) / 1000}`;
   const index = isBytes(resource) ? BINARY.findLastIndex((_, i) => amount >= 1024 ** (i + 1)) : -1;
-  return `${Number((amount / 1024 ** (index + 1)).toFixed(2))}${BINARY[index] ?? ''}`;
+  return `${Math.round((100 * amount) / 1024 ** (index + 1)) / 100}${BINARY[index] ?? ''}`;
 }

@@ -1,10 +1,17 @@
 /** Which waiting jobs are so alike that a try of one stands for a try of all. */
 import type { Job } from '../model/job.ts';
+import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import { headline } from '../model/wait.ts';
 import { wantsDevices } from '../placement/devices.ts';
 import { isRepelled } from '../placement/reserved.ts';
 import type { Session } from './session.ts';
+
+const serials = new WeakMap<Shape, number>();
+let lastSerial = 0;
+
+/** It stands for the shape's key, which is long: a Map reads all of a new string at each lookup. */
+const serialOf = (shape: Shape): number => serials.get(shape) ?? serials.set(shape, ++lastSerial).get(shape)!;
 
 /** All that rules read of the job itself. Empty if it is like no other. */
 function traitsOf(session: Session, job: Job): string {
@@ -15,10 +22,10 @@ function traitsOf(session: Session, job: Job): string {
   const needed = job.lacks('present') > 0 ? 0 : job.lacks('placed');
   if (job.count.pending !== needed) return '';
   const tasks = job.pendingTasks();
-  const counts = new Map<string, number>();
+  const counts = new Map<number, number>();
   for (const { shape, peers, volumes, claims, nomination, refusal } of tasks) {
     if (peers || volumes || claims || nomination || refusal) return '';
-    counts.set(shape.key, (counts.get(shape.key) ?? 0) + 1);
+    counts.set(serialOf(shape), (counts.get(serialOf(shape)) ?? 0) + 1);
   }
   // Of the built-in rules, only a ResourceQuota reads the namespace other than through an account or a lane.
   const scope = tiers.has('resourcequota') && namespace;

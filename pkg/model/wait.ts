@@ -71,7 +71,10 @@ export interface Wait {
   readonly perTask?: boolean;
 }
 
-export const headline = (message: string | undefined): string | undefined => message?.split(': ', 1)[0];
+export function headline(message: string | undefined): string | undefined {
+  const end = message?.indexOf(': ') ?? -1;
+  return end < 0 ? message : message!.slice(0, end);
+}
 
 /** How a message on `reader` may refer to another job. Those of other namespaces stay anonymous. */
 export const nameFor = (reader: Job, { namespace, name }: Job): string =>

@@ -31,6 +31,7 @@ export const portsClash = (a: HostPort, b: HostPort): boolean =>
   (a.ip === b.ip || a.ip === '0.0.0.0' || b.ip === '0.0.0.0');
 
 export function kindsOf(tasks: readonly Task[]): Kind[] {
+  if (tasks.length === 1) return [tasks];
   const kinds = new Map<object, Task[][]>();
   for (const task of tasks) {
     const key = task.volumes || task.refusal ? task : task.shape;

@@ -9,7 +9,11 @@ import { type Binds, chooseDevices, reservedDevices, wantsDevices } from './devi
 import { termsOf } from './peer-terms.ts';
 import { allowedBy, type Filter } from './rules.ts';
 
-const RESERVED = { reason: 'with room that is kept for another job', retryOn: ['room'] } as const;
+const reservedFilter = (allows: Filter['allows']): Filter => ({
+  reason: 'with room that is kept for another job',
+  retryOn: ['room'],
+  allows,
+});
 
 /** What the node lacks for the task, beside the reserved room that binds it. */
 export function lackOn(node: NodeInfo, task: Task, binds: Binds): Amounts {
@@ -36,10 +40,7 @@ export function reservedRoomFilter(task: Task, cluster: Cluster, binds: Binds, t
     node.reserved.size === 0 || requests.every(([resource, amount]) => amount <= free(node, resource));
   const hasDevices = (node: NodeInfo): boolean =>
     reservedDevices(node, cluster, binds).length === 0 || !!chooseDevices(task, node, cluster, binds, terms);
-  return {
-    ...RESERVED,
-    allows: wantsDevices(task, cluster) ? (node) => hasRoom(node) && hasDevices(node) : hasRoom,
-  };
+  return reservedFilter(wantsDevices(task, cluster) ? (node) => hasRoom(node) && hasDevices(node) : hasRoom);
 }
 
 function interact(a: Task, b: Task, cluster: Cluster): boolean {
@@ -87,7 +88,7 @@ export function nominatedPodsFilter(
     const isOpen = (node: NodeInfo): boolean =>
       allowedBy(filters, node) && domains.every(([key, value]) => node.labels[key] !== value);
     const open = new Set(cluster.nodes.list.filter(isOpen));
-    return { ...RESERVED, allows: (node) => open.has(node) };
+    return reservedFilter((node) => open.has(node));
   } finally {
     for (const [index, { task: other }] of rooms.entries()) cluster.tryChange(other!, undo[index]!);
   }

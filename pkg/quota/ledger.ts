@@ -145,7 +145,7 @@ export class Ledger {
         const measure = () => this.#balance({ limit, most, job, charge, stage, resource });
         const balance = measure();
         if (sumOf(balance) > most)
-          lacks.push({ ...balance, limit, account, resource, missing: () => sumOf(measure()) - most });
+          lacks.push({ limit, account, resource, missing: () => sumOf(measure()) - most, ...balance });
       }
     }
     return lacks;

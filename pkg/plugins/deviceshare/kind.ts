@@ -40,7 +40,7 @@ export function recallCards(pod: Task): CardUse[] | undefined {
   return readParts(text).map((part) => {
     const charge = chargeBeyond(part.memory, expected);
     expected = Math.max(0, expected - part.memory);
-    return { ...part, kind: CARDS, pod, charge };
+    return { kind: CARDS, pod, charge, ...part };
   });
 }
 

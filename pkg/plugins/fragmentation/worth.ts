@@ -146,7 +146,7 @@ export class Demand {
 
 /** The worth of one room, and of that room less a pod. */
 export class Appraisal {
-  readonly worth: number;
+  #worth: number | undefined;
   readonly #room: Room;
   readonly #cards: readonly Rated[];
   readonly #sums: number[];
@@ -160,7 +160,11 @@ export class Appraisal {
     this.#cards = room.cards.map((card) => demand.rate(card));
     for (const card of this.#cards) for (let at = 0; at < sums.length; at++) sums[at]! += card.sums[at]!;
     this.#sums = sums;
-    this.worth = demand.worthOf(room, sums);
+  }
+
+  get worth(): number {
+    this.#worth ??= this.demand.worthOf(this.#room, this.#sums);
+    return this.#worth;
   }
 
   /** What is left if the pod takes the best cards, one by one. Nothing, if it finds too few. */
