@@ -61,17 +61,16 @@ function exitedUnasked(pod: Pod): boolean {
   return unreadyAt < stoppedAt(pod) && (finishedAt(pod) <= unreadyAt || tooShortToBeReady);
 }
 
-/**
- * A kubelet sets the phase a second or more after a pod's work is done, once it has stopped the sandbox. The
- * pod may be deleted in between, and must read as finished both before and after that update.
- */
+/** A kubelet sets the phase a second or more after a pod's work is done. The pod may be deleted in between. */
 function finishedUnasked(pod: Pod): boolean {
   const { metadata, spec } = pod;
   if (conditionOf(pod, 'Ready', 'False')?.reason !== 'PodCompleted' || spec.restartPolicy === 'Always')
     return false;
-  if (conditionOf(pod, 'PodReadyToStartContainers', 'True')) return !Number.isNaN(finishedAt(pod));
   const grace = 1000 * (metadata.deletionGracePeriodSeconds ?? 0);
-  return grace > 0 && finishedAt(pod) <= timeOf(metadata.deletionTimestamp) - grace && exitedUnasked(pod);
+  const exitedFirst = finishedAt(pod) <= (timeOf(metadata.deletionTimestamp) - grace || Infinity);
+  // Times have whole seconds, so a quick exit on SIGTERM also looks like that. But a kill stops the sandbox too.
+  const isSandboxUp = !!conditionOf(pod, 'PodReadyToStartContainers', 'True');
+  return exitedFirst && (isSandboxUp || (grace > 0 && exitedUnasked(pod)));
 }
 
 /** A deleted pod ends too, and even succeeds if it exits cleanly on SIGTERM. That is not finished work. */

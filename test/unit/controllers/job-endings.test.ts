@@ -160,7 +160,7 @@ describe.each(['Running', 'Pending'])('a pod whose containers have exited while 
     report(phase === 'Running' ? runningStatus : creatingStatus);
     await world.settle(5000);
     world.kill();
-    report((pod, now) => exitedStatus(pod, now, { code }));
+    if (code !== undefined) report((pod, now) => exitedStatus(pod, now, { code }));
     for (const step of steps) step();
     await world.settle();
     if (world.get(Pods, 'j-w-0')?.metadata.deletionTimestamp) play('j-w-0');
@@ -171,6 +171,14 @@ describe.each(['Running', 'Pending'])('a pod whose containers have exited while 
     await exitThen(0, STEPS[what]);
     expect(world.incarnations('j-w-0')).toBe(1);
     expect(world.status('j')).toMatchObject({ succeeded: 1, running: 1 });
+  });
+
+  test('is run again if it exits with 0 only after its deletion', async () => {
+    await exitThen(undefined, [
+      deleted,
+      () => report((pod, now) => exitedStatus(pod, now + 5000, { code: 0 })),
+    ]);
+    expect(world.incarnations('j-w-0')).toBe(2);
   });
 
   test('is run again after a failure if it is deleted', async () => {
