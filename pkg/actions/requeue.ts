@@ -40,8 +40,9 @@ export const requeue = defineAction({
         if (vote.verdict === 'permit') new Requeues(session, backoff).add(job, vote).commit();
         return false;
       };
-      // Built-in plugins say what could change their vote. Others may change it at any time.
-      const isDue = (job: Job): boolean => !session.tiers.areBuiltIn || session.isFirstTry('vote', job);
+      // Built-in plugins vote on an idle job by its time-out alone, and wake it when that is due.
+      const isDue = (job: Job): boolean =>
+        !job.idle || !session.tiers.areBuiltIn || session.isFirstTry('vote', job);
       for (const job of session.cluster.wakeups.leaders())
         if (mayRequeue(session, job) && isDue(job)) session.attempt(job, unconditionally);
       const waiters = new Waiters(session, backoff, policiesOf(session));

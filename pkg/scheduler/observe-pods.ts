@@ -21,13 +21,17 @@ const VACANCY_TIMEOUT = 15_000;
 const NO_STRINGS: StringMap = {};
 const NOT_ON_NODES = ['configMap', 'secret', 'emptyDir', 'projected', 'downwardAPI', 'hostPath', 'image'];
 
+/** It was deleted after its work was done, which its last update may no longer tell. */
+const leavesFinished = ({ state, job, name }: Task): boolean =>
+  state === 'leaving' && !!job?.succeeded?.has(name);
+
 function stateOf(pod: Pod, known: Task | undefined, queueGated: boolean): TaskState {
   const { metadata, spec, status } = pod;
   const deleted = metadata.deletionTimestamp !== undefined;
   if (hasEnded(pod)) {
     if (known?.state === 'succeeded' || known?.state === 'failed' || known?.state === 'gone')
       return known.state;
-    const end = endOf(pod);
+    const end = known && leavesFinished(known) ? 'Finished' : endOf(pod);
     return end === 'Finished' ? 'succeeded' : end === 'Failed' || end === 'Evicted' ? 'failed' : 'gone';
   }
   if (spec.nodeName) {
@@ -144,6 +148,7 @@ export class PodObserver {
     const { cluster } = this.#context;
     const task = cluster.tasks.get(uid);
     if (!task) return;
+    if (leavesFinished(task)) this.#change(task, { state: 'succeeded', node: undefined });
     const { job, state, name, role } = task;
     if (state === 'succeeded' && job?.hasSpareSuccess(role)) job.setSucceeded(name, undefined);
     else if (state === 'succeeded' && job?.group && job.minResources.size > 0 && job.phase !== 'Completed')

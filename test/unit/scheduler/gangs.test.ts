@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { Nodes, Pods } from '../../../pkg/api/core.ts';
-import { EVICTION_REASON } from '../../../pkg/api/names.ts';
+import { EVICTION_REASON, PREEMPTABLE } from '../../../pkg/api/names.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { ApiError, ConnectionError } from '../../../pkg/kube/errors.ts';
-import { exitedStatus } from '../../../pkg/sandbox/pod-status.ts';
+import { exitedStatus, settledStatus } from '../../../pkg/sandbox/pod-status.ts';
 import { gang, node, nodes, pod, podGroup, priorityClass, queue } from '../../support/objects.ts';
 import { configWith, world } from '../../support/world.ts';
 
@@ -178,12 +178,49 @@ describe('a gang that loses a member', () => {
     expect(w.bound()).toEqual(['g-0', 'g-2']);
   });
 
-  test('is not broken by a member that is deleted between its exit with 0 and its last phase', () => {
-    const w = world({ config: releasing }).apply(nodes(1), gang('g', 3, { cpu: 1 }));
-    w.advance().patch(Pods, 'g-1', { status: exitedStatus(w.get(Pods, 'g-1'), w.now, { code: 0 }) });
-    w.delete(Pods, 'g-1').advance('10m');
-    expect(w.get(PodGroups, 'g').status).toMatchObject({ phase: 'Running', succeeded: 1 });
-    expect(w.bound()).toEqual(['g-0', 'g-2']);
+  const settle = (w) => w.patch(Pods, 'g-1', { status: settledStatus(w.get(Pods, 'g-1'), w.now) });
+  test.each([
+    ['is stopped by its kubelet', {}, () => {}],
+    ['gets that phase', {}, settle],
+    ['gets that phase, and has a probe', { readinessProbe: { exec: { command: ['true'] } } }, settle],
+    ['is removed by force', {}, (w) => w.api.delete(Pods, w.get(Pods, 'g-1').metadata, true)],
+  ])(
+    'counts a member as done that is deleted between its exit with 0 and its last phase, and %s',
+    (_, container, then) => {
+      const w = world({ config: releasing }).apply(nodes(1), queue('q', { capability: { cpu: 3 } }));
+      w.apply(gang('g', 3, { cpu: 1, queue: 'q', stopTime: '20s', container })).advance('1m');
+      w.patch(Pods, 'g-1', { status: exitedStatus(w.get(Pods, 'g-1'), w.now, { code: 0 }) });
+      then(w.delete(Pods, 'g-1').advance('1s'));
+      w.advance('10m')
+        .apply(gang('next', 1, { cpu: 1, queue: 'q' }))
+        .advance();
+      expect(w.get(PodGroups, 'g').status).toMatchObject({ phase: 'Running', succeeded: 1 });
+      expect(w.bound()).toEqual(['g-0', 'g-2', 'next-0']);
+    },
+  );
+
+  test('is released once a label no longer protects its members', () => {
+    const w = world({ config: releasing }).apply(
+      nodes(1),
+      gang('g', 3, { cpu: 1, labels: { [PREEMPTABLE]: 'false' } }),
+    );
+    expect(w.advance().delete(Pods, 'g-2').advance('30m').bound()).toEqual(['g-0', 'g-1']);
+    for (const name of w.bound()) w.patch(Pods, name, { metadata: { labels: { [PREEMPTABLE]: 'true' } } });
+    expect(w.advance('1m').bound()).toEqual([]);
+  });
+
+  test('is released once its queue has lost the share that protected its members', () => {
+    const w = world({ config: releasing });
+    w.apply(nodes(1, { cpu: 8 }), queue('q', { annotations: { 'rota.sh/protection': 'share' } }), queue('r'));
+    w.apply(gang('g', 3, { cpu: 2, queue: 'q', annotations: { [PREEMPTABLE]: 'false' } }));
+    w.apply(gang('h', 1, { cpu: 2, queue: 'q' })).advance();
+    expect(w.delete(Pods, 'g-2').advance('30m').bound('g')).toEqual(['g-0', 'g-1']);
+    expect(
+      w
+        .apply(gang('x', 1, { cpu: 4, queue: 'r' }))
+        .advance('1m')
+        .bound(),
+    ).toEqual(['h-0', 'x-0']);
   });
 });
 
