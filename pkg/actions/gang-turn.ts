@@ -36,7 +36,7 @@ function steady(session: Session, job: Job, wait: Wait): Wait {
     (kind) => !mayHavePlaces(session, kind[0]!, kind.length),
   );
   return lacksRoom
-    ? { misfit: before.misfit, ...wait, reason: before.reason, message: before.message }
+    ? Object.assign({}, wait, { reason: before.reason, message: before.message, misfit: before.misfit })
     : wait;
 }
 

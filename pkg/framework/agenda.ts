@@ -11,7 +11,7 @@ const WORK_BUDGET = 400_000;
  * done. It does not apply with a `laneBudget` hook, whose counts of jobs it would cut short.
  */
 const COLD_BUDGET = 50_000;
-/** Each pass sorts the jobs anew, so a long backlog gets a larger budget, and with it a bounded number of passes. */
+/** Each pass sorts the jobs anew, so it gets at least this much for each, cold or not. That bounds the number of passes. */
 const BUDGET_PER_JOB = 25;
 const TURN_COST = 400;
 /** Lanes yield to one that starts nothing for at most this many passes in a row. */

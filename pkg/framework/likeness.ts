@@ -10,7 +10,7 @@ import type { Session } from './session.ts';
 const serials = new WeakMap<Shape, number>();
 let lastSerial = 0;
 
-/** It stands for the shape's key, which is long: a Map reads all of a new string at each lookup. */
+/** A short id for a shape. Its key is long, and slow to hash. */
 const serialOf = (shape: Shape): number => serials.get(shape) ?? serials.set(shape, ++lastSerial).get(shape)!;
 
 /** All that rules read of the job itself. Empty if it is like no other. */

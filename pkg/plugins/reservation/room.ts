@@ -103,6 +103,7 @@ function mayDrainWithin(session: Session, node: NodeInfo, wanted: Amounts, wait:
   for (const [resource, amount] of wanted) {
     const { offered, used } = node.meter(resource);
     if (used + amount <= offered) continue;
+    // What pods may keep of the resource once `lackFor` is freed.
     let mayStay = Math.max(offered, used) - amount;
     for (const task of node.tasks) {
       const end = task.job ? endOf(task) : Infinity;
