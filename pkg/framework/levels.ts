@@ -5,6 +5,7 @@ import type { Job } from '../model/job.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Subgroup } from '../model/subgroups.ts';
 import { isActive, type Task } from '../model/task.ts';
+import { FREE_IF_EMPTY, type Kind, kindsOf, mayPack } from '../placement/counting.ts';
 import { topologyOf } from '../topology/of-cluster.ts';
 import { byRank } from '../topology/ranks.ts';
 import type { Domain, Topology } from '../topology/tree.ts';
@@ -176,12 +177,28 @@ export function levelsOf(
   return new Level(topology, job.topology, pods, job.topology ? placed(job.tasks) : [], batchOf, parts);
 }
 
+/** Needs count each shape by itself, though pods of several may want the same nodes. */
+function mayShare(session: Session, { batches, pods }: Level, { nodes, parent }: Domain): boolean {
+  if (batches.length === 1 || !parent) return true;
+  session.spend(batches.length * nodes.length);
+  const nodesFor = ([task]: Kind) => {
+    const search = session.search(task!);
+    return nodes.filter((node) => search.isEligible(node));
+  };
+  return mayPack(
+    new Map(kindsOf(pods).map((kind) => [kind, nodesFor(kind)])),
+    FREE_IF_EMPTY,
+    session.cluster,
+  );
+}
+
 /** False only if no domain could hold these pods, even with nothing running. */
 export function fitsSomeDomain(session: Session, job: Job, tasks: readonly Task[]): boolean {
   const gang = levelsOf(session, job, tasks, { alone: true });
   const fits = (level: Level): boolean => {
     const needs = level.needs('ifEmpty');
-    for (const domain of level.allowed) if (meets(domain, needs)) return true;
+    for (const domain of level.allowed)
+      if (meets(domain, needs) && mayShare(session, level, domain)) return true;
     return false;
   };
   return !gang || (fits(gang) && gang.parts.every(fits));

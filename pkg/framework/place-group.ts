@@ -8,6 +8,7 @@ import type { Job } from '../model/job.ts';
 import { byCores } from '../model/shape.ts';
 import { chargeOf, type Task } from '../model/task.ts';
 import { endedByAny, type Wait } from '../model/wait.ts';
+import { byAlternatives } from '../placement/claims/demand.ts';
 import { type Kind, kindsOf, selections } from '../placement/counting.ts';
 import { type Domain, domainsOf, type GangRetry, leadersFirst, tieOf } from '../placement/domains.ts';
 import type { Filter } from '../placement/rules.ts';
@@ -166,7 +167,10 @@ function* otherWays(
     const tie = tieOf(pods, cluster, false);
     const hardestFirst = chosen.toSorted(
       (a, b) =>
-        byCores(a[0]!.shape, b[0]!.shape) || whole.get(a)!.length - whole.get(b)!.length || size(b) - size(a),
+        byCores(a[0]!.shape, b[0]!.shape) ||
+        byAlternatives(a[0]!.shape, b[0]!.shape) ||
+        whole.get(a)!.length - whole.get(b)!.length ||
+        size(b) - size(a),
     );
     const ordered = leadersFirst(hardestFirst.flat(), cluster);
     for (const domain of domainsOf(whole, tie, free, cluster)) {

@@ -8,7 +8,7 @@ import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Limit, Stage } from '../quota/ledger.ts';
 import { refusalFor } from '../quota/refusal.ts';
-import { supplyLimit } from '../quota/scope.ts';
+import { supplyLimits } from '../quota/scope.ts';
 import { inTurn } from './fifo.ts';
 
 export function judge(
@@ -33,7 +33,7 @@ export function queueHooks(
       job,
       stage,
       session,
-      judge(session, [...limits(job, session), supplyLimit(session, job.queue!)], job, charge, stage),
+      judge(session, [...limits(job, session), ...supplyLimits(session, job.queue!)], job, charge, stage),
     );
   return {
     limits: (job, session) => (barred(job, session) ? undefined : limits(job, session)),

@@ -85,17 +85,26 @@ const verdicts = (): Map<Job, Vote> => new Map();
 function withinAllLimits(job: Job, session: Session): Vote {
   const limits = limitsOf(job.queue!);
   if (!(limits instanceof Map) || job.ready) return abstain;
-  const groupsOf = (tasks: readonly Task[]): string[] => [
-    ...new Set(kindsOf(tasks).flatMap(([task]) => session.search(task!).eligible().map(groupOf))),
+  const nodesOf = (tasks: readonly Task[]): NodeInfo[] => [
+    ...new Set(kindsOf(tasks).flatMap(([task]) => session.search(task!).eligible())),
   ];
+  const groupsOf = (tasks: readonly Task[]): string[] => [...new Set(nodesOf(tasks).map(groupOf))];
   const refusalOf = (tasks: readonly Task[]): Vote[] => {
-    const groups = groupsOf(tasks);
+    const nodes = nodesOf(tasks);
     const spare = job.count.pending - job.lacks('placed');
-    return [...(limits.get(groups[0]!)?.keys() ?? [])].flatMap((resource) => {
-      const most = groups.reduce((sum, group) => sum + (limits.get(group)?.get(resource) ?? Infinity), 0);
+    return [...new Set([...limits.values()].flatMap((limit) => [...limit.keys()]))].flatMap((resource) => {
+      const offers = new Total();
+      for (const node of nodes)
+        offers.set(groupOf(node), offers.of(groupOf(node)) + node.meter(resource).offered);
+      let [offered, most] = [0, 0];
+      for (const [group, offer] of offers) {
+        offered += offer;
+        most += Math.min(offer, limits.get(group)?.get(resource) ?? Infinity);
+      }
       const sizes = tasks.map(({ shape }) => shape.requests.get(resource) ?? 0).sort((a, b) => b - a);
       const needed = sizes.slice(Math.max(0, spare)).reduce((sum, size) => sum + size, 0);
-      if (needed <= most) return [];
+      // If the limits take nothing away, placement names the nodes' reasons.
+      if (needed <= most || most === offered) return [];
       const message = `the node groups of queue "${job.queue!.name}" allow too little ${resource}: limit ${describeAmount(resource, most)}, ${describeAmount(resource, needed)} wanted`;
       return reject('QueueTooSmall', message, { retryOn: [], hopeless: true, unplaceable: true });
     });

@@ -5,6 +5,7 @@ import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { Pool } from '../model/pool.ts';
 import type { QueueInfo } from '../model/queue.ts';
+import { isNominated } from '../model/reservation.ts';
 import type { Ledger, Limit } from './ledger.ts';
 
 export interface Scope {
@@ -26,10 +27,17 @@ export const usable = ({ capacity, foreign }: Pick<Pool, 'capacity' | 'foreign'>
 export const divisible = ({ cluster, outOfReach }: Scope, resource: string): number =>
   Math.max(0, usable(cluster.supply, resource) - (outOfReach.get(resource) ?? 0));
 
-/** Without it, two drivers in different queues could each take the room of the other's executors. */
-export function supplyLimit(scope: Scope, queue: QueueInfo): Limit {
-  const { cluster } = scope;
+/** Without them, two drivers in different queues could each take the room of the other's executors. */
+export function supplyLimits(scope: Scope, queue: QueueInfo): Limit[] {
   const pool = scope.pool(queue);
+  // A preemptor that has no pool has planned with the nodes of all pools.
+  const isCountedOn =
+    pool && [...scope.cluster.reserving].some((job) => isNominated(job) && !scope.pool(job.queue!));
+  return (isCountedOn ? [pool, undefined] : [pool]).map((each) => supplyLimit(scope, each));
+}
+
+function supplyLimit(scope: Scope, pool: Pool | undefined): Limit {
+  const { cluster } = scope;
   const { capacity, used } = pool ?? cluster;
   return {
     kind: 'supply',

@@ -34,6 +34,13 @@ const shapes = new WeakMap<Shape, QuickLRU<string, Shape>>();
 
 export const demandOf = (shape: Shape): Demand | undefined => demands.get(shape);
 
+const hasAlternatives = (shape: Shape): boolean =>
+  !!demandOf(shape)?.specs.some(({ requests }) => requests.some((options) => options.length > 1));
+
+/** A pod with alternatives chooses last, or its first choice could take the only devices of another. */
+export const byAlternatives = (a: Shape, b: Shape): number =>
+  Number(hasAlternatives(a)) - Number(hasAlternatives(b));
+
 const notReady = (text: string) => new ClaimProblem('ClaimNotReady', text);
 
 function specFor(task: Task, ref: ClaimRef, store: ClaimStore): ClaimSpec | ClaimProblem | undefined {

@@ -8,7 +8,7 @@ import { type Placements, placementsOf, WASTE_LIMIT } from '../../framework/room
 import type { Session } from '../../framework/session.ts';
 import { FailedTwins } from '../../framework/twins.ts';
 import type { Account } from '../../model/account.ts';
-import { type Amounts, atLeast, describeAmounts, NOTHING, sameAmounts } from '../../model/amounts.ts';
+import { type Amounts, atLeast, describeAmounts, excess, NOTHING, sameAmounts } from '../../model/amounts.ts';
 import { bySeniority, type Job } from '../../model/job.ts';
 import { isNominated, isStarving, type Reservation } from '../../model/reservation.ts';
 import { chargeOf, type Task } from '../../model/task.ts';
@@ -253,10 +253,10 @@ export class Keeper {
     if (!before || !isSame(before, after)) transaction.update(job, { reservation: after });
     transaction.commit();
     const nodes = [...room.keys()].sort(session.compareTasks).map((task) => room.get(task)!.node.name);
-    // The room of younger jobs may now be in its way.
-    if (`${nodes}` === `${readNotes(job).nodes ?? []}`) return;
-    this.#changes++;
-    writeNotes(session, job, { ...readNotes(job), nodes });
+    const hasMoved = `${nodes}` !== `${readNotes(job).nodes ?? []}`;
+    // The room or the quota of younger jobs may now be in its way.
+    if (hasMoved || excess(quota, before?.quota ?? quota).size > 0) this.#changes++;
+    if (hasMoved) writeNotes(session, job, { ...readNotes(job), nodes });
   }
 
   /** One that failed also gives back the admission, which the job may have had beyond quota. */

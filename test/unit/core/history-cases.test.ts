@@ -301,6 +301,49 @@ const CASES = {
     queues: [{ fifo: true, zoneLimit: 2 }],
     settings: { finite: true, volcano: true },
   },
+  'members that a limited group and a small one cannot hold together stop nobody': {
+    steps: [
+      { submit: { members: [{ cpu: 2 }, { cpu: 2 }, { cpu: 1 }] } },
+      { submit: {} },
+      { addNode: { cpu: 2, zone: 'b' } },
+    ],
+    nodes: [{}],
+    queues: [{ fifo: true, zoneLimit: 2 }],
+    settings: { finite: true, volcano: true },
+  },
+  'members of two shapes that no rack can hold together stop nobody': {
+    steps: [{ submit: { limit: 'rack', members: [{ cpu: 1, gpu: 1 }, { gpu: 1 }] } }, { submit: {} }],
+    nodes: [{ rack: 'r1', modelGpus: 1 }, { gpu: 1 }],
+    queues: [{ fifo: true }],
+    settings: { finite: true, network: true, models: true },
+  },
+  'a member with alternatives leaves another its only devices': {
+    steps: [{ submit: { members: [{ claim: 'either' }, { claim: 'large' }] } }],
+    nodes: [{ devices: 3 }],
+    queues: [{}],
+    settings: { finite: true, claims: true },
+  },
+  'a reservation is reviewed when the quota of an older one grows': {
+    steps: [
+      { submit: { cpu: 4, size: 2, spare: 1 } },
+      { submit: { cpu: 1 }, wait: '40s' },
+      { submit: { cpu: 1, priority: 'mid' }, wait: '2s' },
+    ],
+    nodes: [{}],
+    queues: [{}],
+    settings: { custom: { reservation: { quick: true } }, preempt: true },
+  },
+  'a job in a pool leaves a preemptor without one what it has planned with': {
+    steps: [
+      { submit: { cpu: 3, queue: 1, spare: 2 } },
+      { submit: { spare: 1, members: [{ cpu: 1 }, { cpu: 8 }] } },
+      { submit: { pods: 'byDriver', members: [{ cpu: 3 }] } },
+      { addNode: {} },
+    ],
+    nodes: [{ cpu: 3 }, { cpu: 2 }],
+    queues: [{ weight: 2 }, { pool: 'a' }],
+    settings: { custom: { pools: true }, reclaim: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
