@@ -18,14 +18,14 @@ export class Fit {
   readonly #session: Session;
   readonly #task: Task;
   /** Whether reserved room is kept from the task. */
-  readonly #binds: (room: ReservedRoom) => boolean;
+  readonly binds: (room: ReservedRoom) => boolean;
 
   constructor(session: Session, task: Task) {
     this.#session = session;
     this.#task = task;
     // By the time that running jobs have ended, so have the jobs that now wait for victims, and no job ends in time any more.
     const drained = session.stage === 'drained';
-    this.#binds = (room) =>
+    this.binds = (room) =>
       room.job !== task.job &&
       !(drained && !room.ofPlugin && !isStarving(room.job)) &&
       !room.yieldsTo(task, drained && !room.ofPlugin ? Infinity : session.now);
@@ -34,17 +34,17 @@ export class Fit {
   /** Those that keep the task off reserved room. `rules` gives all its other filters. */
   filters(rules: () => Filter[]): Filter[] {
     const { cluster } = this.#session;
-    const nominated = nominatedPodsFilter(this.#task, cluster, this.#binds, rules);
-    const room = reservedRoomFilter(this.#task, cluster, this.#binds, this.deviceTerms());
+    const nominated = nominatedPodsFilter(this.#task, cluster, this.binds, rules);
+    const room = reservedRoomFilter(this.#task, cluster, this.binds, this.deviceTerms());
     return nominated ? [room, nominated] : [room];
   }
 
   lackOn(node: NodeInfo): Amounts {
-    return lackOn(node, this.#task, this.#binds);
+    return lackOn(node, this.#task, this.binds);
   }
 
   besideReserved(free: Free): Free {
-    return besideReserved(free, this.#binds);
+    return besideReserved(free, this.binds);
   }
 
   /** Sets of these pods whose going would give the task its devices on the node, the earliest first. */
@@ -53,13 +53,13 @@ export class Fit {
     if (!wantsDevices(this.#task, cluster)) return [new Set()];
     return waysToFree(pods, (without) => {
       this.#session.spend(DEVICE_COST);
-      return !!chooseDevices(this.#task, node, cluster, this.#binds, { ...this.deviceTerms(), without });
+      return !!chooseDevices(this.#task, node, cluster, this.binds, { ...this.deviceTerms(), without });
     });
   }
 
   /** All that the task would take on a node that it fits. */
   assign(node: NodeInfo): Assignment {
-    return assign(this.#task, node, this.#session.cluster, this.#binds, this.deviceTerms());
+    return assign(this.#task, node, this.#session.cluster, this.binds, this.deviceTerms());
   }
 
   deviceTerms(): DeviceTerms {

@@ -133,7 +133,8 @@ export const limitHooks: Hooks = {
         );
     }
   },
-  taskFilters(task, { cluster, stage, now }) {
+  taskFilters(task, session) {
+    const { cluster, stage } = session;
     const [job, queue, { requests }] = [task.job!, task.job!.queue!, task.shape];
     const limits = limitsOf(queue);
     if (typeof limits === 'string')
@@ -148,9 +149,8 @@ export const limitHooks: Hooks = {
     const usage = cluster.tally(GroupUsage);
     // Once running jobs have ended, only the job's own pods are left.
     const totals = stage === 'drained' ? usage.ofJob.get(job)?.totals : usage.ofQueue.get(queue);
-    const reserved = [...cluster.reserved].filter(
-      (room) => room.job.queue === queue && room.job !== job && !room.yieldsTo(task, now),
-    );
+    const { binds } = session.fit(task);
+    const reserved = [...cluster.reserved].filter((room) => room.job.queue === queue && binds(room));
     return [...limits].flatMap(([group, limit]): Filter[] => {
       const used = new Total().add(totals?.get(group) ?? NOTHING);
       for (const room of reserved) if (groupOf(room.node) === group) used.add(room.shape.requests);

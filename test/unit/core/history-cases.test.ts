@@ -344,6 +344,20 @@ const CASES = {
     queues: [{ weight: 2 }, { pool: 'a' }],
     settings: { custom: { pools: true }, reclaim: true },
   },
+  "a lost member's room does not count in a node group once running jobs have ended": {
+    steps: [
+      { submit: { pods: 'byDriver' } },
+      { submit: { cpu: 4 } },
+      { submit: { cpu: 1, queue: 2, size: 2 } },
+      { submit: { cpu: 2, queue: 2 }, wait: '11m' },
+      { submit: { cpu: 3, queue: 2, priority: 'mid' } },
+      { wait: '11m' },
+      { failPod: 3, wait: '2s' },
+    ],
+    nodes: [{}],
+    queues: [{}, {}, { zoneLimit: 5 }],
+    settings: { volcano: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
