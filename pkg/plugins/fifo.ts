@@ -7,10 +7,11 @@ import { isNominated } from '../model/reservation.ts';
 import { nameFor } from '../model/wait.ts';
 import type { Stage } from '../quota/ledger.ts';
 
-/** It holds up those behind it. One that is infeasible, requeued or without its pods holds up nobody. */
+/** It holds up those behind it. One that is infeasible, in backoff or without its pods holds up nobody. */
 function isInLine(job: Job, admission: boolean, now: number): boolean {
+  // A requeue leaves a job its pods. One that has none let its admission pass, and a few such would take turns for ever.
   const isNext = admission
-    ? job.phase === 'Pending'
+    ? job.phase === 'Pending' && (job.record.requeues === 0 || job.lacks('present') === 0)
     : job.idle || (job.admitted && job.lacks('present') === 0);
   return !!job.group && isNext && !job.ready && job.contends && (job.record.nextAttempt ?? 0) <= now;
 }
