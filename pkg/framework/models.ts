@@ -2,10 +2,12 @@
 import { type Amounts, NOTHING, Total } from '../model/amounts.ts';
 import { type Flavors, modelResource, NO_MODEL } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Shape } from '../model/shape.ts';
 import { chargeOf, isActive, type Task } from '../model/task.ts';
-import { confinedParts, kindsOf } from '../placement/counting.ts';
+import { Buckets } from '../placement/buckets.ts';
+import { confinedParts, FREE_IF_EMPTY, kindsOf, placesFor } from '../placement/counting.ts';
 import type { Filter } from '../placement/rules.ts';
 import type { Stage } from '../quota/ledger.ts';
 import { treeOf } from '../quota/tree.ts';
@@ -129,6 +131,7 @@ function split(
   tasks: readonly Task[],
   charge: Amounts,
   budget: Budget,
+  room?: Total,
 ): Amounts | undefined {
   const budgets = new Total();
   for (const resource of flavors.resources.filter((each) => charge.has(each))) {
@@ -141,16 +144,35 @@ function split(
       tasks.every(({ shape }) => (shape.charge.get(resource) ?? 0) % smallest === 0) && tasks.length > 0
         ? smallest
         : 1;
-    let sum = models.includes(NO_MODEL) ? wanted : 0;
-    for (const model of models.filter((each) => each !== NO_MODEL)) {
+    let sum = 0;
+    for (const model of models) {
       const name = modelResource(resource, model);
-      const amount = Math.floor(Math.min(wanted, budget(name, wanted)) / unit) * unit;
-      budgets.add(new Map([[name, amount]]));
+      const allowed = model === NO_MODEL ? wanted : budget(name, wanted);
+      const amount = Math.floor(Math.min(wanted, allowed, room?.of(name) ?? wanted) / unit) * unit;
+      if (model !== NO_MODEL) budgets.add(new Map([[name, amount]]));
       sum += amount;
     }
     if (sum < wanted) return undefined;
   }
   return budgets;
+}
+
+/** The most that these pods could take of each model's resource, and of `NO_MODEL`'s, if nothing ran. */
+function roomByModel(session: Session, flavors: Flavors, tasks: readonly Task[]): Total {
+  const room = new Total();
+  for (const kind of kindsOf(tasks).filter(([task]) => flavors.isAskedBy(task!.shape.charge))) {
+    const nodesOf = new Buckets<NodeInfo>();
+    for (const node of onModels(session, undefined, () => session.search(kind[0]!).eligible()))
+      nodesOf.file(flavors.modelOf(node), node, 1);
+    for (const [model, nodes] of nodesOf) {
+      const places = Math.min(kind.length, placesFor(kind, [...nodes], FREE_IF_EMPTY, session.cluster));
+      for (const resource of flavors.resources) {
+        const name = modelResource(resource, model);
+        room.set(name, room.of(name) + places * (kind[0]!.shape.charge.get(resource) ?? 0));
+      }
+    }
+  }
+  return room;
 }
 
 /** Whether the caps on its models would keep these pods from starting even if nothing ran. */
@@ -159,8 +181,14 @@ export function exceedsModels(session: Session, job: Job, tasks: readonly Task[]
   if (!flavors) return false;
   const caps = (session.limits(job) ?? []).filter(({ kind }) => kind === 'cap');
   const most: Budget = (name) => Math.min(...caps.map((limit) => limit.of(name)));
-  const fit = (some: readonly Task[]): boolean =>
-    !!split(flavors, modelsFor(session, flavors, some), some, chargeOf(some), most);
+  const fit = (some: readonly Task[]): boolean => {
+    const [models, charge] = [modelsFor(session, flavors, some), chargeOf(some)];
+    const isCapped = (model: string): boolean =>
+      [...flavors.partOn(model, charge)].some(([name, wanted]) => most(name, wanted) < wanted);
+    // What a cap keeps off one model needs room on the others.
+    const room = some.length > 1 && models.some(isCapped) ? roomByModel(session, flavors, some) : undefined;
+    return !!split(flavors, models, some, charge, most, room);
+  };
   return [tasks, ...confinedParts(kindsOf(tasks), (kind) => modelsFor(session, flavors, kind))].some(
     (part) => !fit(part),
   );
