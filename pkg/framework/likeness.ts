@@ -30,7 +30,7 @@ function traitsOf(session: Session, job: Job): string {
   // Of the built-in rules, only a ResourceQuota reads the namespace other than through an account or a lane.
   const scope = tiers.has('resourcequota') && namespace;
   const owner = [usage?.accounts.map(({ name }) => name), scope, tiers.all('jobLane')[0]?.(job, session)];
-  const rights = [priority, job.group?.spec?.priorityClassName, tasks.every((task) => task.mayPreempt)];
+  const rights = [priority, job.group?.spec?.priorityClassName, job.mayPreempt(tasks), job.mayPreempt()];
   return `${owner} ${rights} ${phase} ${minMember} ${job.runTime} ${[...unmet]} ${[...counts]} ${JSON.stringify(topology)}`;
 }
 

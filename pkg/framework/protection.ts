@@ -1,5 +1,5 @@
 /** What no tier can vote away: protected pods, disruption budgets, and jobs that never preempt. */
-import { type PodDisruptionBudget, PodDisruptionBudgets, PriorityClasses } from '../api/core.ts';
+import { type PodDisruptionBudget, PodDisruptionBudgets } from '../api/core.ts';
 import { PREEMPTABLE } from '../api/names.ts';
 import type { Tally } from '../model/cluster.ts';
 import { judgedPart } from '../model/flavors.ts';
@@ -48,12 +48,6 @@ export function isProtected(session: Session, task: Task, trial?: Trial): boolea
     session.report(task.job, 'InvalidAnnotation', message);
   }
   return true;
-}
-
-/** The group's PriorityClass speaks for pods that do not exist yet. */
-export function mayEvict({ cluster }: Session, job: Job, tasks: readonly Task[]): boolean {
-  const priorityClass = cluster.objects(PriorityClasses).get(job.group?.spec?.priorityClassName ?? '');
-  return priorityClass?.preemptionPolicy !== 'Never' && tasks.every((task) => task.mayPreempt);
 }
 
 export class Leaving implements Tally {

@@ -29,6 +29,8 @@ export interface JobFacts {
   queue: QueueInfo | undefined;
   createdAt: number;
   priority: number;
+  /** @internal The `preemptionPolicy` of its PriorityClass, which speaks for pods that do not exist yet. */
+  neverPreempts: boolean;
   minMember: number;
   /** The minimum of each role. */
   minRoles: ReadonlyMap<string, number>;
@@ -62,6 +64,8 @@ export class Job implements Readonly<JobFacts> {
   readonly queue: QueueInfo | undefined;
   readonly createdAt: number = 0;
   readonly priority: number = 0;
+  /** @internal */
+  readonly neverPreempts: boolean = false;
   readonly minMember: number = 1;
   readonly minRoles: ReadonlyMap<string, number> = NOTHING;
   readonly minResources: Amounts = NOTHING;
@@ -125,6 +129,8 @@ export class Job implements Readonly<JobFacts> {
   readonly #all = noMembers();
   /** The charge of its pods that have succeeded. */
   #finished: Total | undefined;
+  /** How many of its pods have the `preemptionPolicy` Never. */
+  #nonPreempting = 0;
   #runTime: number | undefined;
   #estimate = Infinity;
   #estimateOf: PodGroup | undefined;
@@ -201,6 +207,11 @@ export class Job implements Readonly<JobFacts> {
   /** @internal A plugin's vote can declare it infeasible too. */
   get feasible(): boolean {
     return !this.infeasible && !this.wait?.hopeless;
+  }
+
+  /** @internal Whether it may take room from other jobs: for these pods, or else for all of its pods. */
+  mayPreempt(tasks?: readonly Task[]): boolean {
+    return !this.neverPreempts && (this.#nonPreempting === 0 || !!tasks?.every((task) => task.mayPreempt));
   }
 
   /** @internal A Volcano Job replaces failed pods, and keeps its admission and its successes meanwhile. */
@@ -291,6 +302,7 @@ export class Job implements Readonly<JobFacts> {
     this.subgroups?.countTask(task, sign);
     this.#runTime = undefined;
     this.sized = undefined;
+    if (!task.mayPreempt) this.#nonPreempting += sign;
     if (task.assignment) this.allocated.add(task.assignment.charge, sign);
     if (state === 'succeeded') this.#finished = (this.#finished ?? new Total()).add(shape.charge, sign);
     if (state === 'pending') this.requested.add(shape.charge, sign);

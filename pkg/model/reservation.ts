@@ -41,7 +41,8 @@ export const loanAt = ({ reservation }: Job, now: number): Loan | undefined =>
 /** Whether `other` may use what is reserved for `job`, for pods of this charge. */
 export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): boolean {
   // A victim in another queue could have any priority, and must not win its room back.
-  if (!isStarving(job)) return other.queue === job.queue && other.priority > job.priority;
+  if (!isStarving(job))
+    return other.queue === job.queue && other.priority > job.priority && other.mayPreempt();
   if (job.ready || other.priority > job.priority || isNominated(other)) return true;
   if (isStarving(other) && bySeniority(other, job) < 0) return true;
   // The reservation waits for running jobs to end, which they cannot do without their minimum.

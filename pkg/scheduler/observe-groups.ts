@@ -105,7 +105,9 @@ export function readPriority(context: Context, job: Job): void {
       'PriorityClassNotFound',
       `PriorityClass "${name}" does not exist: the default priority applies`,
     );
-  if (priority !== job.priority) cluster.update(job, { priority });
+  const neverPreempts = named?.preemptionPolicy === 'Never';
+  if (priority !== job.priority || neverPreempts !== job.neverPreempts)
+    cluster.update(job, { priority, neverPreempts });
 }
 
 /** What decisions depend on: all but what the scheduler itself writes. */

@@ -1,7 +1,7 @@
 /** Says why preempt and reclaim do not start a job. It decides nothing. */
 
 import { describeAmount } from '../../api/quantity.ts';
-import { Budgets, isProtected, mayEvict } from '../../framework/protection.ts';
+import { Budgets, isProtected } from '../../framework/protection.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
@@ -85,7 +85,7 @@ function whyNoRight(session: Session, job: Job, charge: Amounts): string {
 function obstacleTo(session: Session, job: Job, policy: Policy): string {
   const { none } = WORDS[policy.action]!;
   const tasks = job.neededOf(job.pendingTasks());
-  if (!mayEvict(session, job, tasks)) return 'its PriorityClass has the preemptionPolicy Never';
+  if (!job.mayPreempt(tasks)) return 'its PriorityClass has the preemptionPolicy Never';
   if (!policy.hasVictims(session, job)) return none;
   const charges = chargesOf(session, job, tasks, job.admitted ? chargeOf(tasks) : job.unmet);
   const right = charges.map((charge) => policy.rightOf(session, job, charge, !job.admitted)).find(Boolean);

@@ -4,7 +4,7 @@ import { barred } from '../../framework/gates.ts';
 import { twinKey } from '../../framework/likeness.ts';
 import { BACK_TO_PENDING } from '../../framework/phases.ts';
 import { neededTasks } from '../../framework/place-group.ts';
-import { Budgets, Leaving, mayEvict } from '../../framework/protection.ts';
+import { Budgets, Leaving } from '../../framework/protection.ts';
 import type { Session } from '../../framework/session.ts';
 import { type PlannedEviction, Transaction } from '../../framework/transaction.ts';
 import { FailedTwins } from '../../framework/twins.ts';
@@ -76,7 +76,7 @@ export class Planner {
   #evict(job: Job, policy: Policy): boolean {
     const session = this.#session;
     const tasks = this.#wantedBy(job, policy);
-    if (!mayEvict(session, job, tasks)) return false;
+    if (!job.mayPreempt(tasks)) return false;
     if (tasks.length > 0 && !mayFindRoom(session, job, policy.preyOf(session, job))) return false;
     if (!job.admitted && !this.#mayBeAdmitted(job, policy)) return false;
     if (!job.admitted && tasks.length === 0) {
@@ -92,7 +92,7 @@ export class Planner {
   planFor(job: Job, policies: readonly Policy[]): Plan | undefined {
     for (const policy of policies.filter((each) => each.hasVictims(this.#session, job))) {
       const tasks = this.#wantedBy(job, policy);
-      const found = mayEvict(this.#session, job, tasks) && this.#plan(job, policy, tasks);
+      const found = job.mayPreempt(tasks) && this.#plan(job, policy, tasks);
       if (found) return found;
     }
     return undefined;

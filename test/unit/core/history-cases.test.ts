@@ -358,6 +358,48 @@ const CASES = {
     queues: [{}, {}, { zoneLimit: 5 }],
     settings: { volcano: true },
   },
+  'a higher priority that never preempts leaves the room that was reclaimed for another': {
+    steps: [
+      { submit: { cpu: 3 } },
+      { submit: { cpu: 3, queue: 1, size: 2 } },
+      { submit: { cpu: 2, queue: 1, size: 2, pods: 'byDriver' }, wait: '2s' },
+      { submit: { cpu: 1, queue: 2, size: 2, priority: 'mid', neverPreempts: true } },
+      { submit: { cpu: 2, queue: 2, size: 3 } },
+    ],
+    nodes: [{ cpu: 6 }, { cpu: 5 }, { cpu: 4 }],
+    queues: [{}, {}, { weight: 2 }],
+    settings: { reclaim: true },
+  },
+  'a higher priority that never preempts leaves the room that was preempted for another': {
+    steps: [
+      { submit: { cpu: 1, queue: 1, seconds: 3 }, wait: '2s' },
+      { submit: { cpu: 2, size: 2, priority: 'mid' } },
+      { submit: { pods: 'byDriver', peer: 'noisy' }, wait: '300ms' },
+      { submit: { cpu: 1, priority: 'high', neverPreempts: true, peer: 'quiet' } },
+    ],
+    nodes: [{ tainted: true }, { cpu: 4 }],
+    queues: [{}, {}],
+    settings: { preempt: true },
+  },
+  'a gang that a cap confines to too few nodes without a model holds up nobody': {
+    steps: [{ submit: {} }, { submit: { modelGpus: 2, size: 2, priority: 'high' } }],
+    nodes: [{ modelGpus: 2 }, { model: 'x', modelGpus: 2 }],
+    queues: [{ fifo: true, capX: 1 }],
+    settings: { finite: true, models: true },
+  },
+  'Jobs that make no pods do not take turns at the head of a FIFO queue': {
+    steps: [
+      { submit: { cpu: 1, queue: 2 } },
+      { submit: { cpu: 4, queue: 2, size: 2, pods: 'onAdmission' } },
+      { submit: { cpu: 4, queue: 2, size: 2, pods: 'onAdmission' }, wait: '6m' },
+      { submit: { cpu: 4, queue: 2, size: 2, pods: 'onAdmission' } },
+      { submit: { cpu: 1, queue: 2, pods: 'onAdmission' } },
+      { submit: { cpu: 1, queue: 2 } },
+    ],
+    nodes: [{ cpu: 4 }, { cpu: 4 }],
+    queues: [{}, {}, { fifo: true, maxRunTime: 1 }],
+    settings: { finite: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
