@@ -2,12 +2,10 @@
 import { type Amounts, NOTHING, Total } from '../model/amounts.ts';
 import { type Flavors, modelResource, NO_MODEL } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
-import type { NodeInfo } from '../model/node.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Shape } from '../model/shape.ts';
 import { chargeOf, isActive, type Task } from '../model/task.ts';
-import { Buckets } from '../placement/buckets.ts';
-import { confinedParts, FREE_IF_EMPTY, kindsOf, placesFor } from '../placement/counting.ts';
+import { confinedParts, FREE_IF_EMPTY, kindsOf, placesOn } from '../placement/counting.ts';
 import type { Filter } from '../placement/rules.ts';
 import type { Stage } from '../quota/ledger.ts';
 import { treeOf } from '../quota/tree.ts';
@@ -73,29 +71,33 @@ export function onModels<T>(session: Session, choice: ModelChoice | undefined, w
   }
 }
 
-const reachable = new WeakMap<
-  Flavors,
-  { epoch: number; byShape: WeakMap<Shape, Map<QueueInfo, string[]>> }
->();
+/** By model, how many pods of one shape the nodes that allow them would take if nothing ran. */
+type Places = ReadonlyMap<string, number>;
+
+const reachable = new WeakMap<Flavors, { epoch: number; byShape: WeakMap<Shape, Map<QueueInfo, Places>> }>();
+
+function placesByModel(session: Session, flavors: Flavors, task: Task): Places {
+  const { epoch } = session.cluster.wakeups;
+  if (reachable.get(flavors)?.epoch !== epoch) reachable.set(flavors, { epoch, byShape: new WeakMap() });
+  const { byShape } = reachable.get(flavors)!;
+  const byQueue = byShape.get(task.shape) ?? byShape.set(task.shape, new Map()).get(task.shape)!;
+  const known = task.volumes ? undefined : byQueue.get(task.job!.queue!);
+  if (known) return known;
+  const places = new Map<string, number>();
+  for (const node of onModels(session, undefined, () => session.search(task).eligible())) {
+    const model = flavors.modelOf(node);
+    places.set(model, (places.get(model) ?? 0) + placesOn(node, task.shape.requests, FREE_IF_EMPTY));
+  }
+  if (!task.volumes) byQueue.set(task.job!.queue!, places);
+  return places;
+}
 
 /** The models of the nodes that would take any of these pods if nothing ran. Without pods, all. */
 export function modelsFor(session: Session, flavors: Flavors, tasks: readonly Task[]): readonly string[] {
   if (tasks.length === 0) return flavors.models;
-  const { epoch } = session.cluster.wakeups;
-  if (reachable.get(flavors)?.epoch !== epoch) reachable.set(flavors, { epoch, byShape: new WeakMap() });
-  const { byShape } = reachable.get(flavors)!;
-  const of = (task: Task): string[] => {
-    const byQueue = byShape.get(task.shape) ?? byShape.set(task.shape, new Map()).get(task.shape)!;
-    const known = task.volumes ? undefined : byQueue.get(task.job!.queue!);
-    if (known) return known;
-    const nodes = onModels(session, undefined, () => session.search(task).eligible());
-    const models = [...new Set(nodes.map((node) => flavors.modelOf(node)))];
-    if (!task.volumes) byQueue.set(task.job!.queue!, models);
-    return models;
-  };
   const kinds = new Map(tasks.map((task) => [task.volumes ? task : task.shape, task]));
   const asking = [...kinds.values()].filter(({ shape }) => flavors.isAskedBy(shape.charge));
-  return [...new Set(asking.flatMap(of))].sort();
+  return [...new Set(asking.flatMap((task) => [...placesByModel(session, flavors, task).keys()]))].sort();
 }
 
 const lacksOf = (session: Session, job: Job, name: string, wanted: number, stage: Stage) =>
@@ -161,11 +163,8 @@ function split(
 function roomByModel(session: Session, flavors: Flavors, tasks: readonly Task[]): Total {
   const room = new Total();
   for (const kind of kindsOf(tasks).filter(([task]) => flavors.isAskedBy(task!.shape.charge))) {
-    const nodesOf = new Buckets<NodeInfo>();
-    for (const node of onModels(session, undefined, () => session.search(kind[0]!).eligible()))
-      nodesOf.file(flavors.modelOf(node), node, 1);
-    for (const [model, nodes] of nodesOf) {
-      const places = Math.min(kind.length, placesFor(kind, [...nodes], FREE_IF_EMPTY, session.cluster));
+    for (const [model, all] of placesByModel(session, flavors, kind[0]!)) {
+      const places = Math.min(kind.length, all);
       for (const resource of flavors.resources) {
         const name = modelResource(resource, model);
         room.set(name, room.of(name) + places * (kind[0]!.shape.charge.get(resource) ?? 0));
