@@ -44,7 +44,8 @@ export function afterTaskChange(cluster: Cluster, task: Task, before: TaskFacts)
 
 export function afterJobUpdate({ wakeups, nodes }: Cluster, job: Job, before: Partial<JobFacts>): void {
   const differs = (key: keyof JobFacts): boolean => key in before && before[key] !== job[key];
-  const edited = 'queue' in before || differs('priority') || differs('minResources');
+  const edited =
+    'queue' in before || differs('priority') || differs('neverPreempts') || differs('minResources');
   const moved = before.record && before.record.phase !== job.phase;
   if (edited || moved || differs('reservation') || differs('infeasible')) wakeups.wake(job);
   // It may have been admitted in this same session, which `announceUsage` would not see.
