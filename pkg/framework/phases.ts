@@ -1,7 +1,7 @@
 /** The changes of phase that follow from a job's pods. Admission and requeue are decided by actions. */
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
-import { type JobRecord, PODS_MISSING } from '../model/record.ts';
+import { type JobRecord, PODS_MISSED, PODS_MISSING } from '../model/record.ts';
 import { podsDueAt } from './gates.ts';
 
 /** What changes when a job hands back its admission. */
@@ -49,19 +49,23 @@ function isBetweenRuns({ succeeded, count, tasks, minMember, ownedByJob }: Job):
   return !!succeeded?.size && isNew && (left === 0 || left >= minMember) && !ownedByJob;
 }
 
+function noteMissingPods(cluster: Cluster, job: Job, now: number): void {
+  const { [PODS_MISSING]: missing, [PODS_MISSED]: missed, ...notes } = job.record.notes;
+  const stays = !!(missing || missed) && job.lacks('present') > 0;
+  // A Volcano Job makes its pods only while it is admitted, so it must get further chances.
+  const isMissing = (stays && !!missing && (job.admitted || !job.ownedByJob)) || now >= podsDueAt(job);
+  const isMissed = stays && !isMissing;
+  if (isMissing === !!missing && isMissed === !!missed) return;
+  const note = isMissing ? PODS_MISSING : isMissed && PODS_MISSED;
+  cluster.update(job, { record: { ...job.record, notes: note ? { ...notes, [note]: 'true' } : notes } });
+}
+
 /** Brings a job's record and reservation into line with its pods. */
 export function reviewPhase(cluster: Cluster, job: Job, now: number): void {
   if (isBetweenRuns(job) && job.group && phaseOf(job) !== 'Completed') cluster.endRun(job);
   const record = job.group ? recordOf(job, now) : job.record;
   if (record !== job.record) cluster.update(job, { record });
-  const { [PODS_MISSING]: noted, ...notes } = record.notes;
-  // A Volcano Job makes its pods only while it is admitted, so it must get further chances.
-  const stays = !!noted && job.lacks('present') > 0 && (job.admitted || !job.ownedByJob);
-  const isMissing = stays || now >= podsDueAt(job);
-  if (isMissing !== !!noted)
-    cluster.update(job, {
-      record: { ...record, notes: isMissing ? { ...notes, [PODS_MISSING]: 'true' } : notes },
-    });
+  noteMissingPods(cluster, job, now);
   const { cause, until = Infinity } = job.reservation ?? {};
   const isMended = cause === 'loss' && (job.ready || job.active === 0 || now >= until);
   if (isMended || (cause === 'victims' && !job.reservedCharge?.size)) cluster.release(job);

@@ -11,6 +11,8 @@ export const RETIRED = `${SCHEDULER_STATE_PREFIX}retired`;
 export const VACANT = `${SCHEDULER_STATE_PREFIX}vacant`;
 /** A note: the job let an admission pass without making its pods. */
 export const PODS_MISSING = 'pods-missing';
+/** A note: `PODS_MISSING` was lifted to give a Volcano Job another chance, and it has had no pods since. */
+export const PODS_MISSED = 'pods-missed';
 const CORE_KEYS = [
   ADMITTED_AT,
   NEXT_ATTEMPT,

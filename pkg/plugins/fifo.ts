@@ -3,15 +3,16 @@ import TinyQueue from 'tinyqueue';
 import type { Session } from '../framework/session.ts';
 import { reject, type Vote } from '../framework/votes.ts';
 import { bySeniority, type Job } from '../model/job.ts';
+import { PODS_MISSED } from '../model/record.ts';
 import { isNominated } from '../model/reservation.ts';
 import { nameFor } from '../model/wait.ts';
 import type { Stage } from '../quota/ledger.ts';
 
 /** It holds up those behind it. One that is infeasible, in backoff or without its pods holds up nobody. */
 function isInLine(job: Job, admission: boolean, now: number): boolean {
-  // A requeue leaves a job its pods. One that has none let its admission pass, and a few such would take turns for ever.
+  // Jobs that let each admission pass would take turns at the head for ever.
   const isNext = admission
-    ? job.phase === 'Pending' && (job.record.requeues === 0 || job.lacks('present') === 0)
+    ? job.phase === 'Pending' && !(PODS_MISSED in job.record.notes)
     : job.idle || (job.admitted && job.lacks('present') === 0);
   return !!job.group && isNext && !job.ready && job.contends && (job.record.nextAttempt ?? 0) <= now;
 }

@@ -1,10 +1,10 @@
-/** Gangs that can never fit, and gangs that run more than once. */
+/** Gangs that can never fit, that lack pods, or that run more than once. */
 import { describe, expect, test } from 'vitest';
 import { Jobs } from '../../../pkg/api/batch.ts';
-import { Pods } from '../../../pkg/api/core.ts';
+import { Pods, PriorityClasses } from '../../../pkg/api/core.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { CAPACITY, times } from '../../support/eviction.ts';
-import { gang, node, nodes, pod, queue } from '../../support/objects.ts';
+import { gang, node, nodes, pod, priorityClass, queue } from '../../support/objects.ts';
 import { apart, app, HOST, resident, term } from '../../support/peers.ts';
 import { configWith, world } from '../../support/world.ts';
 
@@ -24,6 +24,34 @@ describe.each([
     w.apply(gang('next', 1, { cpu: 1, queue: 'q' })).advance();
     expect(w.bound()).toEqual(['next-0']);
   });
+});
+
+test('in a FIFO queue, a Job that is requeued before it could make its pods keeps its place', () => {
+  const w = world({ config: configWith({}) });
+  w.apply(
+    priorityClass('high', 10),
+    nodes(2),
+    queue('q', { dequeueStrategy: 'fifo', capability: { cpu: 8 } }),
+  );
+  const [group] = gang('big', 2, { cpu: 4, queue: 'q' });
+  group.metadata.ownerReferences = [{ apiVersion: Jobs.apiVersion, kind: 'Job', name: 'big', uid: 'big' }];
+  w.apply(group).advance();
+  w.apply(gang('urgent', 1, { cpu: 4, queue: 'q', priorityClassName: 'high' })).advance('2m');
+  expect(w.job('big').record).toMatchObject({ phase: 'Pending', requeues: 1 });
+  w.apply(gang('younger', 1, { cpu: 1, queue: 'q' })).advance();
+  expect(w.waitOf('younger').reason).toBe('BehindInQueue');
+});
+
+test("a higher priority takes a lost member's room only once its class may preempt", () => {
+  const w = world().apply(priorityClass('high', 10, { preemptionPolicy: 'Never' }), nodes(2, { cpu: 4 }));
+  // It makes the cluster large enough to admit both.
+  w.apply(node('tainted', { cpu: 32, taints: [{ key: 'a', effect: 'NoSchedule' }] }));
+  w.apply(gang('broken', 2, { cpu: 4 })).advance();
+  w.delete(Pods, 'broken-1').advance();
+  w.apply(gang('urgent', 1, { cpu: 4, group: { priorityClassName: 'high' } })).advance();
+  expect(w.bound('urgent')).toEqual([]);
+  w.delete(PriorityClasses, 'high').apply(priorityClass('high', 10)).advance();
+  expect(w.bound('urgent')).toEqual(['urgent-0']);
 });
 
 describe('a run ends when no pod of it is left', () => {
