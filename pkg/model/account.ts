@@ -242,5 +242,7 @@ export function freesQuota(before: Usage, after: Usage): boolean {
   };
   const begins = (column: Column): boolean => after[column].size > 0 && before[column].size === 0;
   if (begins('stuck') || begins('outOfModels')) return true;
+  // A limit on the supply binds only while a job that has started is owed some of it.
+  for (const resource of before.owed.keys()) if (!after.owed.has(resource)) return true;
   return falls('allocated') || falls('demand') || falls('held', 'allocated') || falls('owed', 'allocated');
 }
