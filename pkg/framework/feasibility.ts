@@ -67,7 +67,9 @@ function isFeasible(session: Session, job: Job): boolean {
     // A node for each pod is nearly always enough.
     const within = (count: number): boolean => {
       const whole = new Map(chosen.map((kind) => [kind, session.search(kind[0]!).eligible(count)]));
-      return domainsOf(whole, tie, FREE_IF_EMPTY, cluster).length > 0;
+      return domainsOf(whole, tie, FREE_IF_EMPTY, cluster).some(
+        (domain) => !tie || !exceedsModels(session, job, pods, [...new Set([...domain.values()].flat())]),
+      );
     };
     return within(pods.length) || within(Infinity);
   };

@@ -9,6 +9,7 @@ import { FREE_IF_EMPTY, type Kind, kindsOf, mayPack } from '../placement/countin
 import { topologyOf } from '../topology/of-cluster.ts';
 import { byRank } from '../topology/ranks.ts';
 import type { Domain, Topology } from '../topology/tree.ts';
+import { exceedsModels } from './models.ts';
 import { Places } from './places.ts';
 import type { Room } from './room.ts';
 import type { Session } from './session.ts';
@@ -197,8 +198,10 @@ export function fitsSomeDomain(session: Session, job: Job, tasks: readonly Task[
   const gang = levelsOf(session, job, tasks, { alone: true });
   const fits = (level: Level): boolean => {
     const needs = level.needs('ifEmpty');
+    const isWithinCaps = ({ parent, nodes }: Domain) =>
+      !parent || !exceedsModels(session, job, level.pods, nodes);
     for (const domain of level.allowed)
-      if (meets(domain, needs) && mayShare(session, level, domain)) return true;
+      if (meets(domain, needs) && mayShare(session, level, domain) && isWithinCaps(domain)) return true;
     return false;
   };
   return !gang || (fits(gang) && gang.parts.every(fits));

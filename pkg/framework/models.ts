@@ -2,6 +2,7 @@
 import { type Amounts, NOTHING, Total } from '../model/amounts.ts';
 import { type Flavors, modelResource, NO_MODEL } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import type { Shape } from '../model/shape.ts';
 import { chargeOf, isActive, type Task } from '../model/task.ts';
@@ -76,6 +77,16 @@ type Places = ReadonlyMap<string, number>;
 
 const reachable = new WeakMap<Flavors, { epoch: number; byShape: WeakMap<Shape, Map<QueueInfo, Places>> }>();
 
+function countPlaces(session: Session, flavors: Flavors, task: Task, among?: readonly NodeInfo[]): Places {
+  const search = onModels(session, undefined, () => session.search(task));
+  const places = new Map<string, number>();
+  for (const node of among?.filter((each) => search.isEligible(each)) ?? search.eligible()) {
+    const model = flavors.modelOf(node);
+    places.set(model, (places.get(model) ?? 0) + placesOn(node, task.shape.requests, FREE_IF_EMPTY));
+  }
+  return places;
+}
+
 function placesByModel(session: Session, flavors: Flavors, task: Task): Places {
   const { epoch } = session.cluster.wakeups;
   if (reachable.get(flavors)?.epoch !== epoch) reachable.set(flavors, { epoch, byShape: new WeakMap() });
@@ -83,11 +94,7 @@ function placesByModel(session: Session, flavors: Flavors, task: Task): Places {
   const byQueue = byShape.get(task.shape) ?? byShape.set(task.shape, new Map()).get(task.shape)!;
   const known = task.volumes ? undefined : byQueue.get(task.job!.queue!);
   if (known) return known;
-  const places = new Map<string, number>();
-  for (const node of onModels(session, undefined, () => session.search(task).eligible())) {
-    const model = flavors.modelOf(node);
-    places.set(model, (places.get(model) ?? 0) + placesOn(node, task.shape.requests, FREE_IF_EMPTY));
-  }
+  const places = countPlaces(session, flavors, task);
   if (!task.volumes) byQueue.set(task.job!.queue!, places);
   return places;
 }
@@ -160,10 +167,18 @@ function split(
 }
 
 /** The most that these pods could take of each model's resource, and of `NO_MODEL`'s, if nothing ran. */
-function roomByModel(session: Session, flavors: Flavors, tasks: readonly Task[]): Total {
+function roomByModel(
+  session: Session,
+  flavors: Flavors,
+  tasks: readonly Task[],
+  among?: readonly NodeInfo[],
+): Total {
   const room = new Total();
   for (const kind of kindsOf(tasks).filter(([task]) => flavors.isAskedBy(task!.shape.charge))) {
-    for (const [model, all] of placesByModel(session, flavors, kind[0]!)) {
+    const byModel = among
+      ? countPlaces(session, flavors, kind[0]!, among)
+      : placesByModel(session, flavors, kind[0]!);
+    for (const [model, all] of byModel) {
       const places = Math.min(kind.length, all);
       for (const resource of flavors.resources) {
         const name = modelResource(resource, model);
@@ -174,8 +189,13 @@ function roomByModel(session: Session, flavors: Flavors, tasks: readonly Task[])
   return room;
 }
 
-/** Whether the caps on its models would keep these pods from starting even if nothing ran. */
-export function exceedsModels(session: Session, job: Job, tasks: readonly Task[]): boolean {
+/** Whether the caps on its models would keep these pods from starting, `among` some nodes or on all, even if nothing ran. */
+export function exceedsModels(
+  session: Session,
+  job: Job,
+  tasks: readonly Task[],
+  among?: readonly NodeInfo[],
+): boolean {
   const { flavors } = session.cluster.supply;
   if (!flavors) return false;
   const caps = (session.limits(job) ?? []).filter(({ kind }) => kind === 'cap');
@@ -185,7 +205,8 @@ export function exceedsModels(session: Session, job: Job, tasks: readonly Task[]
     const isCapped = (model: string): boolean =>
       [...flavors.partOn(model, charge)].some(([name, wanted]) => most(name, wanted) < wanted);
     // What a cap keeps off one model needs room on the others.
-    const room = some.length > 1 && models.some(isCapped) ? roomByModel(session, flavors, some) : undefined;
+    const room =
+      some.length > 1 && models.some(isCapped) ? roomByModel(session, flavors, some, among) : undefined;
     return !!split(flavors, models, some, charge, most, room);
   };
   return [tasks, ...confinedParts(kindsOf(tasks), (kind) => modelsFor(session, flavors, kind))].some(

@@ -2,10 +2,11 @@
 import { describe, expect, test } from 'vitest';
 import { Jobs } from '../../../pkg/api/batch.ts';
 import { Pods, PriorityClasses } from '../../../pkg/api/core.ts';
+import { GPU, GPU_MODEL_LABEL } from '../../../pkg/api/names.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { CAPACITY, times } from '../../support/eviction.ts';
 import { gang, node, nodes, pod, priorityClass, queue } from '../../support/objects.ts';
-import { apart, app, HOST, resident, term } from '../../support/peers.ts';
+import { apart, app, HOST, near, resident, term, ZONE, zones } from '../../support/peers.ts';
 import { configWith, world } from '../../support/world.ts';
 
 describe.each([
@@ -24,6 +25,16 @@ describe.each([
     w.apply(gang('next', 1, { cpu: 1, queue: 'q' })).advance();
     expect(w.bound()).toEqual(['next-0']);
   });
+});
+
+test('a gang is infeasible while a cap on a model keeps it out of the only zone that is large enough', () => {
+  const w = world({ config: configWith({ flavors: {} }) });
+  w.apply(zones({ a: 2 }, { gpu: 2, labels: { [GPU_MODEL_LABEL]: 'x' } }), zones({ b: 1 }, { gpu: 2 }));
+  w.apply(queue('q', { capability: { [`${GPU}.x`]: 2 } }));
+  w.apply(gang('pair', 2, { gpu: 2, queue: 'q', ...app('pair'), ...near(term('pair', ZONE)) })).advance();
+  expect(w.job('pair').infeasible).toBe(true);
+  w.apply(node('b-1', { gpu: 2, labels: { [ZONE]: 'b' } })).advance();
+  expect(w.bound()).toHaveLength(2);
 });
 
 test('in a FIFO queue, a Job that is requeued before it could make its pods keeps its place', () => {

@@ -400,6 +400,27 @@ const CASES = {
     queues: [{}, {}, { fifo: true, maxRunTime: 1 }],
     settings: { finite: true },
   },
+  'a job wakes when one that has started takes up the last of its hold': {
+    steps: [
+      { submit: { cpu: 1, pods: 'byDriver' } },
+      { submit: { cpu: 1, pods: 'byDriver' } },
+      { submit: { cpu: 1, pods: 'byDriver' } },
+      { submit: { cpu: 1, queue: 1, pods: 'byDriver' } },
+    ],
+    nodes: [{ cpu: 3 }],
+    queues: [{ maxRunTime: 19 }, {}],
+    settings: {},
+  },
+  'a gang that a cap keeps out of the only rack that is large enough holds up nobody': {
+    steps: [
+      { addNode: { rack: 'r2', modelGpus: 2 } },
+      { submit: { modelGpus: 2, size: 2, limit: 'rack' } },
+      { submit: {} },
+    ],
+    nodes: [{ model: 'x', modelGpus: 4 }],
+    queues: [{ fifo: true, capX: 2 }],
+    settings: { finite: true, network: true, models: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
