@@ -3,7 +3,7 @@ import TinyQueue from 'tinyqueue';
 import { type Amounts, excess, NOTHING, Total } from '../model/amounts.ts';
 import type { Placement } from '../model/assignment.ts';
 import type { NodeInfo } from '../model/node.ts';
-import type { Task } from '../model/task.ts';
+import { requestsOf, type Task } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
 import { FREE_NOW, type Free } from '../placement/counting.ts';
 import type { Filter } from '../placement/rules.ts';
@@ -38,7 +38,7 @@ export function freeWith(room: Room | undefined): Free {
   return (node, resource) => {
     let total = freed.get(node);
     if (!total) {
-      total = room.removable(node).reduce((sum, { shape }) => sum.add(shape.requests), new Total());
+      total = requestsOf(room.removable(node));
       freed.set(node, total);
     }
     return FREE_NOW(node, resource) + total.of(resource);

@@ -110,6 +110,9 @@ export const isOver = ({ state }: Pick<Task, 'state'>): boolean =>
 /** @internal It is Rota's, and has not ended. */
 export const isLive = (task: Pick<Task, 'job' | 'state'>): boolean => !!task.job && !isOver(task);
 
+export const requestsOf = (tasks: readonly Task[]): Total =>
+  tasks.reduce((sum, { shape }) => sum.add(shape.requests), new Total());
+
 export function chargeOf(tasks: Iterable<Task>): Amounts {
   const total = new Total();
   // Neighbours are mostly alike, and are added in one go.

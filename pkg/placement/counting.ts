@@ -5,7 +5,7 @@ import type { DeviceKind } from '../model/devices.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { HostPort, Shape } from '../model/shape.ts';
-import type { Task } from '../model/task.ts';
+import { requestsOf, type Task } from '../model/task.ts';
 import { termsOf } from './peer-terms.ts';
 import { HOSTNAME } from './regions.ts';
 
@@ -151,7 +151,7 @@ export function mayPack(
   const pods = [...nodesOf]
     .sort((a, b) => a[1].length - b[1].length)
     .flatMap(([kind, nodes]) => kind.map((task) => ({ task, nodes })));
-  const wanted = pods.reduce((sum, { task }) => sum.add(task.shape.requests), new Total());
+  const wanted = requestsOf(pods.map(({ task }) => task));
   const all = [...new Set([...nodesOf.values()].flat())];
   for (const [resource, amount] of wanted)
     if (all.reduce((sum, node) => sum + Math.max(0, free(node, resource)), 0) < amount) return false;

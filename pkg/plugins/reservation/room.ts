@@ -2,10 +2,10 @@
 import { compareItems, coverOn, type Room, SUPPOSE_COST } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
-import { type Amounts, Total } from '../../model/amounts.ts';
+import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
-import { compareText, type Task } from '../../model/task.ts';
+import { compareText, requestsOf, type Task } from '../../model/task.ts';
 import { occupants } from '../../placement/devices.ts';
 
 const HOUR = 3_600_000;
@@ -83,9 +83,6 @@ export function reservedByNode(job: Job): Map<NodeInfo, Task[]> {
   }
   return byNode;
 }
-
-const requestsOf = (tasks: readonly Task[]): Amounts =>
-  tasks.reduce((sum, { shape }) => sum.add(shape.requests), new Total());
 
 export function lackFor(node: NodeInfo, tasks: readonly Task[]): Map<string, number> {
   const lack = new Map<string, number>();
