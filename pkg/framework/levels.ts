@@ -179,8 +179,8 @@ export function levelsOf(
 }
 
 /** Needs count each shape by itself, though pods of several may want the same nodes. */
-function mayShare(session: Session, { batches, pods }: Level, { nodes, parent }: Domain): boolean {
-  if (batches.length === 1 || !parent) return true;
+function mayShare(session: Session, { batches, pods }: Level, { nodes }: Domain): boolean {
+  if (batches.length === 1) return true;
   session.spend(batches.length * nodes.length);
   const nodesFor = ([task]: Kind) => {
     const search = session.search(task!);
@@ -198,10 +198,11 @@ export function fitsSomeDomain(session: Session, job: Job, tasks: readonly Task[
   const gang = levelsOf(session, job, tasks, { alone: true });
   const fits = (level: Level): boolean => {
     const needs = level.needs('ifEmpty');
-    const isWithinCaps = ({ parent, nodes }: Domain) =>
-      !parent || !exceedsModels(session, job, level.pods, nodes);
-    for (const domain of level.allowed)
-      if (meets(domain, needs) && mayShare(session, level, domain) && isWithinCaps(domain)) return true;
+    // The cluster as a whole is judged by the caller.
+    const mayHold = (domain: Domain): boolean =>
+      !domain.parent ||
+      (mayShare(session, level, domain) && !exceedsModels(session, job, level.pods, domain.nodes));
+    for (const domain of level.allowed) if (meets(domain, needs) && mayHold(domain)) return true;
     return false;
   };
   return !gang || (fits(gang) && gang.parts.every(fits));

@@ -73,11 +73,19 @@ export function onModels<T>(session: Session, choice: ModelChoice | undefined, w
 }
 
 /** By model, how many pods of one shape the nodes that allow them would take if nothing ran. */
-type Places = ReadonlyMap<string, number>;
+type ModelPlaces = ReadonlyMap<string, number>;
 
-const reachable = new WeakMap<Flavors, { epoch: number; byShape: WeakMap<Shape, Map<QueueInfo, Places>> }>();
+const reachable = new WeakMap<
+  Flavors,
+  { epoch: number; byShape: WeakMap<Shape, Map<QueueInfo, ModelPlaces>> }
+>();
 
-function countPlaces(session: Session, flavors: Flavors, task: Task, among?: readonly NodeInfo[]): Places {
+function countPlaces(
+  session: Session,
+  flavors: Flavors,
+  task: Task,
+  among?: readonly NodeInfo[],
+): ModelPlaces {
   const search = onModels(session, undefined, () => session.search(task));
   const places = new Map<string, number>();
   for (const node of among?.filter((each) => search.isEligible(each)) ?? search.eligible()) {
@@ -87,7 +95,7 @@ function countPlaces(session: Session, flavors: Flavors, task: Task, among?: rea
   return places;
 }
 
-function placesByModel(session: Session, flavors: Flavors, task: Task): Places {
+function placesByModel(session: Session, flavors: Flavors, task: Task): ModelPlaces {
   const { epoch } = session.cluster.wakeups;
   if (reachable.get(flavors)?.epoch !== epoch) reachable.set(flavors, { epoch, byShape: new WeakMap() });
   const { byShape } = reachable.get(flavors)!;
