@@ -1,0 +1,83 @@
+/** Shrunk histories in which a job that could never start once held up others. */
+import { expect, test } from 'vitest';
+import { replay } from '../../support/histories/timeline.ts';
+
+const CASES = {
+  'a gang for which no cards divide right holds up nobody': {
+    steps: [{ submit: { cpu: 2, part: 'whole', size: 3 } }, { submit: {} }],
+    nodes: [{ cards: 2 }, { cpu: 1, cards: 1 }],
+    queues: [{ fifo: true }],
+    settings: { finite: true, cards: true },
+  },
+  "a member that its only model's cap keeps out holds up nobody": {
+    steps: [{ submit: { members: [{ modelGpus: 1 }, { modelGpus: 2 }] } }, { submit: {} }],
+    nodes: [{ model: 'x', modelGpus: 2 }, { gpu: 1 }],
+    queues: [{ fifo: true, capX: 1 }],
+    settings: { finite: true, models: true },
+  },
+  'a gang for which no domain has the devices holds up nobody': {
+    steps: [{ submit: { claim: 'all', size: 3, limit: 'block' } }, { submit: {} }],
+    nodes: [{ devices: 1 }, { rack: 'r2', devices: 1 }, { devices: 2 }],
+    queues: [{ fifo: true }],
+    settings: { finite: true, network: true, claims: true },
+  },
+  'members that their only node group cannot hold stop nobody': {
+    steps: [
+      { submit: { members: [{ cpu: 2 }, { cpu: 2 }, {}] } },
+      { submit: {} },
+      { addNode: { cpu: 1, zone: 'b' } },
+    ],
+    nodes: [{}],
+    queues: [{ fifo: true, zoneLimit: 2 }],
+    settings: { finite: true, volcano: true },
+  },
+  'members that a limited group and a small one cannot hold together stop nobody': {
+    steps: [
+      { submit: { members: [{ cpu: 2 }, { cpu: 2 }, { cpu: 1 }] } },
+      { submit: {} },
+      { addNode: { cpu: 2, zone: 'b' } },
+    ],
+    nodes: [{}],
+    queues: [{ fifo: true, zoneLimit: 2 }],
+    settings: { finite: true, volcano: true },
+  },
+  'members of two shapes that no rack can hold together stop nobody': {
+    steps: [{ submit: { limit: 'rack', members: [{ cpu: 1, gpu: 1 }, { gpu: 1 }] } }, { submit: {} }],
+    nodes: [{ rack: 'r1', modelGpus: 1 }, { gpu: 1 }],
+    queues: [{ fifo: true }],
+    settings: { finite: true, network: true, models: true },
+  },
+  'a gang that a cap confines to too few nodes without a model holds up nobody': {
+    steps: [{ submit: {} }, { submit: { modelGpus: 2, size: 2, priority: 'high' } }],
+    nodes: [{ modelGpus: 2 }, { model: 'x', modelGpus: 2 }],
+    queues: [{ fifo: true, capX: 1 }],
+    settings: { finite: true, models: true },
+  },
+  'Jobs that make no pods do not take turns at the head of a FIFO queue': {
+    steps: [
+      { submit: { cpu: 1, queue: 2 } },
+      { submit: { cpu: 4, queue: 2, size: 2, pods: 'onAdmission' } },
+      { submit: { cpu: 4, queue: 2, size: 2, pods: 'onAdmission' }, wait: '6m' },
+      { submit: { cpu: 4, queue: 2, size: 2, pods: 'onAdmission' } },
+      { submit: { cpu: 1, queue: 2, pods: 'onAdmission' } },
+      { submit: { cpu: 1, queue: 2 } },
+    ],
+    nodes: [{ cpu: 4 }, { cpu: 4 }],
+    queues: [{}, {}, { fifo: true, maxRunTime: 1 }],
+    settings: { finite: true },
+  },
+  'a gang that a cap keeps out of the only rack that is large enough holds up nobody': {
+    steps: [
+      { addNode: { rack: 'r2', modelGpus: 2 } },
+      { submit: { modelGpus: 2, size: 2, limit: 'rack' } },
+      { submit: {} },
+    ],
+    nodes: [{ model: 'x', modelGpus: 4 }],
+    queues: [{ fifo: true, capX: 2 }],
+    settings: { finite: true, network: true, models: true },
+  },
+};
+
+test.each(Object.keys(CASES))('%s', (name) => {
+  expect([...replay(CASES[name]).run.failures]).toEqual([]);
+});
