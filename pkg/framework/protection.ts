@@ -1,4 +1,4 @@
-/** What no tier can vote away: protected pods, disruption budgets, and jobs that never preempt. */
+/** What no tier can vote away: protected pods and disruption budgets. */
 import { type PodDisruptionBudget, PodDisruptionBudgets } from '../api/core.ts';
 import { PREEMPTABLE } from '../api/names.ts';
 import type { Tally } from '../model/cluster.ts';
