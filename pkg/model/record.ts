@@ -13,6 +13,8 @@ export const VACANT = `${SCHEDULER_STATE_PREFIX}vacant`;
 export const PODS_MISSING = 'pods-missing';
 /** A note: `PODS_MISSING` was lifted to give a Volcano Job another chance, and it has had no pods since. */
 export const PODS_MISSED = 'pods-missed';
+/** A note: the highest priority that waited in its queue, above its own, when its victims were chosen. */
+export const PASSED_PRIORITY = 'passed-priority';
 const CORE_KEYS = [
   ADMITTED_AT,
   NEXT_ATTEMPT,
@@ -50,6 +52,13 @@ export const NEW_RECORD: JobRecord = {
   brokenSince: undefined,
   notes: {},
 };
+
+/** Without a value, the note is removed. */
+export function withNote(record: JobRecord, key: string, value?: string): JobRecord {
+  const { [key]: before, ...notes } = record.notes;
+  if (before === value) return record;
+  return { ...record, notes: value === undefined ? notes : { ...notes, [key]: value } };
+}
 
 /** A value that cannot be read goes to `report`, and counts as absent. */
 export function readRecord({ metadata, status }: PodGroup, report: (problem: string) => void): JobRecord {

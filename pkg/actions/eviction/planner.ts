@@ -11,6 +11,8 @@ import { FailedTwins } from '../../framework/twins.ts';
 import { type Amounts, excess } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import { unitsOf } from '../../model/minimum.ts';
+import type { QueueInfo } from '../../model/queue.ts';
+import { PASSED_PRIORITY, withNote } from '../../model/record.ts';
 import { FOR_VICTIMS } from '../../model/reservation.ts';
 import type { Task } from '../../model/task.ts';
 import { listNodes } from '../../model/wait.ts';
@@ -25,6 +27,14 @@ import { type Right, Victims } from './victims.ts';
 
 /** A pod that is still there this long after its grace period is no longer counted on to leave. */
 const STUCK_AFTER = 60_000;
+
+/** The highest priority that waits in each queue. */
+function topPriorities({ cluster }: Session): Map<QueueInfo | undefined, number> {
+  const top = new Map<QueueInfo | undefined, number>();
+  for (const { queue, priority, contends } of cluster.waiting)
+    if (contends && priority > (top.get(queue) ?? -Infinity)) top.set(queue, priority);
+  return top;
+}
 
 /** Pods that are leaving are supposed gone from the first plan until `close`: room that is being freed is used first. */
 export class Planner {
@@ -60,7 +70,7 @@ export class Planner {
     const trial = session.begin();
     const placements =
       nominated.length > 0 && !barred(job) ? tryOut(session, trial, job, nominated) : undefined;
-    if (placements) this.#carryOut(job, { placements, victims: [] });
+    if (placements) this.#carryOut(job, { placements, victims: [] }, job.record.notes[PASSED_PRIORITY]);
     else {
       this.#nameStuck(job, nominated);
       session.cluster.release(job);
@@ -84,8 +94,10 @@ export class Planner {
       return true;
     }
     const found = this.#plan(job, policy, tasks);
-    if (found) this.#carryOut(job, found);
-    return !!found;
+    if (!found) return false;
+    const top = session.memo(topPriorities).get(job.queue!) ?? job.priority;
+    this.#carryOut(job, found, top > job.priority ? String(top) : undefined);
+    return true;
   }
 
   /** A plan for an admitted job. Nothing is evicted. */
@@ -167,7 +179,7 @@ export class Planner {
     return result;
   }
 
-  #carryOut(job: Job, { placements, victims, right }: Plan): void {
+  #carryOut(job: Job, { placements, victims, right }: Plan, passed: string | undefined): void {
     const session = this.#session;
     const transaction = session.begin();
     if (!job.admitted) admit(session, transaction, job);
@@ -184,6 +196,8 @@ export class Planner {
         all.evictions.push(transaction.evict(task, right!.reason, message, all));
     }
     transaction.reserve(job, FOR_VICTIMS, placements);
+    const record = withNote(job.record, PASSED_PRIORITY, passed);
+    if (record !== job.record) transaction.update(job, { record });
     if (job.stuck) transaction.update(job, { stuck: false });
     transaction.commit();
     this.#budgets.spend(evicted, 1);

@@ -337,6 +337,16 @@ const CASES = {
     queues: [{}, {}],
     settings: { preempt: true },
   },
+  'a higher priority that waited already leaves the cards that were reclaimed for another': {
+    steps: [
+      { submit: { part: 'two', queue: 1, size: 2 }, wait: '300ms' },
+      { submit: { part: 3 } },
+      { submit: { part: 'whole', size: 2, priority: 'mid' } },
+    ],
+    nodes: [{ cards: 2 }],
+    queues: [{}, {}],
+    settings: { reclaim: true, cards: true },
+  },
   'a job wakes when one that has started takes up the last of its hold': {
     steps: [
       { submit: { cpu: 1, pods: 'byDriver' } },
