@@ -7,7 +7,7 @@ import type { Pool } from '../model/pool.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import { PODS_MISSING } from '../model/record.ts';
 import { compareText, type Task } from '../model/task.ts';
-import type { Topic, Wait } from '../model/wait.ts';
+import type { HELD, Topic, Wait } from '../model/wait.ts';
 import type { Placer } from '../placement/placer.ts';
 import type { Reach } from '../placement/reach.ts';
 import type { Filter, Scorer } from '../placement/rules.ts';
@@ -375,7 +375,7 @@ export class Session {
   }
 
   /** @internal Adds to what gives the job another try. */
-  retryOn(job: Job, topics: readonly Topic[] = [], time = Infinity): void {
+  retryOn(job: Job, topics: readonly (Topic | typeof HELD)[] = [], time = Infinity): void {
     this.cluster.wakeups.park(job, topics, time > this.now ? time : Infinity);
   }
 

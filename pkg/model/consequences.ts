@@ -4,7 +4,7 @@ import type { Cluster } from './cluster.ts';
 import type { Job, JobFacts } from './job.ts';
 import { isForeseen } from './reservation.ts';
 import { isActive, type Task, type TaskFacts } from './task.ts';
-import { REARRANGED } from './wait.ts';
+import { HELD, REARRANGED } from './wait.ts';
 
 /** Another scheduler's pod may have taken room that is reserved, for good. */
 function afterArrival({ wakeups }: Cluster, { job, node }: Task): void {
@@ -50,6 +50,7 @@ export function afterJobUpdate({ wakeups, nodes }: Cluster, job: Job, before: Pa
   if (edited || moved || differs('reservation') || differs('infeasible')) wakeups.wake(job);
   // It may have been admitted in this same session, which `announceUsage` would not see.
   if (moved && job.phase === 'Pending') wakeups.raise('quota');
+  if ((moved && job.admitted) || (differs('reservation') && job.reservation)) wakeups.raise(HELD);
   if (edited && job.announced) wakeups.raise('quota', 'victims');
   // Who may evict its pods is part of what their nodes hold.
   if (edited) for (const { node } of job.tasks) if (node) nodes.touch(node);

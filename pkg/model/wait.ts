@@ -15,6 +15,8 @@ export type Topic = 'room' | 'quota' | 'pods' | 'storage' | 'budgets' | 'victims
 
 /** @internal A topic for jobs that wait for victims: a pod has come or gone in a way that no plan counted on. */
 export const REARRANGED = 'rearranged';
+/** @internal A job has come to hold quota or reserved room. */
+export const HELD = 'held';
 
 /** One resource that an account is short of. Holds on that account are part of the cause. */
 export interface Shortage {

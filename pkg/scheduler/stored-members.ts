@@ -19,15 +19,9 @@ const vacancies = z.object({
   rooms: z.array(z.tuple([z.string(), amounts])).max(MAX_VACANT),
 });
 
-export function membersAnnotations({
-  minMember,
-  succeeded,
-  retired,
-  reservation,
-  phase,
-}: Job): Record<string, string> {
+export function membersAnnotations({ succeeded, retired, reservation, phase }: Job): Record<string, string> {
   const annotations: Record<string, string> = {};
-  if (minMember > 1 && succeeded?.size) annotations[SUCCEEDED] = formatSucceeded([...succeeded]);
+  if (succeeded?.size) annotations[SUCCEEDED] = formatSucceeded([...succeeded]);
   if (retired.size > 0 && phase !== 'Completed')
     annotations[RETIRED] = JSON.stringify(Object.fromEntries(retired));
   const rooms = reservation?.vacant

@@ -9,7 +9,7 @@ import type { NodeInfo } from '../../model/node.ts';
 import type { QueueInfo } from '../../model/queue.ts';
 import type { JobRecord } from '../../model/record.ts';
 import { chargeOf, isActive, type Task, type TaskFacts } from '../../model/task.ts';
-import type { Wait } from '../../model/wait.ts';
+import { HELD, type Wait } from '../../model/wait.ts';
 import { occupants } from '../../placement/devices.ts';
 import { type Candidate, HARM_ITEMS, Prices } from './order.ts';
 import type { Quotes } from './quotes.ts';
@@ -239,7 +239,11 @@ export class Victims implements Room {
     const tasks = task ? job.goingWith(task) : [...job.tasks].filter(isActive);
     this.session.spend(10 * tasks.length);
     if (!tasks.every((each) => this.#isEvictable(each)) || !this.#withinBudgets(tasks)) return false;
-    if (!this.right.allows(job, chargeOf(tasks), lacking)) return false;
+    if (!this.right.allows(job, chargeOf(tasks), lacking)) {
+      // The right grows as others take more: the preemptor then lacks more, or the victim's queue borrows more.
+      this.session.retryOn(this.preemptor, ['pods', HELD]);
+      return false;
+    }
     const pods = new Map(
       tasks.map((each) => [each, { state: each.state, node: each.node, assignment: each.assignment }]),
     );
