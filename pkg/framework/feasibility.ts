@@ -3,7 +3,7 @@ import { type Amounts, NOTHING } from '../model/amounts.ts';
 import type { Job, JobFacts } from '../model/job.ts';
 import { unitsOf } from '../model/minimum.ts';
 import { chargeOf, isActive, type Task } from '../model/task.ts';
-import { FREE_IF_EMPTY, type Kind, kindsOf, placesFor, selections } from '../placement/counting.ts';
+import { FREE_IF_EMPTY, type Kind, kindsOf, placesFor, podsOf, selections } from '../placement/counting.ts';
 import { domainsOf, tieOf } from '../placement/domains.ts';
 import { choicesOf } from './choices.ts';
 import { unhonoured } from './domain-waits.ts';
@@ -59,7 +59,7 @@ function isFeasible(session: Session, job: Job): boolean {
   if (job.withVolumes > 0) session.retryOn(job, ['storage']);
   const kinds = kindsOf(tasks).filter(([task]) => !unplaceable(session, task!)?.hopeless);
   const fits = (chosen: readonly Kind[]): boolean => {
-    const pods = chosen.flat();
+    const pods = podsOf(chosen);
     if (ledger.exceeds(limits, job, chargeOf(pods), 'placement') || exceedsModels(session, job, pods))
       return false;
     if (!fitsSomeDomain(session, job, pods)) return false;
@@ -81,6 +81,7 @@ function isFeasible(session: Session, job: Job): boolean {
     return false;
   }
   if (job.ready) return kinds.some(([task]) => fits([[task!]]));
+  if (tasks.length === job.lacks('placed')) return podsOf(kinds).length === tasks.length && fits(kinds);
   let tried = 0;
   for (const chosen of selections(job, kinds)) if (++tried > MAX_SELECTIONS || fits(chosen)) return true;
   return false;

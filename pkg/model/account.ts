@@ -20,6 +20,16 @@ export type Usage = Record<Column, Amounts> & { accounts: readonly Account[] };
 /** Names the account that a job belongs to, if any. It must depend on the job's PodGroup alone. */
 export type Grouping = (job: Job) => string | undefined;
 
+function changesOf(before: Usage | undefined, after: Usage | undefined) {
+  const changes = [];
+  for (const column of COLUMNS) {
+    const old = before?.[column] ?? NOTHING;
+    const current = after?.[column] ?? NOTHING;
+    if (old !== current) changes.push({ column, old, current });
+  }
+  return changes;
+}
+
 export class Account {
   readonly #accounts: Accounts;
   readonly #totals = Object.fromEntries(COLUMNS.map((column) => [column, new Total()])) as Record<
@@ -96,15 +106,15 @@ export class Account {
   }
 
   /** For `Accounts` alone: replaces what a job adds. */
-  post(job: Job, before: Usage | undefined, after: Usage | undefined): void {
+  post(
+    job: Job,
+    before: Usage | undefined,
+    after: Usage | undefined,
+    changes = changesOf(before, after),
+  ): void {
     this.#jobs += (after ? 1 : 0) - (before ? 1 : 0);
-    for (const column of COLUMNS) {
-      const old = before?.[column] ?? NOTHING;
-      const current = after?.[column] ?? NOTHING;
-      if (old === current) continue;
-      this.#totals[column].add(old, -1).add(current);
-      this.#version++;
-    }
+    for (const { column, old, current } of changes) this.#totals[column].add(old, -1).add(current);
+    this.#version += changes.length;
     if (after?.held.size) this.#holders.add(job);
     else this.#holders.delete(job);
   }
@@ -165,7 +175,8 @@ export class Accounts {
     const after = usageOf(job, moved ? this.#accountsOf(job) : before.accounts);
     job.usage = after;
     if (!moved) {
-      for (const account of after.accounts) account.post(job, before, after);
+      const changes = changesOf(before, after);
+      if (changes.length > 0) for (const account of after.accounts) account.post(job, before, after, changes);
       return;
     }
     for (const account of after.accounts)

@@ -15,6 +15,7 @@ export class Total extends Map<string, number> {
   }
 
   add(amounts: Amounts, sign = 1): this {
+    if (amounts.size === 0) return this;
     for (const [resource, amount] of amounts) {
       const before = this.of(resource);
       let after = before + sign * amount;

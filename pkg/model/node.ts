@@ -60,12 +60,17 @@ export interface MeasuredLoad extends Load {
 }
 
 export class Meter {
-  offered = 0;
-  used = 0;
+  offered = NaN;
+  used = NaN;
   /** The number of pods that request none of it. Kept for CPU and memory. */
   unsized = 0;
   /** @internal The part of `used` that stays as long as the node does. */
   fixed = 0;
+
+  /** Had these begun as small integers, V8 would convert every meter once one counts gigabytes. */
+  constructor() {
+    this.offered = this.used = 0;
+  }
 
   get free(): number {
     return this.offered - this.used;

@@ -15,6 +15,8 @@ interface Column {
 export interface Meters extends Readonly<Record<'used' | 'offered' | 'unsized', Float64Array>> {
   /** Every node has at least this much free. */
   headroom: number;
+  /** @internal False only if every value of `unsized` is zero. */
+  hasUnsized: boolean;
 }
 
 /** Valid for one layout of the nodes. */
@@ -49,6 +51,7 @@ export class Columns {
       offered: new Float64Array(size),
       unsized: new Float64Array(size),
       headroom: Infinity,
+      hasUnsized: false,
     }));
     for (const node of outdated) {
       const { used, offered, unsized } = node.meter(resource);
@@ -56,6 +59,7 @@ export class Columns {
       meters.offered[node.index] = offered;
       meters.unsized[node.index] = unsized;
       meters.headroom = Math.min(meters.headroom, offered - used);
+      meters.hasUnsized ||= unsized > 0;
     }
     return meters;
   }

@@ -30,13 +30,22 @@ export const portsClash = (a: HostPort, b: HostPort): boolean =>
   a.protocol === b.protocol &&
   (a.ip === b.ip || a.ip === '0.0.0.0' || b.ip === '0.0.0.0');
 
+const isUnique = (task: Task): boolean => !!(task.volumes || task.refusal);
+const isAlike = (a: Task, b: Task): boolean => a.role === b.role && termsOf(a) === termsOf(b);
+
+/** Most gangs have one kind, and `flat` is slow. */
+export const podsOf = (kinds: readonly Kind[]): Kind => (kinds.length === 1 ? kinds[0]! : kinds.flat());
+
 export function kindsOf(tasks: readonly Task[]): Kind[] {
-  if (tasks.length === 1) return [tasks];
+  const [first] = tasks;
+  const isLikeFirst = (task: Task): boolean =>
+    task.shape === first!.shape && !isUnique(task) && isAlike(first!, task);
+  if (tasks.length === 1 || (first && tasks.every(isLikeFirst))) return [tasks];
   const kinds = new Map<object, Task[][]>();
   for (const task of tasks) {
-    const key = task.volumes || task.refusal ? task : task.shape;
+    const key = isUnique(task) ? task : task.shape;
     const similar = kinds.get(key) ?? kinds.set(key, []).get(key)!;
-    const kind = similar.find(([first]) => first!.role === task.role && termsOf(first!) === termsOf(task));
+    const kind = similar.find(([other]) => isAlike(other!, task));
     if (kind) kind.push(task);
     else similar.push([task]);
   }
@@ -126,8 +135,14 @@ export function placesWithDevices(
 export const isOnePerNode = (kind: Kind, cluster: Cluster): boolean =>
   kind.length > 1 && apartBy(kind[0]!, kind[1]!, cluster).includes(HOSTNAME);
 
-/** At most so many pods of the kind fit on these nodes. */
-export function placesFor(kind: Kind, nodes: readonly NodeInfo[], free: Free, cluster: Cluster): number {
+/** At most so many pods of the kind fit on these nodes. Counting may stop at `enough`. */
+export function placesFor(
+  kind: Kind,
+  nodes: readonly NodeInfo[],
+  free: Free,
+  cluster: Cluster,
+  enough = Infinity,
+): number {
   const [task, second = task!] = kind;
   const keys = kind.length > 1 ? apartBy(task!, second, cluster) : [];
   const roomy = keys.length > 0 ? nodes.filter((node) => placesOn(node, task!.shape.requests, free) > 0) : [];
@@ -136,7 +151,9 @@ export function placesFor(kind: Kind, nodes: readonly NodeInfo[], free: Free, cl
       ? roomy.length
       : new Set(roomy.map((node) => node.labels[key] ?? node)).size +
         (roomy.some((node) => node.labels[key] === undefined) ? Infinity : 0);
-  const places = nodes.reduce((sum, node) => sum + placesWithDevices(node, task!.shape, free, cluster), 0);
+  let places = 0;
+  for (let at = 0; at < nodes.length && places < enough; at++)
+    places += placesWithDevices(nodes[at]!, task!.shape, free, cluster);
   return Math.min(places, ...keys.map(domains));
 }
 
@@ -146,7 +163,8 @@ export function mayPack(
   free: Free,
   cluster: Cluster,
 ): boolean {
-  for (const [kind, nodes] of nodesOf) if (placesFor(kind, nodes, free, cluster) < kind.length) return false;
+  for (const [kind, nodes] of nodesOf)
+    if (placesFor(kind, nodes, free, cluster, kind.length) < kind.length) return false;
   if (nodesOf.size === 1) return true;
   const pods = [...nodesOf]
     .sort((a, b) => a[1].length - b[1].length)

@@ -12,7 +12,7 @@ import { highest, ScoreTree } from './score-tree.ts';
 const SCANS_BEFORE_TREE = 1;
 /** Units of work for scoring one node by itself, and how many nodes a pass over columns scores for that. */
 const NODE_COST = 6;
-const BULK_GAIN = 24;
+const BULK_GAIN = 40;
 
 /** What the rankings of one layout of nodes share. Both tables drop what was used longest ago. */
 export class RankingCache {

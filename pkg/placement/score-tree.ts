@@ -2,7 +2,7 @@
 import { EXCLUDED } from './rules.ts';
 
 /** The first round is between this many nodes, since a scan is quicker than matches that go either way. */
-const HEAT = 32;
+export const HEAT = 32;
 
 /** The index of the highest score in a range, and of those the first. */
 export function highest(scores: Float64Array, from: number, to: number): number {
@@ -35,6 +35,11 @@ export class ScoreTree {
   get best(): number {
     const index = this.#winners[1]!;
     return this.#scoreAt(index) === EXCLUDED ? -1 : index;
+  }
+
+  /** The highest score among the HEAT nodes from this index, which is a multiple of HEAT. */
+  topFrom(index: number): number {
+    return this.#scoreAt(this.#winners[this.#heats + index / HEAT]!);
   }
 
   /** Takes over the state of a tree of the same size. */

@@ -5,6 +5,7 @@ import { diagnose } from './diagnosis.ts';
 import type { Ranking, RankingCache } from './ranking.ts';
 import { labelsOf, regionsOf } from './regions.ts';
 import { allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } from './rules.ts';
+import { HEAT } from './score-tree.ts';
 import { sift } from './sieve.ts';
 
 /** Asking one of a task's own rules about a node, in units of work. */
@@ -75,11 +76,17 @@ export class Search {
     const regions = regionsOf(this.#cache, [...filters, ...scorers].flatMap(labelsOf));
     /** For each region that has been asked about, the most that the task's rules can add to a node's score. */
     const bonuses = new Float64Array(regions.count).fill(Number.NaN);
-    const { scores } = sifted ?? this.#ranking.tree();
+    const tree = sifted ?? this.#ranking.tree();
+    const { scores } = tree;
+    const mostBonus = scorers.reduce((sum, each) => sum + (each.max ?? Infinity), 0);
     let best: NodeInfo | undefined;
     let top = EXCLUDED;
-    let tried = 0;
-    for (let index = 0; index < list.length; index++) {
+    let [seen, tried] = [0, 0];
+    for (let index = 0; index < list.length; index++, seen++) {
+      if (index % HEAT === 0 && tree.topFrom(index) + mostBonus <= top) {
+        index += HEAT - 1;
+        continue;
+      }
       const base = scores[index]!;
       const region = regions.of[index]!;
       if (base === EXCLUDED || base + bonuses[region]! <= top) continue;
@@ -96,8 +103,7 @@ export class Search {
       best = node;
       top = score;
     }
-    this.#cache.stats.work +=
-      (list.length >> 2) + tried * RULE_COST * (1 + narrowFilters.length + scorers.length);
+    this.#cache.stats.work += (seen >> 2) + tried * RULE_COST * (1 + narrowFilters.length + scorers.length);
     return best;
   }
 

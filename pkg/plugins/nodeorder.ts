@@ -5,7 +5,7 @@ import { definePlugin, number } from '../framework/plugin.ts';
 import { type Meter, NOMINAL_CPU, NOMINAL_MEMORY, type NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import { affinityScorers } from '../placement/affinity.ts';
-import type { Columns } from '../placement/columns.ts';
+import type { Meters } from '../placement/columns.ts';
 import { imageNames, imageSize } from '../placement/images.ts';
 import type { Scorer } from '../placement/rules.ts';
 import { matchesTerm, tolerates } from '../placement/selectors.ts';
@@ -68,30 +68,43 @@ function resourceScorers(shape: Shape, weights: z.output<typeof args>): Scorer[]
     const skew = part(c.used + cpu, c.offered) - part(m.used + memory, m.offered);
     return rates.empty + rates.perUse * use + rates.perSkew * Math.abs(skew);
   };
-  return [{ score, addScores: (columns, scores) => addResourceScores(shape, rates, columns, scores) }];
+  const addScores: Scorer['addScores'] = (columns, scores) => {
+    const [cpus, memories] = [columns.meters('cpu'), columns.meters('memory')];
+    const isSized = cpu > 0 && memory > 0 && !cpus.hasUnsized && !memories.hasUnsized;
+    (isSized ? addSizedScores : addResourceScores)(cpu, memory, rates, cpus, memories, scores);
+  };
+  return [{ score, addScores }];
 }
 
 function addResourceScores(
-  { cpu, memory }: Shape,
-  rates: Rates,
-  columns: Columns,
+  cpu: number,
+  memory: number,
+  { empty, perUse, perSkew }: Rates,
+  { used: cu, offered: co, unsized: cn }: Meters,
+  { used: mu, offered: mo, unsized: mn }: Meters,
   scores: Float64Array,
 ): void {
-  const { empty, perUse, perSkew } = rates;
-  const { used: cu, offered: co, unsized: cn } = columns.meters('cpu');
-  const { used: mu, offered: mo, unsized: mn } = columns.meters('memory');
-  const isSized = cpu > 0 && memory > 0;
+  const [someCpu, someMemory] = [cpu || NOMINAL_CPU, memory || NOMINAL_MEMORY];
   for (let i = 0; i < scores.length; i++) {
-    const c = part(cu[i]! + cpu, co[i]!);
-    const m = part(mu[i]! + memory, mo[i]!);
     const use =
-      isSized && cn[i]! + mn[i]! === 0
-        ? c + m
-        : part(cu[i]! + (cpu || NOMINAL_CPU) + cn[i]! * NOMINAL_CPU, co[i]!) +
-          part(mu[i]! + (memory || NOMINAL_MEMORY) + mn[i]! * NOMINAL_MEMORY, mo[i]!);
-    scores[i]! += empty + perUse * use + perSkew * Math.abs(c - m);
+      part(cu[i]! + someCpu + cn[i]! * NOMINAL_CPU, co[i]!) +
+      part(mu[i]! + someMemory + mn[i]! * NOMINAL_MEMORY, mo[i]!);
+    const skew = part(cu[i]! + cpu, co[i]!) - part(mu[i]! + memory, mo[i]!);
+    scores[i]! += empty + perUse * use + perSkew * Math.abs(skew);
   }
 }
+
+/** Twice as fast, where every pod states both requests. A node that the pod would overfill is excluded later. */
+const addSizedScores: typeof addResourceScores = (cpu, memory, rates, cpus, memories, scores) => {
+  const { empty, perUse, perSkew } = rates;
+  const { used: cu, offered: co } = cpus;
+  const { used: mu, offered: mo } = memories;
+  for (let i = 0; i < scores.length; i++) {
+    const c = (cu[i]! + cpu) / co[i]!;
+    const m = (mu[i]! + memory) / mo[i]!;
+    scores[i]! += empty + perUse * (c + m) + perSkew * Math.abs(c - m);
+  }
+};
 
 /** As in Volcano, a pod's GPUs count for balance too. Otherwise a node's CPUs run out, and strand its GPUs. */
 function gpuBalanceScorers({ cpu, memory, requests }: Shape, max: number): Scorer[] {
