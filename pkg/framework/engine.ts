@@ -165,8 +165,9 @@ export class Engine {
       job.takenInAt === wakeups.epoch && !job.infeasible && job.withVolumes === 0;
     const mayDiffer = (job: Job): boolean => isNew || job.infeasible || job.withVolumes > 0;
     // A change that woke nobody, such as the answer to a write of status, leaves a job as feasible as it was.
-    for (const job of new Set([...cluster.changed, ...[...jobs].filter(mayDiffer)]))
-      if (job.tried === 0 && !isFresh(job)) this.#assess(assessor, job);
+    const due = new Set(cluster.changed);
+    for (const job of jobs) if (mayDiffer(job)) due.add(job);
+    for (const job of due) if (job.tried === 0 && !isFresh(job)) this.#assess(assessor, job);
     tellPlugins(session, 'sessionOpen', stopwatch);
     session.guard(() => this.#models.review(session));
     cluster.announceUsage();

@@ -44,21 +44,22 @@ function recordOf(job: Job, now: number): JobRecord {
 }
 
 /** Its successes are left over from a run that ended unseen: all that is not deleted is a whole new gang, or nothing. */
-function isBetweenRuns({ succeeded, count, tasks, minMember, ownedByJob }: Job): boolean {
+function isBetweenRuns(job: Job): boolean {
+  const { succeeded, count, tasks, minMember } = job;
   const left = tasks.size - count.leaving - count.gone;
   const isNew = count.pending + count.gated === left;
-  return !!succeeded?.size && isNew && (left === 0 || left >= minMember) && !ownedByJob;
+  return !!succeeded?.size && isNew && (left === 0 || left >= minMember) && !job.ownedByJob;
 }
 
 function noteMissingPods(cluster: Cluster, job: Job, now: number): void {
-  const { [PODS_MISSING]: missing, [PODS_MISSED]: missed, ...notes } = job.record.notes;
+  const { [PODS_MISSING]: missing, [PODS_MISSED]: missed } = job.record.notes;
   const stays = !!(missing || missed) && job.lacks('present') > 0;
   // A Volcano Job makes its pods only while it is admitted, so it must get further chances.
   const isMissing = (stays && !!missing && (job.admitted || !job.ownedByJob)) || now >= podsDueAt(job);
   const isMissed = stays && !isMissing;
   if (isMissing === !!missing && isMissed === !!missed) return;
-  const note = isMissing ? PODS_MISSING : isMissed && PODS_MISSED;
-  cluster.update(job, { record: { ...job.record, notes: note ? { ...notes, [note]: 'true' } : notes } });
+  const record = withNote(job.record, PODS_MISSING, isMissing ? 'true' : undefined);
+  cluster.update(job, { record: withNote(record, PODS_MISSED, isMissed ? 'true' : undefined) });
 }
 
 /** Brings a job's record and reservation into line with its pods. */

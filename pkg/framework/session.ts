@@ -167,8 +167,13 @@ export class Session {
 
   /** @internal Undefined if a plugin can never serve the job's queue. */
   limits(job: Job): Limit[] | undefined {
-    const all = this.tiers.all('limits').map((hook) => hook(job, this));
-    return all.includes(undefined) ? undefined : all.flatMap((limits) => limits!);
+    const all: Limit[] = [];
+    for (const hook of this.tiers.all('limits')) {
+      const limits = hook(job, this);
+      if (!limits) return undefined;
+      all.push(...limits);
+    }
+    return all;
   }
 
   // Order

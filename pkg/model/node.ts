@@ -112,7 +112,7 @@ export class NodeInfo implements Readonly<NodeFacts> {
   readonly cpu = new Meter();
   readonly memory = new Meter();
   readonly pods = new Meter();
-  readonly #meters = new Map(Object.entries({ cpu: this.cpu, memory: this.memory, pods: this.pods }));
+  #others: Map<string, Meter> | undefined;
 
   constructor(readonly name: string) {}
 
@@ -122,7 +122,9 @@ export class NodeInfo implements Readonly<NodeFacts> {
   }
 
   meter(resource: string): Readonly<Meter> {
-    return this.#meters.get(resource) ?? NO_METER;
+    if (resource === 'cpu') return this.cpu;
+    if (resource === 'memory') return this.memory;
+    return resource === 'pods' ? this.pods : (this.#others?.get(resource) ?? NO_METER);
   }
 
   /** Only the resources that a pod asks for can block it. */
@@ -150,7 +152,8 @@ export class NodeInfo implements Readonly<NodeFacts> {
   /** @internal For `Cluster` alone. */
   setDeviceSets(sets: readonly Amounts[]): void {
     this.deviceSets = sets;
-    for (const meter of this.#meters.values()) meter.offered = 0;
+    for (const meter of [this.cpu, this.memory, this.pods, ...(this.#others?.values() ?? [])])
+      meter.offered = 0;
     for (const [resource, amount] of this.allocatable) this.#ownMeter(resource).offered = amount;
     for (const set of this.deviceSets)
       for (const [resource, count] of set) this.#ownMeter(resource).offered += count;
@@ -175,6 +178,9 @@ export class NodeInfo implements Readonly<NodeFacts> {
   }
 
   #ownMeter(resource: string): Meter {
-    return this.#meters.get(resource) ?? this.#meters.set(resource, new Meter()).get(resource)!;
+    const meter = this.meter(resource);
+    if (meter !== NO_METER) return meter;
+    this.#others ??= new Map();
+    return this.#others.set(resource, new Meter()).get(resource)!;
   }
 }

@@ -131,15 +131,12 @@ export class Ledger {
   lacks(limits: readonly Limit[], job: Job, charge: Amounts, stage: Stage): Lack[] {
     const lacks: Lack[] = [];
     const isWhole = stage === 'admission' || (!job.ready && job.minResources.size > 0);
+    // Evicted pods that have yet to go count against a gang's minimum too.
+    const whole = isWhole && charge !== job.minResources ? atLeast(charge, job.minResources) : charge;
     for (const limit of limits) {
       if (!applies(limit, job, charge, stage)) continue;
       const { account } = limit;
-      // Evicted pods that have yet to go count against a gang's minimum too.
-      const resources =
-        isWhole && (limit.kind === 'cap' || stage === 'admission')
-          ? atLeast(charge, job.minResources)
-          : charge;
-      for (const resource of resources.keys()) {
+      for (const resource of (limit.kind === 'cap' || stage === 'admission' ? whole : charge).keys()) {
         const most = limit.of(resource);
         if (most === Infinity) continue;
         const measure = () => this.#balance({ limit, most, job, charge, stage, resource });
@@ -153,10 +150,11 @@ export class Ledger {
 
   /** Whether no amount of waiting would give the job this charge. */
   exceeds(limits: readonly Limit[], job: Job, charge: Amounts, stage: Stage): boolean {
-    const lasting = limits.filter(
-      (each) => (each.kind === 'cap' || stage === 'admission') && applies(each, job, charge, stage),
-    );
-    return lasting.some((limit) => [...charge].some(([resource, amount]) => amount > limit.of(resource)));
+    for (const limit of limits) {
+      if ((limit.kind !== 'cap' && stage !== 'admission') || !applies(limit, job, charge, stage)) continue;
+      for (const [resource, amount] of charge) if (amount > limit.of(resource)) return true;
+    }
+    return false;
   }
 
   /** It is admitted whatever it lacks, and is not requeued. */
@@ -232,7 +230,13 @@ export class Ledger {
       const waived = (kind === 'overcommit' ? job.queue!.account : account).outOfModels.of(resource);
       const all = limit.held?.(resource, wanted) ?? account.held.of(resource);
       const held = waived > 0 && !this.#isOutOfModels(job) ? all - waived : all;
-      return { ...EMPTY, used, held, wanted, revocable: kind === 'cap' ? account.elastic.of(resource) : 0 };
+      return {
+        used,
+        held,
+        wanted,
+        reserved: 0,
+        revocable: kind === 'cap' ? account.elastic.of(resource) : 0,
+      };
     }
     if (stage === 'drained') return this.#onceDrained(question);
     if (kind === 'cap') return this.#besideHolds(question, used);

@@ -9,7 +9,7 @@ import { withoutModels } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import { type Consumer, NOBODY, type Rate, type Span, spanOf } from '../model/past-use.ts';
-import type { Task } from '../model/task.ts';
+import { chargeOf, type Task } from '../model/task.ts';
 
 const isDevice = ({ resource }: { resource: string }): boolean =>
   resource.includes('/') && resource !== SLOTS;
@@ -24,8 +24,12 @@ const modelOf = (
     node?.labels[cluster.supply.flavors?.label ?? GPU_MODEL_LABEL]) ||
   '';
 
-const billed = ({ cluster }: Session, charge: Amounts): Amounts =>
-  new Map([...withoutModels(cluster.supply.flavors, charge)].filter(([resource]) => resource !== 'pods'));
+function billed({ cluster }: Session, charge: Amounts): Amounts {
+  const amounts = new Map<string, number>();
+  for (const [resource, amount] of withoutModels(cluster.supply.flavors, charge))
+    if (resource !== 'pods') amounts.set(resource, amount);
+  return amounts;
+}
 
 export class UsageMeter {
   /** A job's pods can outlive its PodGroup, and their use stays with the same queue and user. */
@@ -45,14 +49,17 @@ export class UsageMeter {
   /** The use of those pods until now, as far as they tell it. It is given once. */
   catchUp(session: Session): Span[] {
     const { cluster, now } = session;
-    const spans = [...this.#earlier].flatMap(([task, { node, from, to }]) => {
-      const consumer = {
-        ...this.#consumerOf(session, task.job!),
-        model: modelOf(session, task, cluster.nodes.get(node)),
-      };
-      const amounts = billed(session, task.assignment?.charge ?? task.shape.charge);
-      const end = Math.min(to, now);
-      return end > from && amounts.size > 0 ? [spanOf({ consumer, amounts }, from, end)] : [];
+    // Neighbours are mostly members of one gang that were bound together, and share a span.
+    const runs: { job: Job; model: string; from: number; to: number; tasks: Task[] }[] = [];
+    for (const [task, { node, from, to }] of this.#earlier) {
+      const [job, model, last] = [task.job!, modelOf(session, task, cluster.nodes.get(node)), runs.at(-1)];
+      if (last?.job === job && last.model === model && last.from === from && last.to === to)
+        last.tasks.push(task);
+      else runs.push({ job, model, from, to, tasks: [task] });
+    }
+    const spans = runs.flatMap(({ job, model, from, to, tasks }) => {
+      const [rate, end] = [this.#rateOf(session, job, model, chargeOf(tasks)), Math.min(to, now)];
+      return end > from && rate.amounts.size > 0 ? [spanOf(rate, from, end)] : [];
     });
     this.#earlier.clear();
     return spans;
@@ -88,10 +95,14 @@ export class UsageMeter {
         byModel.set(model, (byModel.get(model) ?? new Total()).add(task.assignment.charge));
       }
     }
+    const rates = [];
+    for (const [model, charge] of byModel) rates.push(this.#rateOf(session, job, model, charge));
+    return rates.filter(({ amounts }) => amounts.size > 0);
+  }
+
+  #rateOf(session: Session, job: Job, model: string, charge: Amounts): Rate {
     const consumer = this.#consumerOf(session, job);
-    return [...byModel]
-      .map(([model, charge]) => ({ consumer: { ...consumer, model }, amounts: billed(session, charge) }))
-      .filter(({ amounts }) => amounts.size > 0);
+    return { consumer: model ? { ...consumer, model } : consumer, amounts: billed(session, charge) };
   }
 
   /** A user is whatever the config splits a queue by, else a namespace. */
@@ -102,7 +113,13 @@ export class UsageMeter {
     const [laneOf] = queue ? session.tiers.all('jobLane') : [];
     const lane =
       laneOf && session.guard(() => String(laneOf(job, session)).slice(0, 253).replaceAll('\n', ' '));
-    const consumer = { ...NOBODY, queue: queue?.name ?? '', namespace, user: lane || namespace };
+    const consumer = {
+      queue: queue?.name ?? '',
+      namespace,
+      user: lane || namespace,
+      model: '',
+      borrowed: false,
+    };
     this.#consumers.set(job, consumer);
     return consumer;
   }
