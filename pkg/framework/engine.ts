@@ -68,11 +68,11 @@ export class Engine {
     readonly config: Config,
   ) {
     const { tiers } = config;
-    const filtersOf = (shape: Shape) => tiers.all('shapeFilters').flatMap((hook) => hook(shape));
+    const filtersOf = (shape: Shape) => tiers.collect('shapeFilters', (hook) => hook(shape));
     const placer = new Placer(cluster, {
       forShape: (shape) => ({
         filters: filtersOf(shape),
-        scorers: tiers.all('shapeScorers').flatMap((hook) => hook(shape, { cluster, tiers })),
+        scorers: tiers.collect('shapeScorers', (hook) => hook(shape, { cluster, tiers })),
       }),
       forQueue: (queue) => ({
         filters: tiers.all('queueFilters').flatMap((hook) => hook(queue)),

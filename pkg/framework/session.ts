@@ -10,7 +10,7 @@ import { compareText, type Task } from '../model/task.ts';
 import type { HELD, Topic, Wait } from '../model/wait.ts';
 import type { Placer } from '../placement/placer.ts';
 import type { Reach } from '../placement/reach.ts';
-import type { Filter, Scorer } from '../placement/rules.ts';
+import type { Filter } from '../placement/rules.ts';
 import type { Search } from '../placement/search.ts';
 import { type Hold, Ledger, type Limit, type Stage } from '../quota/ledger.ts';
 import { mayAskForNodes } from '../quota/scope.ts';
@@ -269,15 +269,10 @@ export class Session {
 
   search(task: Task, scope?: Filter): Search {
     const { cluster, tiers } = this;
-    const ownFilters = (): Filter[] => {
-      const all: Filter[] = [];
-      for (const hook of tiers.all('taskFilters')) all.push(...(hook(task, this) ?? []));
-      return all;
-    };
+    const ownFilters = (): Filter[] => tiers.collect('taskFilters', (hook) => hook(task, this));
     const filters = ownFilters();
-    const scorers: Scorer[] = [];
     if (scope) filters.unshift(scope);
-    for (const hook of tiers.all('taskScorers')) scorers.push(...(hook(task, this) ?? []));
+    const scorers = tiers.collect('taskScorers', (hook) => hook(task, this));
     if (cluster.reserved.size > 0) {
       const rules = () => [...ownFilters(), ...tiers.all('shapeFilters').flatMap((hook) => hook(task.shape))];
       filters.push(...this.fit(task).filters(rules));

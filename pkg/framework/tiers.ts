@@ -45,7 +45,7 @@ export class Tiers {
           const hook = hooks[hookName] as AnyHook | undefined;
           if (typeof hook !== 'function' || off.includes(hookName)) continue;
           const byTier = this.#byTier.get(hookName) ?? tiers.map(() => []);
-          byTier[tier]!.push(attributed(name, hookName, hook.bind(hooks)));
+          byTier[tier]!.push(attributed(name, hookName, builtIn ? hook : hook.bind(hooks)));
           this.#byTier.set(hookName, byTier);
           this.#owners.set(hookName, [...this.owners(hookName), name]);
         }
@@ -65,6 +65,13 @@ export class Tiers {
   /** @internal The plugins that `all` comes from, in its order. */
   owners(name: HookName): readonly string[] {
     return this.#owners.get(name) ?? NONE;
+  }
+
+  /** @internal What all hooks of a name give, in one list. This is several times faster than `flatMap`. */
+  collect<Name extends HookName, T>(name: Name, ask: (hook: Hook<Name>) => readonly T[] | undefined): T[] {
+    const all: T[] = [];
+    for (const hook of this.all(name)) for (const each of ask(hook) ?? NONE) all.push(each);
+    return all;
   }
 
   byTier<Name extends HookName>(name: Name): readonly (readonly Hook<Name>[])[] {

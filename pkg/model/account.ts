@@ -211,7 +211,7 @@ function usageOf(job: Job, accounts: readonly Account[]): Usage {
   const keep = (column: Column, amounts: Amounts): Amounts => {
     if (amounts.size === 0) return NOTHING;
     if (before && sameAmounts(before[column], amounts)) return before[column];
-    return amounts instanceof Total ? new Map(amounts) : amounts;
+    return amounts === job.allocated ? new Map(amounts) : amounts;
   };
   const allocated = keep('allocated', job.allocated);
   const unmet = job.phase === 'Completed' ? NOTHING : job.unmet;

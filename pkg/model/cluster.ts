@@ -164,6 +164,7 @@ export class Cluster {
     }
     if (job !== task.job) {
       job?.tasks.delete(task);
+      if (job) this.#touch(job);
       task.job?.tasks.add(task);
     }
     this.#count(task, 1);
@@ -346,7 +347,7 @@ export class Cluster {
     if (nomination) this.countReserved(nomination, sign);
     if (!job) return;
     job.countTask(task, sign);
-    this.#touch(job);
+    if (sign > 0) this.#touch(job);
   }
 
   #assign(task: Task): void {

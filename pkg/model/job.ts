@@ -292,7 +292,9 @@ export class Job implements Readonly<JobFacts> {
   }
 
   pendingTasks(): Task[] {
-    return this.count.pending === 0 ? [] : [...this.tasks].filter((task) => task.state === 'pending');
+    const { count, tasks } = this;
+    if (count.pending === 0) return [];
+    return count.pending === tasks.size ? [...tasks] : [...tasks].filter((task) => task.state === 'pending');
   }
 
   /** For `Cluster` alone. */

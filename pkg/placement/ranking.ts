@@ -14,6 +14,15 @@ const SCANS_BEFORE_TREE = 1;
 const NODE_COST = 6;
 const BULK_GAIN = 40;
 
+const isMasked = ({ mask }: Filter | Scorer): boolean => mask !== undefined;
+
+/** A mask can be any text, so each is given with its length. */
+function maskKeyOf(rules: readonly (Filter | Scorer)[]): string {
+  let key = '';
+  for (const { mask } of rules) if (mask !== undefined) key += `${mask.length} ${mask}`;
+  return key;
+}
+
 /** What the rankings of one layout of nodes share. Both tables drop what was used longest ago. */
 export class RankingCache {
   readonly masks = new QuickLRU<string, Float64Array>({ maxSize: KEPT_ARRAYS });
@@ -48,7 +57,6 @@ export class Ranking {
 
   readonly #cache: RankingCache;
   readonly #maskKey: string;
-  readonly #masked: Rules;
   readonly #filters: readonly Filter[];
   readonly #scorers: readonly Scorer[];
   #tree: ScoreTree | undefined;
@@ -68,15 +76,10 @@ export class Ranking {
     readonly rules: Rules,
     cache: RankingCache,
   ) {
-    const masked = (rule: Filter | Scorer): boolean => rule.mask !== undefined;
     this.#cache = cache;
-    this.#masked = { filters: rules.filters.filter(masked), scorers: rules.scorers.filter(masked) };
-    this.#maskKey = JSON.stringify([
-      this.#masked.filters.map((f) => f.mask),
-      this.#masked.scorers.map((s) => s.mask),
-    ]);
-    this.#filters = rules.filters.filter((filter) => !masked(filter));
-    this.#scorers = rules.scorers.filter((scorer) => !masked(scorer));
+    this.#maskKey = `${maskKeyOf(rules.filters)}|${maskKeyOf(rules.scorers)}`;
+    this.#filters = rules.filters.filter((filter) => !isMasked(filter));
+    this.#scorers = rules.scorers.filter((scorer) => !isMasked(scorer));
   }
 
   /** For each node, the sum of the masked scores, or EXCLUDED. */
@@ -84,7 +87,7 @@ export class Ranking {
     const { masks, nodes, stats } = this.#cache;
     let mask = masks.get(this.#maskKey);
     if (!mask) {
-      const { filters, scorers } = this.#masked;
+      const [filters, scorers] = [this.rules.filters.filter(isMasked), this.rules.scorers.filter(isMasked)];
       mask = new Float64Array(nodes.list.length);
       for (const node of nodes.list)
         mask[node.index] = allowedBy(filters, node) ? scoreBy(scorers, node) : EXCLUDED;
