@@ -2,10 +2,9 @@
 import { z } from 'zod';
 import { barred } from '../framework/gates.ts';
 import { boolean, defineAction } from '../framework/plugin.ts';
-import type { Session } from '../framework/session.ts';
 import type { Job } from '../model/job.ts';
-import { isNominated } from '../model/reservation.ts';
 import { admitJobs } from './enqueue.ts';
+import { restoreNominations } from './eviction/pass.ts';
 import { gangTurn } from './gang-turn.ts';
 import { memberTurns } from './members.ts';
 import { backoffOf } from './requeues.ts';
@@ -22,7 +21,7 @@ export const allocate = defineAction({
   args: z.strictObject(cacheArguments),
   create: () => (session) => {
     if (!session.actions.includes('enqueue')) admitJobs(session, false);
-    dropOrphanedNominations(session);
+    restoreNominations(session);
     const memberTurn = memberTurns(session, (task) => !task.shape.bestEffort);
     // A job keeps its place in line though juniors hold its quota, or they would take each room that falls free.
     const backoff = backoffOf(session);
@@ -51,9 +50,3 @@ export const allocate = defineAction({
     });
   },
 });
-
-/** Only the actions that evict review nominations, and the config may have lost those. */
-function dropOrphanedNominations({ actions, cluster }: Session): void {
-  if (actions.includes('preempt') || actions.includes('reclaim')) return;
-  for (const job of [...cluster.reserving].filter(isNominated)) cluster.release(job);
-}

@@ -75,8 +75,8 @@ export class Engine {
         scorers: tiers.collect('shapeScorers', (hook) => hook(shape, { cluster, tiers })),
       }),
       forQueue: (queue) => ({
-        filters: tiers.all('queueFilters').flatMap((hook) => hook(queue)),
-        scorers: tiers.all('queueScorers').flatMap((hook) => hook(queue)),
+        filters: tiers.collect('queueFilters', (hook) => hook(queue)),
+        scorers: tiers.collect('queueScorers', (hook) => hook(queue)),
       }),
     });
     this.#state = {

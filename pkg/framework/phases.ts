@@ -1,7 +1,7 @@
 /** The changes of phase that follow from a job's pods. Admission and requeue are decided by actions. */
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
-import { type JobRecord, PASSED_PRIORITY, PODS_MISSED, PODS_MISSING, withNote } from '../model/record.ts';
+import { type JobRecord, PODS_MISSED, PODS_MISSING, withNote } from '../model/record.ts';
 import { isNominated } from '../model/reservation.ts';
 import { podsDueAt } from './gates.ts';
 
@@ -71,7 +71,7 @@ export function reviewPhase(cluster: Cluster, job: Job, now: number): void {
   const { cause, until = Infinity } = job.reservation ?? {};
   const isMended = cause === 'loss' && (job.ready || job.active === 0 || now >= until);
   if (isMended || (cause === 'victims' && !job.reservedCharge?.size)) cluster.release(job);
-  if (PASSED_PRIORITY in job.record.notes && !isNominated(job))
-    cluster.update(job, { record: withNote(job.record, PASSED_PRIORITY) });
+  if (job.record.passedPriority !== undefined && job.active === 0 && !isNominated(job))
+    cluster.update(job, { record: { ...job.record, passedPriority: undefined } });
   if (job.wait && !cluster.waiting.has(job)) cluster.update(job, { wait: undefined });
 }

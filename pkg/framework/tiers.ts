@@ -70,7 +70,12 @@ export class Tiers {
   /** @internal What all hooks of a name give, in one list. This is several times faster than `flatMap`. */
   collect<Name extends HookName, T>(name: Name, ask: (hook: Hook<Name>) => readonly T[] | undefined): T[] {
     const all: T[] = [];
-    for (const hook of this.all(name)) for (const each of ask(hook) ?? NONE) all.push(each);
+    for (const hook of this.all(name)) {
+      const given = ask(hook) ?? NONE;
+      // A plugin in JavaScript may give a single one.
+      if (Array.isArray(given)) all.push(...given);
+      else all.push(given as T);
+    }
     return all;
   }
 

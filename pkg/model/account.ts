@@ -105,7 +105,7 @@ export class Account {
     return this.#version;
   }
 
-  /** For `Accounts` alone: replaces what a job adds. */
+  /** For `Accounts` alone: replaces what a job adds. Its accounts can share one list of `changes`. */
   post(
     job: Job,
     before: Usage | undefined,
@@ -207,7 +207,7 @@ const reservedFor = ({ reservation, ready, reservedCharge }: Job, held: Amounts)
 
 function usageOf(job: Job, accounts: readonly Account[]): Usage {
   const { usage: before, minResources } = job;
-  /** A copy, or the last one if it is still right: `post` skips a column that is the same object. */
+  /** The last value if it is still right, which `changesOf` then skips. Only `job.allocated` changes in place. */
   const keep = (column: Column, amounts: Amounts): Amounts => {
     if (amounts.size === 0) return NOTHING;
     if (before && sameAmounts(before[column], amounts)) return before[column];

@@ -6,6 +6,7 @@ import { GIVEN_QUEUE } from '../api/tenancy.ts';
 import { formatTime, parseTime } from '../api/time.ts';
 
 const BROKEN_SINCE = `${SCHEDULER_STATE_PREFIX}broken-since`;
+const PASSED_PRIORITY = `${SCHEDULER_STATE_PREFIX}passed-priority`;
 export const SUCCEEDED = `${SCHEDULER_STATE_PREFIX}succeeded`;
 export const RETIRED = `${SCHEDULER_STATE_PREFIX}retired`;
 export const VACANT = `${SCHEDULER_STATE_PREFIX}vacant`;
@@ -13,13 +14,12 @@ export const VACANT = `${SCHEDULER_STATE_PREFIX}vacant`;
 export const PODS_MISSING = 'pods-missing';
 /** A note: `PODS_MISSING` was lifted to give a Volcano Job another chance, and it has had no pods since. */
 export const PODS_MISSED = 'pods-missed';
-/** A note: the highest priority that waited in its queue, above its own, when its victims were chosen. */
-export const PASSED_PRIORITY = 'passed-priority';
 const CORE_KEYS = [
   ADMITTED_AT,
   NEXT_ATTEMPT,
   REQUEUE_COUNT,
   BROKEN_SINCE,
+  PASSED_PRIORITY,
   SUCCEEDED,
   RETIRED,
   VACANT,
@@ -39,6 +39,8 @@ export interface JobRecord {
   readonly requeued: { reason: string; message: string } | undefined;
   /** Since when it has had members on nodes, but too few. */
   readonly brokenSince: number | undefined;
+  /** @internal For a job whose room was reclaimed: the highest priority above its own that waited in its queue then. */
+  readonly passedPriority?: number | undefined;
   /** Further state, such as a plugin's. Each is stored as the annotation `scheduler.rota.sh/<key>`. */
   readonly notes: StringMap;
 }
@@ -50,6 +52,7 @@ export const NEW_RECORD: JobRecord = {
   nextAttempt: undefined,
   requeued: undefined,
   brokenSince: undefined,
+  passedPriority: undefined,
   notes: {},
 };
 
@@ -82,6 +85,7 @@ export function readRecord({ metadata, status }: PodGroup, report: (problem: str
     nextAttempt: read(NEXT_ATTEMPT, parseTime),
     requeued: requeued && { reason: requeued.reason ?? '', message: requeued.message ?? '' },
     brokenSince: read(BROKEN_SINCE, parseTime),
+    passedPriority: read(PASSED_PRIORITY, (text) => (/^-?\d{1,10}$/.test(text) ? Number(text) : undefined)),
     notes: notes.length > 0 ? Object.fromEntries(notes) : NEW_RECORD.notes,
   };
 }
@@ -93,5 +97,6 @@ export function recordAnnotations(record: JobRecord): Record<string, string> {
   if (record.requeues > 0) annotations[REQUEUE_COUNT] = String(record.requeues);
   if (record.nextAttempt !== undefined) annotations[NEXT_ATTEMPT] = formatTime(record.nextAttempt);
   if (record.brokenSince !== undefined) annotations[BROKEN_SINCE] = formatTime(record.brokenSince);
+  if (record.passedPriority !== undefined) annotations[PASSED_PRIORITY] = String(record.passedPriority);
   return annotations;
 }

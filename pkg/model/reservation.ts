@@ -4,7 +4,6 @@ import type { Amounts } from './amounts.ts';
 import type { Devices } from './devices.ts';
 import { bySeniority, type Job } from './job.ts';
 import type { NodeInfo, ReservedRoom } from './node.ts';
-import { PASSED_PRIORITY } from './record.ts';
 import type { Shape } from './shape.ts';
 import { isActive, type Task, type TaskFacts } from './task.ts';
 
@@ -39,19 +38,20 @@ export const isStarving = (job: Job): boolean => job.reservation?.cause === 'sta
 export const loanAt = ({ reservation }: Job, now: number): Loan | undefined =>
   reservation?.loan && now < reservation.loan.until ? reservation.loan : undefined;
 
-/**
- * A victim in another queue could have any priority, and must not win its room back. A priority that waited
- * already could not evict for itself, and must not get another job's victims instead.
- */
-const overtakes = (other: Job, { queue, priority, record }: Job): boolean =>
-  other.queue === queue &&
-  other.priority > priority &&
-  !(other.priority <= Number(record.notes[PASSED_PRIORITY])) &&
-  other.mayPreempt();
+/** Room was reclaimed for the job while `other`, or its like, waited in the same queue with no right to that room. */
+export const hasPassed = ({ queue, record }: Job, other: Job): boolean =>
+  other.queue === queue && other.priority <= (record.passedPriority ?? -Infinity);
 
 /** Whether `other` may use what is reserved for `job`, for pods of this charge. */
 export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): boolean {
-  if (!isStarving(job)) return overtakes(other, job);
+  // A victim in another queue could have any priority, and must not win its room back.
+  if (!isStarving(job))
+    return (
+      other.queue === job.queue &&
+      other.priority > job.priority &&
+      other.mayPreempt() &&
+      !hasPassed(job, other)
+    );
   if (job.ready || other.priority > job.priority || isNominated(other)) return true;
   if (isStarving(other) && bySeniority(other, job) < 0) return true;
   // The reservation waits for running jobs to end, which they cannot do without their minimum.

@@ -113,13 +113,7 @@ export class UsageMeter {
     const [laneOf] = queue ? session.tiers.all('jobLane') : [];
     const lane =
       laneOf && session.guard(() => String(laneOf(job, session)).slice(0, 253).replaceAll('\n', ' '));
-    const consumer = {
-      queue: queue?.name ?? '',
-      namespace,
-      user: lane || namespace,
-      model: '',
-      borrowed: false,
-    };
+    const consumer = { ...NOBODY, queue: queue?.name ?? '', namespace, user: lane || namespace };
     this.#consumers.set(job, consumer);
     return consumer;
   }

@@ -5,7 +5,7 @@ import { Budgets, isProtected } from '../../framework/protection.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
-import { isNominated } from '../../model/reservation.ts';
+import { hasPassed, isNominated } from '../../model/reservation.ts';
 import { chargeOf, isActive, type Task } from '../../model/task.ts';
 import { beyondShare } from './borrowing.ts';
 import { chargesOf } from './models.ts';
@@ -17,6 +17,7 @@ const KEPT_BY = {
   mark: 'protected',
   budget: 'held by a disruption budget',
   refusal: 'refused by the API server',
+  share: 'in reclaimed room, which it may not take beyond the share',
   gang: 'in a gang with one of those',
 };
 
@@ -34,6 +35,7 @@ function keeperOf(session: Session, task: Task, preemptor: Job, { hook }: Right)
   if (isProtected(session, task)) return KEPT_BY.mark;
   if (!session.memo(budgetsOf).allow([task])) return KEPT_BY.budget;
   if ((task.refusal?.until ?? 0) > session.now) return KEPT_BY.refusal;
+  if (hasPassed(task.job!, preemptor)) return KEPT_BY.share;
   const index = session.tiers.all(hook).findIndex((allows) => !allows(task, preemptor, session));
   return index < 0 ? undefined : sparedBy(session.tiers.owners(hook)[index]!);
 }

@@ -11,14 +11,13 @@ import { FailedTwins } from '../../framework/twins.ts';
 import { type Amounts, excess } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import { unitsOf } from '../../model/minimum.ts';
-import type { QueueInfo } from '../../model/queue.ts';
-import { PASSED_PRIORITY, withNote } from '../../model/record.ts';
 import { FOR_VICTIMS } from '../../model/reservation.ts';
 import type { Task } from '../../model/task.ts';
 import { listNodes } from '../../model/wait.ts';
 import { admit } from '../enqueue.ts';
 import { mayFindRoom } from './headroom.ts';
 import { chargesOf, cheapestOnModels } from './models.ts';
+import { notePassed, sparingReclaimers, undoesReclaim } from './passing.ts';
 import { awaitVictims } from './patience.ts';
 import { type Plan, plan, tryOut } from './plan.ts';
 import type { Policy } from './policies.ts';
@@ -27,14 +26,6 @@ import { type Right, Victims } from './victims.ts';
 
 /** A pod that is still there this long after its grace period is no longer counted on to leave. */
 const STUCK_AFTER = 60_000;
-
-/** The highest priority that waits in each queue. */
-function topPriorities({ cluster }: Session): Map<QueueInfo | undefined, number> {
-  const top = new Map<QueueInfo | undefined, number>();
-  for (const { queue, priority, contends } of cluster.waiting)
-    if (contends && priority > (top.get(queue) ?? -Infinity)) top.set(queue, priority);
-  return top;
-}
 
 /** Pods that are leaving are supposed gone from the first plan until `close`: room that is being freed is used first. */
 export class Planner {
@@ -70,7 +61,7 @@ export class Planner {
     const trial = session.begin();
     const placements =
       nominated.length > 0 && !barred(job) ? tryOut(session, trial, job, nominated) : undefined;
-    if (placements) this.#carryOut(job, { placements, victims: [] }, job.record.notes[PASSED_PRIORITY]);
+    if (placements) this.#carryOut(job, { placements, victims: [] });
     else {
       this.#nameStuck(job, nominated);
       session.cluster.release(job);
@@ -94,10 +85,8 @@ export class Planner {
       return true;
     }
     const found = this.#plan(job, policy, tasks);
-    if (!found) return false;
-    const top = session.memo(topPriorities).get(job.queue!) ?? job.priority;
-    this.#carryOut(job, found, top > job.priority ? String(top) : undefined);
-    return true;
+    if (found) this.#carryOut(job, found);
+    return !!found;
   }
 
   /** A plan for an admitted job. Nothing is evicted. */
@@ -154,7 +143,10 @@ export class Planner {
       const some = units.slice(0, count).flat();
       const rightTo = (charge: Amounts) => policy.rightOf(this.#session, job, charge, false);
       const found = cheapestOnModels(this.#session, job, some, (expected) => {
-        const made = this.#withVictims(job, rightTo(expected), (victims) => plan(victims, some));
+        const planBy = (right?: Right) => this.#withVictims(job, right, (victims) => plan(victims, some));
+        let made = planBy(rightTo(expected));
+        if (made && undoesReclaim(this.#session, job, made))
+          made = planBy(sparingReclaimers(made.right!, job));
         // Devices can come to more than was expected.
         return made && (excess(made.charge!, expected).size === 0 || rightTo(made.charge!))
           ? made
@@ -179,7 +171,7 @@ export class Planner {
     return result;
   }
 
-  #carryOut(job: Job, { placements, victims, right }: Plan, passed: string | undefined): void {
+  #carryOut(job: Job, { placements, victims, right }: Plan): void {
     const session = this.#session;
     const transaction = session.begin();
     if (!job.admitted) admit(session, transaction, job);
@@ -196,8 +188,7 @@ export class Planner {
         all.evictions.push(transaction.evict(task, right!.reason, message, all));
     }
     transaction.reserve(job, FOR_VICTIMS, placements);
-    const record = withNote(job.record, PASSED_PRIORITY, passed);
-    if (record !== job.record) transaction.update(job, { record });
+    if (right?.hook === 'reclaimable' && victims.length > 0) notePassed(session, transaction, job);
     if (job.stuck) transaction.update(job, { stuck: false });
     transaction.commit();
     this.#budgets.spend(evicted, 1);

@@ -14,6 +14,9 @@ import { occupants } from '../../placement/devices.ts';
 import { type Candidate, HARM_ITEMS, Prices } from './order.ts';
 import type { Quotes } from './quotes.ts';
 
+/** A preemptor that a bind holds up is tried again after this long. */
+const BIND_TIME = 1000;
+
 /** The jobs of these queues that have a lower priority than `below`. */
 export interface Prey {
   readonly queues: ReadonlySet<QueueInfo>;
@@ -239,6 +242,7 @@ export class Victims implements Room {
     const tasks = task ? job.goingWith(task) : [...job.tasks].filter(isActive);
     this.session.spend(10 * tasks.length);
     if (!tasks.every((each) => this.#isEvictable(each)) || !this.#withinBudgets(tasks)) return false;
+    if (task && !this.#isSpareForSure(job, tasks)) return false;
     if (!this.right.allows(job, chargeOf(tasks), lacking)) {
       // The right grows as others take more: the preemptor then lacks more, or the victim's queue borrows more.
       this.session.retryOn(this.preemptor, ['pods', HELD]);
@@ -258,6 +262,14 @@ export class Victims implements Room {
       pods,
     });
     return true;
+  }
+
+  /** A bind can fail, so members that are on their way to a node make no other spare. */
+  #isSpareForSure(job: Job, tasks: readonly Task[]): boolean {
+    if (job.count.binding === 0) return true;
+    const isSure = job.canSpareAll([...tasks, ...[...job.tasks].filter(({ state }) => state === 'binding')]);
+    if (!isSure) this.session.retryOn(this.preemptor, [], this.session.now + BIND_TIME);
+    return isSure;
   }
 
   /** The cheapest of these pods to evict for the task's devices. */
@@ -313,7 +325,7 @@ export class Victims implements Room {
 
   #isEvictable(task: Task): boolean {
     const { session, preemptor } = this;
-    const busyUntil = task.state === 'binding' ? session.now + 1000 : (task.refusal?.until ?? 0);
+    const busyUntil = task.state === 'binding' ? session.now + BIND_TIME : (task.refusal?.until ?? 0);
     if (busyUntil > session.now) session.retryOn(preemptor, [], busyUntil);
     return (
       busyUntil <= session.now &&

@@ -35,7 +35,7 @@ export const fragmentation = definePlugin({
   create() {
     const packers = new WeakMap<Cluster, Packer>();
     const packerOf = ({ cluster, tiers }: Scene): Packer => {
-      const filtersOf = (shape: Shape) => tiers.all('shapeFilters').flatMap((hook) => hook(shape));
+      const filtersOf = (shape: Shape) => tiers.collect('shapeFilters', (hook) => hook(shape));
       return packers.get(cluster) ?? packers.set(cluster, new Packer(cluster, filtersOf)).get(cluster)!;
     };
     return {

@@ -25,6 +25,30 @@ const CASES = {
     queues: [{ cap: 12 }],
     settings: { custom: { reservation: { quick: true } } },
   },
+  'a reservation is checked when another scheduler takes room that it shares with an older one': {
+    steps: [
+      { submit: { gpu: 1, zone: 'a', peer: 'quiet' } },
+      { submit: { cpu: 1, zone: 'a', peer: 'noisy' } },
+      { submit: { cpu: 2, gpu: 1, size: 4 } },
+      { addNode: { modelGpus: 2 } },
+      { wait: '11m' },
+      { foreignPod: { node: 1, cpu: 4 }, wait: '2s' },
+    ],
+    nodes: [{ gpu: 2, zone: 'b' }],
+    queues: [{}],
+    settings: { custom: { reservation: {} }, models: true },
+  },
+  'a preemptor keeps the device of a shared claim across a restart': {
+    steps: [
+      { submit: {} },
+      { submit: { claim: 'either', queue: 1, stopTime: '5s' }, wait: '300ms' },
+      { submit: { claim: 'large', priority: 'high' } },
+      { submit: { claim: 'common', queue: 1, size: 2, priority: 'high' }, wait: '2s' },
+    ],
+    nodes: [{ devices: 1 }],
+    queues: [{}, {}],
+    settings: { preempt: true, restartsOften: true, claims: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {

@@ -347,6 +347,15 @@ const CASES = {
     queues: [{}, {}],
     settings: { reclaim: true, cards: true },
   },
+  'a member whose bind is still under way makes no other spare': {
+    steps: [
+      { submit: { cpu: 3, part: 1, queue: 1 } },
+      { submit: { cpu: 2, part: 'whole', size: 2, spare: 1 } },
+    ],
+    nodes: [{ cpu: 4, cards: 2 }, { cards: 1 }],
+    queues: [{}, {}],
+    settings: { reclaim: true, cards: true },
+  },
   'a job wakes when one that has started takes up the last of its hold': {
     steps: [
       { submit: { cpu: 1, pods: 'byDriver' } },

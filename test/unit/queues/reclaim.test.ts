@@ -9,8 +9,8 @@ const jobs = (name, count, each = 1) =>
   times(count, (i) => low(`${name}-${i}`, 1, { cpu: each, queue: name }));
 
 /** One 8-CPU node; the queues a and b deserve 4 each. */
-const halves = (plugins = CAPACITY, a = {}, actions = ALL_ACTIONS) =>
-  evictingWorld(plugins, actions).apply(
+const halves = (plugins = CAPACITY, a = {}) =>
+  evictingWorld(plugins).apply(
     nodes(1, cpu(8)),
     queue('a', { deserved: cpu(4), ...a }),
     queue('b', { deserved: cpu(4) }),
@@ -36,35 +36,6 @@ describe.each([
       .apply(low('b', 1, { cpu: 4, queue: 'b' }))
       .advance('1h');
     expect([w.phase('b'), w.evicted.length]).toEqual(['Running', 2]);
-  });
-
-  describe.each(['with', 'without'])('%s a restart, reclaimed room', (restart) => {
-    const large = () => high('b-large', 1, { cpu: 7, queue: 'b', group: { minResources: undefined } });
-    const reclaimed = (...waiting) =>
-      halves(plugins, {}, 'enqueue, allocate, reclaim')
-        .apply(low('a', 2, { cpu: 4, queue: 'a', stopTime: '20s' }))
-        .advance()
-        .apply(...waiting, low('b-small', 1, { cpu: 2, queue: 'b' }))
-        .advance('5s');
-    const finish = (w) => {
-      if (restart === 'with') w.restart();
-      return w.advance('1h');
-    };
-    const noteOf = (w) =>
-      w.get(PodGroups, 'b-small').metadata.annotations?.['scheduler.rota.sh/passed-priority'];
-
-    test('is not for a higher priority that waited already, and is beyond the share', () => {
-      const w = reclaimed(large());
-      expect([w.evicted.length, noteOf(w)]).toEqual([2, '10']);
-      finish(w);
-      expect([w.phase('b-small'), noteOf(w)]).toEqual(['Running', undefined]);
-    });
-
-    test('goes to a higher priority that arrives meanwhile', () => {
-      const w = reclaimed();
-      expect([w.evicted.length, noteOf(w)]).toEqual([2, undefined]);
-      expect(finish(w.apply(large()).advance('1s')).phase('b-large')).toBe('Running');
-    });
   });
 
   test('a group with no pods yet is admitted against what it may reclaim', () => {
