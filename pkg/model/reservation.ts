@@ -42,20 +42,20 @@ export const loanAt = ({ reservation }: Job, now: number): Loan | undefined =>
 export const hasPassed = ({ queue, record }: Job, other: Job): boolean =>
   other.queue === queue && other.priority <= (record.passedPriority ?? -Infinity);
 
+/** Pods of this charge are part of the job's minimum, and not elastic. */
+const needs = (job: Job, charge: Amounts): boolean => !job.ready || job.isWithinMinimum(charge);
+
 /** Whether `other` may use what is reserved for `job`, for pods of this charge. */
 export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): boolean {
-  // A victim in another queue could have any priority, and must not win its room back.
-  if (!isStarving(job))
-    return (
-      other.queue === job.queue &&
-      other.priority > job.priority &&
-      other.mayPreempt() &&
-      !hasPassed(job, other)
-    );
+  if (!isStarving(job)) {
+    // A victim in another queue could have any priority, and must not win its room back.
+    const outranks = other.queue === job.queue && other.priority > job.priority && !hasPassed(job, other);
+    return outranks && other.mayPreempt() && needs(other, charge);
+  }
   if (job.ready || other.priority > job.priority || isNominated(other)) return true;
   if (isStarving(other) && bySeniority(other, job) < 0) return true;
   // The reservation waits for running jobs to end, which they cannot do without their minimum.
-  if (other.started && (!other.ready || other.isWithinMinimum(charge))) return true;
+  if (other.started && needs(other, charge)) return true;
   if (loanAt(job, now)?.isFor(other, charge)) return true;
   const { freeAt = -Infinity } = job.reservation!;
   return freeAt > now && now + other.runTime <= freeAt;

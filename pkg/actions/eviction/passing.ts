@@ -20,9 +20,19 @@ function topPriorities({ cluster }: Session): Map<Job['queue'], number> {
   return top;
 }
 
-/** For a job that reclaims. */
-export function notePassed(session: Session, transaction: Transaction, job: Job): void {
-  const top = session.memo(topPriorities).get(job.queue) ?? -Infinity;
+/** A job that reclaims passes all that wait. One that preempts such a job takes over its room on the same terms. */
+export function notePassed(
+  session: Session,
+  transaction: Transaction,
+  job: Job,
+  victims: Plan['victims'],
+): void {
+  let top = -Infinity;
+  for (const { job: victim } of victims) {
+    const passed =
+      victim.queue === job.queue ? victim.record.passedPriority : session.memo(topPriorities).get(job.queue);
+    top = Math.max(top, passed ?? top);
+  }
   if (top > Math.max(job.priority, job.record.passedPriority ?? -Infinity))
     transaction.record(job, { passedPriority: top });
 }

@@ -188,7 +188,7 @@ export class Planner {
         all.evictions.push(transaction.evict(task, right!.reason, message, all));
     }
     transaction.reserve(job, FOR_VICTIMS, placements);
-    if (right?.hook === 'reclaimable' && victims.length > 0) notePassed(session, transaction, job);
+    notePassed(session, transaction, job, victims);
     if (job.stuck) transaction.update(job, { stuck: false });
     transaction.commit();
     this.#budgets.spend(evicted, 1);

@@ -89,9 +89,12 @@ export class Keeper {
   }
 
   open(session: Session): void {
-    for (const job of this.#restored ? [] : session.cluster.jobs.values())
-      if (readNotes(job).since !== undefined) this.holders.add(job);
-    this.#restored = true;
+    if (!this.#restored) {
+      for (const job of session.cluster.jobs.values())
+        if (readNotes(job).since !== undefined) this.holders.add(job);
+      this.#reviewAll(session);
+      this.#restored = true;
+    }
     this.#reviewAll(session);
     this.#opened = stateOf(session);
   }
@@ -230,7 +233,8 @@ export class Keeper {
         'it would not fit beside older reservations, even if running work drained',
       );
     this.#keep(session, job, keepsRoom ? room : NO_ROOM);
-    this.#move(session, job);
+    // Until all have their room back, that of a younger job would look free.
+    if (this.#restored) this.#move(session, job);
   }
 
   /** Gives up the node that should drain last, for as long as another would drain sooner. */

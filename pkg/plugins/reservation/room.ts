@@ -31,8 +31,17 @@ export function draining(pods: Iterable<Task>, job: Job, undeclared: (task: Task
  * A pod that declares nothing is guessed to run as long again, in steps of 1, 2, 4… hours. That steers
  * clear of services. Among young pods age says little, so their number decides.
  */
-const guessedEnd = ({ startedAt }: Task, now: number): number =>
-  now + HOUR * 2 ** Math.ceil(Math.log2(Math.max(1, (now - (startedAt ?? now)) / HOUR)));
+const guessedRest = ({ startedAt }: Task, now: number): number =>
+  HOUR * 2 ** Math.ceil(Math.log2(Math.max(1, (now - (startedAt ?? now)) / HOUR)));
+
+const guessedEnd = (task: Task, now: number): number => now + guessedRest(task, now);
+
+/** Asks for a session when the guess for one of the node's pods takes its next step. */
+function awaitGuesses(session: Session, node: NodeInfo): void {
+  for (const task of node.tasks)
+    if (task.job && task.startedAt !== undefined && endOf(task) === Infinity)
+      session.wakeAt(task.startedAt + guessedRest(task, session.now) + 1);
+}
 
 const inTheWay = ({ cluster, now }: Session, job: Job, node: NodeInfo, task?: Task) =>
   draining(occupants(node, task, cluster), job, (each) => guessedEnd(each, now));
@@ -130,6 +139,7 @@ export class Laggards {
       .sort((a, b) => compareItems(b.price, a.price) || b.node.index - a.node.index);
     // A gang that is tied to a domain cannot move a node at a time.
     if (!last || job.topology || job.subgroups) return undefined;
+    for (const node of reserved.keys()) awaitGuesses(session, node);
     const { tasks, price } = last;
     const looked = this.#looked.get(job);
     const isKnown = looked?.layout === nodes.layout && compareItems(price, looked.price) <= 0;

@@ -72,11 +72,39 @@ const evicting = {
 };
 const uncapped = { queue: { cap: absent, nested: absent, pool: absent }, settings: { flakyApi: absent } };
 
+const only = (part, names, more) =>
+  fc.record({ ...Object.fromEntries(names.map((name) => [name, fieldsOf(part)[name]])), ...more });
+
+/** Queues whose jobs never end, and are large for their shares. A loop of evictions needs that, and little else. */
+const rivalry = fc.record({
+  steps: listOf(
+    fc.record({
+      submit: only('job', ['queue', 'spare', 'stopTime'], {
+        cpu: between(1, 7),
+        size: oneIn(4, between(2, 3)),
+        priority: oneOf(undefined, 'mid', 'high'),
+        undeclared: oneIn(2),
+        replaced: fc.constant(true),
+      }),
+      wait: oneOf('2s', '2s', undefined, '40s'),
+    }),
+    4,
+    9,
+  ),
+  nodes: listOf(fc.record({ cpu: between(3, 10) }), 1, 3),
+  queues: listOf(only('queue', ['weight', 'deserved', 'nested']), 2, 3),
+  settings: only('settings', ['custom', 'teamCap'], {
+    preempt: fc.constant(true),
+    reclaim: fc.constant(true),
+  }),
+});
+
 const histories = fc.oneof(
   { weight: 2, arbitrary: historyOf(listOf(anyStep, 1, 24), [1, 4]) },
   { weight: 2, arbitrary: historyOf(listOf(competitor, 3, 10), [1, 3], evicting) },
   { weight: 1, arbitrary: historyOf(lookalikes, [1, 3]) },
   { weight: 1, arbitrary: historyOf(listOf(loneGang, 1, 1), [2, 4], uncapped) },
+  { weight: 1, arbitrary: rivalry },
 );
 
 /** It has been through JSON, so a history that is printed and read back is the same history. */

@@ -76,6 +76,28 @@ const CASES = {
     queues: [{ fifo: true, capX: 2 }],
     settings: { finite: true, network: true, models: true },
   },
+  'an elastic member leaves the room that was preempted for a lower priority': {
+    steps: [
+      { submit: { cpu: 2, undeclared: true } },
+      { wait: '2s' },
+      { submit: { cpu: 3, priority: 'mid' } },
+      { submit: { spare: 2, cpu: 2, priority: 'high' } },
+    ],
+    nodes: [{}, { cpu: 1 }],
+    queues: [{}],
+    settings: { preempt: true },
+  },
+  'a job that preempts a reclaimer keeps the room from those that were passed': {
+    steps: [
+      { submit: { cpu: 1, size: 2 } },
+      { submit: { queue: 2, cpu: 6, priority: 'high', undeclared: true } },
+      { submit: { queue: 2, cpu: 5 }, wait: '2s' },
+      { submit: { queue: 2, cpu: 2, priority: 'mid' } },
+    ],
+    nodes: [{ cpu: 6 }],
+    queues: [{}, {}, { deserved: 5 }],
+    settings: { custom: { capacity: true }, preempt: true, reclaim: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {

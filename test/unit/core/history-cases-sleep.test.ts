@@ -49,6 +49,42 @@ const CASES = {
     queues: [{}, {}],
     settings: { preempt: true, restartsOften: true, claims: true },
   },
+  'a reservation moves when the guess for a pod in its way takes a step': {
+    steps: [
+      { submit: { queue: 1, cpu: 6 }, wait: '2s' },
+      { submit: { queue: 1, cpu: 3 } },
+      { submit: { cpu: 6 } },
+      { submit: { cpu: 3 } },
+    ],
+    nodes: [{}, { cpu: 5 }],
+    queues: [{ weight: 2 }, { weight: 2 }],
+    settings: { custom: { reservation: { quick: true } } },
+  },
+  'a restart moves no reservation to the room of a younger one': {
+    steps: [
+      { submit: { cpu: 5 } },
+      { submit: { cpu: 2 } },
+      { submit: { cpu: 3 }, wait: '2s' },
+      { submit: { cpu: 4 } },
+      { submit: { cpu: 2 } },
+      { submit: { cpu: 6 } },
+      { submit: { cpu: 4, priority: 'mid' } },
+    ],
+    nodes: [{ cpu: 5 }, { cpu: 4 }, {}],
+    queues: [{}],
+    settings: { custom: { reservation: { quick: true } } },
+  },
+  'a move frees quota at once, under the recommended config': {
+    steps: [
+      { submit: { cpu: 7 }, wait: '40s' },
+      { submit: { cpu: 2 } },
+      { submit: { queue: 1, cpu: 3 } },
+      { submit: { cpu: 3 } },
+    ],
+    nodes: [{}, { cpu: 3 }],
+    queues: [{}, {}],
+    settings: {},
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {

@@ -122,9 +122,9 @@ describe('the exhaustive search', () => {
 });
 
 test('a seed always gives the same timeline', () => {
-  const { lines } = replay(historyOfSeed(2));
+  const { lines } = replay(historyOfSeed(1));
   expect(lines.join('\n')).toMatch(/is bound to node-\d/);
-  expect(replay(historyOfSeed(2)).lines).toEqual(lines);
+  expect(replay(historyOfSeed(1)).lines).toEqual(lines);
 });
 
 test('shrinking keeps only what the failure needs', () => {
