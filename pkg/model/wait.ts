@@ -24,6 +24,8 @@ export interface Shortage {
   readonly resource: string;
   /** How much is missing at the time of the call. */
   missing(): number;
+  /** @internal Only the holds of these jobs are part of the cause. */
+  readonly covers?: ((holder: Job) => boolean) | undefined;
 }
 
 /** A node, or one device of it, has only `free` of a resource. */

@@ -3,7 +3,7 @@ import { definePlugin, number } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
-import type { Limit } from '../quota/ledger.ts';
+import { type Limit, postsTo } from '../quota/ledger.ts';
 import { judge } from './limits.ts';
 
 const DEFAULT_FACTOR = 1.2;
@@ -46,6 +46,10 @@ export const overcommit = definePlugin({
         // in that pool, and what stuck jobs hold counts only in their own queue.
         held: (resource) =>
           placeable(counted, resource) - placeable(apart, resource) + queue!.account.stuck.of(resource),
+        covers(holder) {
+          const isIn = (account: Account): boolean => postsTo(holder, account);
+          return holder.stuck ? isIn(queue!.account) : counted.some(isIn) && !apart.some(isIn);
+        },
       };
       return [limit];
     };

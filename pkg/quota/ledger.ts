@@ -85,7 +85,7 @@ export interface Hold {
 const sumOf = ({ used, revocable, held, reserved, wanted }: Balance): number =>
   used - revocable + held + reserved + wanted;
 
-const postsTo = (job: Job, account: Account): boolean => !!job.usage?.accounts.includes(account);
+export const postsTo = (job: Job, account: Account): boolean => !!job.usage?.accounts.includes(account);
 const heldBy = (job: Job, resource: string): number => job.usage?.held.get(resource) ?? 0;
 
 /** A gang starts only with all of its minimum, unless that could never be had. */
@@ -135,14 +135,21 @@ export class Ledger {
     const whole = isWhole && charge !== job.minResources ? atLeast(charge, job.minResources) : charge;
     for (const limit of limits) {
       if (!applies(limit, job, charge, stage)) continue;
-      const { account } = limit;
+      const { account, covers } = limit;
       for (const resource of (limit.kind === 'cap' || stage === 'admission' ? whole : charge).keys()) {
         const most = limit.of(resource);
         if (most === Infinity) continue;
         const measure = () => this.#balance({ limit, most, job, charge, stage, resource });
         const balance = measure();
         if (sumOf(balance) > most)
-          lacks.push({ limit, account, resource, missing: () => sumOf(measure()) - most, ...balance });
+          lacks.push({
+            limit,
+            account,
+            covers,
+            resource,
+            missing: () => sumOf(measure()) - most,
+            ...balance,
+          });
       }
     }
     return lacks;
@@ -190,10 +197,15 @@ export class Ledger {
   }
 
   /** What guaranteed jobs hold of the resource, and let this job use. */
-  lent(job: Job, { account, resource }: Shortage): number {
+  lent(job: Job, { account, resource, covers }: Shortage): number {
     let lent = 0;
     for (const holder of this.reserving())
-      if (this.isGuaranteed(holder) && postsTo(holder, account) && !holder.outOfModels)
+      if (
+        this.isGuaranteed(holder) &&
+        postsTo(holder, account) &&
+        !holder.outOfModels &&
+        covers?.(holder) !== false
+      )
         lent += Math.max(
           0,
           heldBy(holder, resource) - this.#keeps(holder, job, job.unmet, account, resource),
@@ -283,7 +295,9 @@ export class Ledger {
     const { account, kind, covers } = limit;
     const [asked, wanted] = [charge.get(resource) ?? 0, wantedBy(question)];
     const isWithinHold = asked <= (job.unmet.get(resource) ?? 0);
-    const isElastic = kind === 'cap' && job.ready && !isWithinHold;
+    // Its plan left the holds of that time. Those of later admissions, as of its own victim, come second.
+    const isPlanned = isNominated(job) && asked <= (job.reservedCharge?.get(resource) ?? 0);
+    const isElastic = kind === 'cap' && job.ready && !isWithinHold && !isPlanned;
     // The holds of priorities below this one give way.
     let lowest = stage === 'eviction' || isNominated(job) ? job.priority : -Infinity;
     if (job.active > 0 && isWithinHold) lowest = job.priority + 1;

@@ -98,6 +98,18 @@ const CASES = {
     queues: [{}, {}, { deserved: 5 }],
     settings: { custom: { capacity: true }, preempt: true, reclaim: true },
   },
+  'an elastic member for which room was reclaimed does not wait for later holds': {
+    steps: [
+      { submit: { queue: 1, stopTime: '25s', cpu: 4 } },
+      { submit: { cpu: 2 } },
+      { submit: { cpu: 1, size: 3, priority: 'high' } },
+      { submit: { cpu: 4, priority: 'high', undeclared: true } },
+      { submit: { spare: 1, cpu: 1 } },
+    ],
+    nodes: [{ cpu: 10 }],
+    queues: [{ weight: 3 }, {}],
+    settings: { preempt: true, reclaim: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {

@@ -85,6 +85,18 @@ const CASES = {
     queues: [{}, {}],
     settings: {},
   },
+  'a hold outside a pool excuses no shortage within it': {
+    steps: [
+      { submit: { members: [{ cpu: 5 }, { cpu: 1 }] } },
+      { addNode: { cpu: 3 } },
+      { submit: { cpu: 7, pods: 'byDriver' }, wait: '10s' },
+      { submit: { cpu: 4, pods: 'never' } },
+      { submit: { cpu: 5, queue: 1, size: 2 }, wait: '40s' },
+    ],
+    nodes: [{ zone: 'b' }, { cpu: 3, zone: 'b' }, { cpu: 3 }],
+    queues: [{}, { pool: 'b' }],
+    settings: { custom: { requeue: { unplaceable: true }, reservation: { quick: true }, pools: true } },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
