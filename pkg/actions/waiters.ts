@@ -92,16 +92,25 @@ export class Waiters {
     };
     const isMet = (shortage: Shortage): boolean =>
       shortage.missing() <= session.ledger.lent(waiter, shortage);
+    // A senior holder has its own turn first, since it may fit by now.
+    const isAhead = (holder: Job): boolean =>
+      session.isUntried(holder) && session.compareJobs(holder, waiter) < 0;
     const next = (shortage: Shortage | undefined): boolean => {
       if (!shortage) return false;
       const before = chosen.size;
-      for (const holder of this.#holdersOf(shortage.account, [...chosen.keys()])) {
+      const holders = this.#holdersOf(shortage.account, [...chosen.keys()]);
+      // The hold of a stuck job counts for less, and a new process learns which are stuck by trying them.
+      if (holders.some((holder) => !holder.wait && isAhead(holder))) {
+        this.undecided.add(waiter);
+        return false;
+      }
+      for (const holder of holders) {
         if (isMet(shortage)) break;
         if (!holder.idle || !holder.usage!.held.has(shortage.resource)) continue;
-        // A senior holder has its own turn first, since it may fit by now.
-        const mustWait = session.isUntried(holder) && session.compareJobs(holder, waiter) < 0;
         session.spend(VOTE_COST);
-        const vote = mustWait ? undefined : session.guard(() => verdict(session, holder, waiter), holder);
+        const vote = isAhead(holder)
+          ? undefined
+          : session.guard(() => verdict(session, holder, waiter), holder);
         if (vote?.verdict === 'permit') release(holder, vote);
         else {
           session.retryOn(waiter, [], vote?.verdict === 'abstain' ? vote.until : vote?.wait.retryAt);

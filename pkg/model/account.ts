@@ -125,6 +125,13 @@ export class Account {
   }
 }
 
+const unserved = ({ demand, allocated }: Account, resource: string): number =>
+  demand.of(resource) - allocated.of(resource);
+
+/** Jobs of `all` that are outside the account wait for the resource. */
+export const isWantedElsewhere = (all: Account, account: Account, resource: string): boolean =>
+  unserved(all, resource) > unserved(account, resource);
+
 /** Keeps the accounts. A changed job is posted only when a total is next read, so a gang is posted once. */
 export class Accounts {
   readonly all = new Account('the cluster', this);

@@ -38,7 +38,7 @@ export const isStarving = (job: Job): boolean => job.reservation?.cause === 'sta
 export const loanAt = ({ reservation }: Job, now: number): Loan | undefined =>
   reservation?.loan && now < reservation.loan.until ? reservation.loan : undefined;
 
-/** Room was reclaimed for the job while `other`, or its like, waited in the same queue with no right to that room. */
+/** Pods were evicted for the job while a priority as high as that of `other` waited in its queue, beyond the share. */
 export const hasPassed = ({ queue, record }: Job, other: Job): boolean =>
   other.queue === queue && other.priority <= (record.passedPriority ?? -Infinity);
 
@@ -53,7 +53,9 @@ export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): bo
     return outranks && other.mayPreempt() && needs(other, charge);
   }
   if (job.ready || other.priority > job.priority || isNominated(other)) return true;
-  if (isStarving(other) && bySeniority(other, job) < 0) return true;
+  // In a FIFO queue the job may not start before a senior one, so each would wait for the other.
+  const isInLine = other.queue === job.queue && job.queue!.isFifo && !other.ready;
+  if ((isStarving(other) || isInLine) && bySeniority(other, job) < 0) return true;
   // The reservation waits for running jobs to end, which they cannot do without their minimum.
   if (other.started && needs(other, charge)) return true;
   if (loanAt(job, now)?.isFor(other, charge)) return true;

@@ -105,7 +105,9 @@ const arePeers = (a: Job, b: Job): boolean =>
 function applies({ kind }: Limit, job: Job, charge: Amounts, stage: Stage): boolean {
   if (kind === 'cap') return true;
   if (kind === 'overcommit') return stage === 'admission';
-  if (kind === 'share' && (isPromised(job, charge) || !job.feasible)) return false;
+  // One gang may pass a share, and that was asked before the first of its subgroups was placed.
+  const isUnderWay = job.count.binding > 0 && !job.ready;
+  if (kind === 'share' && (isPromised(job, charge) || isUnderWay || !job.feasible)) return false;
   return stage === 'placement' || stage === 'eviction';
 }
 
@@ -229,7 +231,8 @@ export class Ledger {
       !!holder.reservedCharge?.has(name) && !!this.#cluster.supply.flavors?.plainOf(name);
     if (holder.outOfModels && ![...charge.keys()].some(isItsModel)) return 0;
     // What comes back with the room is not kept twice, so jobs on other hardware can use the rest.
-    return reservedQuota(holder, resource) - (reservation.returning?.get(account)?.get(resource) ?? 0);
+    const returning = reservation.returning?.get(account)?.get(resource) ?? 0;
+    return Math.max(0, reservedQuota(holder, resource) - returning);
   }
 
   #balance(question: Question): Balance {

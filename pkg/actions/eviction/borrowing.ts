@@ -1,7 +1,7 @@
 /** Which queues have borrowed, and what a job of another queue may take back from them. */
 import { describeAmount } from '../../api/quantity.ts';
 import type { Session } from '../../framework/session.ts';
-import type { Amounts } from '../../model/amounts.ts';
+import { type Amounts, atLeast } from '../../model/amounts.ts';
 import { judgedPart } from '../../model/flavors.ts';
 import type { Job } from '../../model/job.ts';
 import type { QueueInfo } from '../../model/queue.ts';
@@ -54,6 +54,10 @@ export function borrowers(session: Session): QueueInfo[] {
   return list.filter((queue) => queue.jobs > 0 && queue.path.some((each) => above.has(each)));
 }
 
+/** What starting pods of this charge commits the queue to: a gang starts only with all of its `minResources`. */
+export const commitmentOf = (job: Job, charge: Amounts): Amounts =>
+  job.ready ? charge : atLeast(charge, job.unmet);
+
 /** For each resource of the charge that the queue has a share of: whether the job would take it beyond that. */
 export function beyondShare(
   session: Session,
@@ -97,10 +101,10 @@ export function rightToReclaim(
   session: Session,
   from: readonly QueueInfo[],
   job: Job,
-  charge: Amounts,
+  asked: Amounts,
   admitting: boolean,
 ): Right | undefined {
-  const own = job.queue!;
+  const [own, charge] = [job.queue!, commitmentOf(job, asked)];
   /** For each queue of its path: whether the job stays within it, for each resource that is judged. */
   const verdicts = own.path.map((queue) =>
     [...beyondShare(session, queue, job, charge, admitting).values()].map((beyond) => !beyond),

@@ -3,13 +3,14 @@
 import { describeAmount } from '../../api/quantity.ts';
 import { Budgets, isProtected } from '../../framework/protection.ts';
 import type { Session } from '../../framework/session.ts';
-import type { Amounts } from '../../model/amounts.ts';
+import { type Amounts, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import { hasPassed, isNominated } from '../../model/reservation.ts';
 import { chargeOf, isActive, type Task } from '../../model/task.ts';
-import { beyondShare } from './borrowing.ts';
+import { beyondShare, commitmentOf } from './borrowing.ts';
 import { chargesOf } from './models.ts';
 import { isBlocked } from './pass.ts';
+import { invitesReclaim } from './passing.ts';
 import { type Policy, policiesOf } from './policies.ts';
 import type { Right } from './victims.ts';
 
@@ -17,7 +18,7 @@ const KEPT_BY = {
   mark: 'protected',
   budget: 'held by a disruption budget',
   refusal: 'refused by the API server',
-  share: 'in reclaimed room, which it may not take beyond the share',
+  share: 'in room that was freed for another job, which it may not take beyond the share',
   gang: 'in a gang with one of those',
 };
 
@@ -29,19 +30,27 @@ const WORDS: Record<string, { victims: string; none: string }> = {
 };
 
 const budgetsOf = (session: Session) => new Budgets(session);
+const passersOf = ({ cluster }: Session): Job[] =>
+  [...cluster.jobs.values()].filter(({ record }) => record.passedPriority !== undefined);
 const censuses = () => new Map<string, string | undefined>();
 
-function keeperOf(session: Session, task: Task, preemptor: Job, { hook }: Right) {
+function keeperOf(session: Session, task: Task, preemptor: Job, { hook }: Right, isBeyond: boolean) {
   if (isProtected(session, task)) return KEPT_BY.mark;
   if (!session.memo(budgetsOf).allow([task])) return KEPT_BY.budget;
   if ((task.refusal?.until ?? 0) > session.now) return KEPT_BY.refusal;
-  if (hasPassed(task.job!, preemptor)) return KEPT_BY.share;
+  if (isBeyond && hasPassed(task.job!, preemptor)) return KEPT_BY.share;
   const index = session.tiers.all(hook).findIndex((allows) => !allows(task, preemptor, session));
   return index < 0 ? undefined : sparedBy(session.tiers.owners(hook)[index]!);
 }
 
 /** Counts the pods that the right covers, by what keeps them. Undefined if it covers none. */
-function census(session: Session, preemptor: Job, policy: Policy, right: Right): string | undefined {
+function census(
+  session: Session,
+  preemptor: Job,
+  policy: Policy,
+  right: Right,
+  isBeyond: boolean,
+): string | undefined {
   const texts = [...session.tiers.owners(right.hook).map(sparedBy), ...Object.values(KEPT_BY)];
   const kept = new Map(texts.map((text) => [text, 0]));
   const free: Task[] = [];
@@ -49,7 +58,7 @@ function census(session: Session, preemptor: Job, policy: Policy, right: Right):
   const levels = [...right.queues].flatMap((queue) => [...queue.admitted]);
   for (const job of levels.flatMap(([priority, jobs]) => (priority < right.below ? [...jobs] : []))) {
     const tasks = [...job.tasks].filter(isActive);
-    const keepers = tasks.map((task) => keeperOf(session, task, preemptor, right));
+    const keepers = tasks.map((task) => keeperOf(session, task, preemptor, right, isBeyond));
     const stays = keepers.some(Boolean);
     for (const [index, task] of tasks.entries()) {
       const keeper = keepers[index] ?? (stays && !job.canSpare(task) ? KEPT_BY.gang : undefined);
@@ -91,10 +100,13 @@ function obstacleTo(session: Session, job: Job, policy: Policy): string {
   if (!policy.hasVictims(session, job)) return none;
   const charges = chargesOf(session, job, tasks, job.admitted ? chargeOf(tasks) : job.unmet);
   const right = charges.map((charge) => policy.rightOf(session, job, charge, !job.admitted)).find(Boolean);
-  if (!right) return whyNoRight(session, job, charges[0]!);
-  const key = `${policy.action} ${right.below} ${[...right.queues].map(({ name }) => name)}`;
+  if (!right) return whyNoRight(session, job, commitmentOf(job, charges[0]!));
+  const passed = new Total();
+  for (const other of session.memo(passersOf)) if (hasPassed(other, job)) passed.add(other.allocated);
+  const isBeyond = passed.size > 0 && invitesReclaim(session, job, charges[0]!, passed);
+  const key = `${policy.action} ${isBeyond} ${right.below} ${[...right.queues].map(({ name }) => name)}`;
   const known = session.memo(censuses);
-  if (!known.has(key)) known.set(key, census(session, job, policy, right));
+  if (!known.has(key)) known.set(key, census(session, job, policy, right, isBeyond));
   return known.get(key) ?? none;
 }
 

@@ -1,54 +1,81 @@
 /**
- * A job may reclaim while a higher priority of its queue waits, which the queue's share is too small for. That one
+ * A job may evict while a higher priority of its queue waits, which the queue's share is too small for. That one
  * must not get the room by way of the other: two queues would then reclaim from each other without end.
  */
+import { neededTasks } from '../../framework/place-group.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
-import { excess, Total } from '../../model/amounts.ts';
+import { isWantedElsewhere } from '../../model/account.ts';
+import { type Amounts, excess, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
-import { hasPassed } from '../../model/reservation.ts';
-import { beyondShare } from './borrowing.ts';
-import type { Plan } from './plan.ts';
-import type { Right } from './victims.ts';
+import { hasPassed, isNominated } from '../../model/reservation.ts';
+import { chargeOf } from '../../model/task.ts';
+import { beyondShare, commitmentOf } from './borrowing.ts';
+import type { Right, Victim } from './victims.ts';
 
-/** The highest priority that waits in each queue. */
-function topPriorities({ cluster }: Session): Map<Job['queue'], number> {
-  const top = new Map<Job['queue'], number>();
-  for (const { queue, priority, contends, ready, count } of cluster.waiting)
-    if (contends && (!ready || count.pending > 0) && priority > (top.get(queue) ?? -Infinity))
-      top.set(queue, priority);
-  return top;
-}
-
-/** A job that reclaims passes all that wait. One that preempts such a job takes over its room on the same terms. */
-export function notePassed(
-  session: Session,
-  transaction: Transaction,
-  job: Job,
-  victims: Plan['victims'],
-): void {
-  let top = -Infinity;
-  for (const { job: victim } of victims) {
-    const passed =
-      victim.queue === job.queue ? victim.record.passedPriority : session.memo(topPriorities).get(job.queue);
-    top = Math.max(top, passed ?? top);
-  }
-  if (top > Math.max(job.priority, job.record.passedPriority ?? -Infinity))
-    transaction.record(job, { passedPriority: top });
-}
-
-/** The plan evicts a job that has passed the preemptor, and raises their queue's use to more than its share. */
-export function undoesReclaim(session: Session, preemptor: Job, { victims, charge }: Plan): boolean {
-  if (!victims.some(({ job }) => hasPassed(job, preemptor))) return false;
-  const freed = new Total();
-  for (const { pods } of victims) for (const { assignment } of pods.values()) freed.add(assignment!.charge);
-  const growth = excess(charge!, freed);
-  return preemptor
+/** The accounts and resources in which this much more would take the job's queue, or one above, beyond its share. */
+const overdrawn = (session: Session, job: Job, growth: Amounts) =>
+  job
     .queue!.path.slice(0, -1)
-    .some((queue) => [...beyondShare(session, queue, preemptor, growth, false).values()].includes(true));
+    .flatMap((queue) =>
+      [...beyondShare(session, queue, job, growth, false)].flatMap(([resource, isBeyond]) =>
+        isBeyond ? { account: queue.account, resource } : [],
+      ),
+    );
+
+/** The waiting jobs of each queue, the highest priority last. */
+function linesOf({ cluster }: Session): Map<Job['queue'], Job[]> {
+  const lines = new Map<Job['queue'], Job[]>();
+  for (const job of cluster.waiting) if (!lines.get(job.queue)?.push(job)) lines.set(job.queue, [job]);
+  for (const line of lines.values()) line.sort((a, b) => a.priority - b.priority);
+  return lines;
 }
 
-export const sparingReclaimers = (right: Right, preemptor: Job): Right => ({
-  ...right,
-  allows: (victim, freed, lacking) => !hasPassed(victim, preemptor) && right.allows(victim, freed, lacking),
-});
+function waitsBeyondShare(session: Session, job: Job): boolean {
+  if (!job.contends || isNominated(job)) return false;
+  const tasks = job.ready ? session.pendingInOrder(job).slice(0, 1) : neededTasks(session, job);
+  return overdrawn(session, job, commitmentOf(job, chargeOf(tasks))).length > 0;
+}
+
+/** For a job that evicts: notes the highest priority of its queue that waits, and does not fit the share. */
+export function notePassed(session: Session, transaction: Transaction, job: Job): void {
+  const line = session.memo(linesOf).get(job.queue) ?? [];
+  const known = Math.max(job.priority, job.record.passedPriority ?? -Infinity);
+  const top = (): number => line.at(-1)?.priority ?? -Infinity;
+  while (top() > known && !waitsBeyondShare(session, line.at(-1)!)) line.pop();
+  if (top() > known) transaction.record(job, { passedPriority: top() });
+}
+
+/** With `freed` gone, the job would still raise its queue's use to more than a share that other queues could reclaim. */
+export function invitesReclaim(session: Session, job: Job, charge: Amounts, freed: Amounts): boolean {
+  if (!session.actions.includes('reclaim')) return false;
+  const { all } = session.cluster.accounts;
+  return overdrawn(session, job, excess(commitmentOf(job, charge), freed)).some(({ account, resource }) =>
+    isWantedElsewhere(all, account, resource),
+  );
+}
+
+export interface Choice {
+  readonly victims: readonly Victim[];
+  /** What the preemptor is to be charged. */
+  readonly charge?: Amounts;
+}
+
+/** What `choose` gives under the right. If that would invite a reclaim, it chooses again, and spares those that passed the job. */
+export function keepingReclaims<T extends Choice>(
+  session: Session,
+  job: Job,
+  right: Right,
+  choose: (right: Right) => T | undefined,
+): T | undefined {
+  const choice = choose(right);
+  if (!choice?.victims.some((victim) => hasPassed(victim.job, job))) return choice;
+  const freed = new Total();
+  for (const { pods } of choice.victims)
+    for (const { assignment } of pods.values()) freed.add(assignment!.charge);
+  if (!invitesReclaim(session, job, choice.charge!, freed)) return choice;
+  return choose({
+    ...right,
+    allows: (victim, ...rest) => !hasPassed(victim, job) && right.allows(victim, ...rest),
+  });
+}

@@ -17,7 +17,7 @@ import { listNodes } from '../../model/wait.ts';
 import { admit } from '../enqueue.ts';
 import { mayFindRoom } from './headroom.ts';
 import { chargesOf, cheapestOnModels } from './models.ts';
-import { notePassed, sparingReclaimers, undoesReclaim } from './passing.ts';
+import { type Choice, keepingReclaims, notePassed } from './passing.ts';
 import { awaitVictims } from './patience.ts';
 import { type Plan, plan, tryOut } from './plan.ts';
 import type { Policy } from './policies.ts';
@@ -131,7 +131,9 @@ export class Planner {
     const session = this.#session;
     const mayWith = (charge: Amounts): boolean =>
       !!this.#withVictims(job, policy.rightOf(session, job, charge, true), (victims) =>
-        victims.relieve(() => session.refusesAdmission(job)),
+        victims.relieve(() => session.refusesAdmission(job))
+          ? { victims: [...victims.chosen], charge }
+          : undefined,
       );
     return chargesOf(session, job, neededTasks(session, job), job.unmet).some(mayWith);
   }
@@ -143,10 +145,7 @@ export class Planner {
       const some = units.slice(0, count).flat();
       const rightTo = (charge: Amounts) => policy.rightOf(this.#session, job, charge, false);
       const found = cheapestOnModels(this.#session, job, some, (expected) => {
-        const planBy = (right?: Right) => this.#withVictims(job, right, (victims) => plan(victims, some));
-        let made = planBy(rightTo(expected));
-        if (made && undoesReclaim(this.#session, job, made))
-          made = planBy(sparingReclaimers(made.right!, job));
+        const made = this.#withVictims(job, rightTo(expected), (victims) => plan(victims, some));
         // Devices can come to more than was expected.
         return made && (excess(made.charge!, expected).size === 0 || rightTo(made.charge!))
           ? made
@@ -157,18 +156,24 @@ export class Planner {
     return undefined;
   }
 
-  #withVictims<T>(job: Job, right: Right | undefined, work: (victims: Victims) => T): T | undefined {
+  #withVictims<T extends Choice>(
+    job: Job,
+    given: Right | undefined,
+    work: (victims: Victims) => T | undefined,
+  ): T | undefined {
     const session = this.#session;
     session.retryOn(job, ['room', 'quota', 'victims']);
-    if (!right) return undefined;
-    const trial = session.begin();
+    if (!given) return undefined;
     const twins = twinKey(session, job);
     const quotes = this.#quotes.for(
-      twins && `${twins} ${right.reason} ${[...right.queues].map(({ name }) => name)}`,
+      twins && `${twins} ${given.reason} ${[...given.queues].map(({ name }) => name)}`,
     );
-    const result = work(new Victims(session, this.#budgets, trial, job, right, quotes));
-    trial.rollback();
-    return result;
+    return keepingReclaims(session, job, given, (right) => {
+      const trial = session.begin();
+      const result = work(new Victims(session, this.#budgets, trial, job, right, quotes));
+      trial.rollback();
+      return result;
+    });
   }
 
   #carryOut(job: Job, { placements, victims, right }: Plan): void {
@@ -188,7 +193,7 @@ export class Planner {
         all.evictions.push(transaction.evict(task, right!.reason, message, all));
     }
     transaction.reserve(job, FOR_VICTIMS, placements);
-    notePassed(session, transaction, job, victims);
+    if (victims.length > 0) notePassed(session, transaction, job);
     if (job.stuck) transaction.update(job, { stuck: false });
     transaction.commit();
     this.#budgets.spend(evicted, 1);

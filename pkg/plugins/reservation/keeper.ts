@@ -7,7 +7,7 @@ import { neededTasks, placeGroup } from '../../framework/place-group.ts';
 import { type Placements, placementsOf, WASTE_LIMIT } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import { FailedTwins } from '../../framework/twins.ts';
-import type { Account } from '../../model/account.ts';
+import { isWantedElsewhere } from '../../model/account.ts';
 import { type Amounts, atLeast, describeAmounts, excess, NOTHING, sameAmounts } from '../../model/amounts.ts';
 import { bySeniority, type Job } from '../../model/job.ts';
 import { isNominated, isStarving, type Reservation } from '../../model/reservation.ts';
@@ -41,13 +41,11 @@ const isCrowdedOut = (job: Job): boolean =>
  * up to its cap, with jobs that the reservation let in, does not cost the holder the room that has drained.
  */
 function hasItsShare(session: Session, job: Job): boolean {
-  const wanted = ({ demand, allocated }: Account, resource: string): number =>
-    demand.of(resource) - allocated.of(resource);
   const cap = readNotes(job).nodes?.length ? session.capability(job.queue!) : NOTHING;
   const isContended = (resource: string): boolean =>
     resource !== 'pods' &&
     job.queue!.account.allocated.of(resource) < (cap.get(resource) ?? Infinity) &&
-    wanted(session.cluster.accounts.all, resource) > wanted(job.queue!.account, resource);
+    isWantedElsewhere(session.cluster.accounts.all, job.queue!.account, resource);
   const charge = new Map([...job.requested].filter(([resource]) => isContended(resource)));
   return (
     charge.size > 0 &&
@@ -92,6 +90,7 @@ export class Keeper {
     if (!this.#restored) {
       for (const job of session.cluster.jobs.values())
         if (readNotes(job).since !== undefined) this.holders.add(job);
+      // All get their room back before any may move.
       this.#reviewAll(session);
       this.#restored = true;
     }
@@ -242,7 +241,7 @@ export class Keeper {
     for (let moves = 0; moves < MAX_MOVES; moves++) {
       const tasks = this.#laggards.of(session, job);
       const room = tasks && this.#plan(session, job, tasks);
-      if (!room || tasks.every((task) => room.get(task)?.node === task.nomination!.node)) return;
+      if (!room || !this.#laggards.gains(session, job, tasks, room)) return;
       this.#keep(session, job, room);
       this.#laggards.moved(job);
     }

@@ -1,5 +1,5 @@
 /** Where a starving gang will go: the nodes that should drain first. */
-import { compareItems, coverOn, type Room, SUPPOSE_COST } from '../../framework/room.ts';
+import { compareItems, coverOn, type Placements, type Room, SUPPOSE_COST } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
 import type { Amounts } from '../../model/amounts.ts';
@@ -151,6 +151,16 @@ export class Laggards {
       compareItems(priceOn(node, tasks), price) < 0;
     this.#looked.set(job, { layout: nodes.layout, position: nodes.position, price });
     return (isKnown ? nodes.changedSince(looked.position) : nodes.list).some(isSooner) ? tasks : undefined;
+  }
+
+  /** Whether each node that these pods would move to drains sooner than the one that they leave. Otherwise they might move back. */
+  gains(session: Session, job: Job, tasks: readonly Task[], room: Placements): boolean {
+    const { price } = this.#looked.get(job)!;
+    return [...new Set(tasks.map((task) => room.get(task)?.node))].every((node) => {
+      const there = [...room.keys()].filter((task) => room.get(task)!.node === node);
+      const after = node && priceFor(session, job)(new Map([[node, lackFor(node, there)]]), there[0]!);
+      return !!after && compareItems(after, price) < 0;
+    });
   }
 
   moved(job: Job): void {

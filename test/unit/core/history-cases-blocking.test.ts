@@ -110,6 +110,44 @@ const CASES = {
     queues: [{ weight: 3 }, {}],
     settings: { preempt: true, reclaim: true },
   },
+  'in a FIFO queue, a reservation gives way to a senior job that has lost its pods': {
+    steps: [
+      { submit: { cpu: 3, spare: 2, priority: 'high' } },
+      { submit: { cpu: 4, spare: 3, priority: 'high' } },
+      { submit: { cpu: 1, priority: 'high' } },
+    ],
+    nodes: [{ cpu: 4 }],
+    queues: [{ fifo: true, maxRunTime: 6 }],
+    settings: { finite: true },
+  },
+  'a higher priority beyond the share does not reclaim into room that was preempted for another': {
+    steps: [
+      { submit: { spare: 1, cpu: 4 } },
+      { submit: { queue: 1, stopTime: '25s', cpu: 1 }, wait: '40s' },
+      { submit: { queue: 1, cpu: 5, priority: 'high', undeclared: true } },
+      { submit: { queue: 1, cpu: 2, priority: 'mid' } },
+    ],
+    nodes: [{ cpu: 10 }],
+    queues: [{ weight: 2 }, { weight: 2 }],
+    settings: { preempt: true, reclaim: true },
+  },
+  'a share that one gang may pass does not stop its second subgroup': {
+    steps: [{ submit: { claim: 'all', size: 4, pairs: 'soft' }, wait: '2s' }],
+    nodes: [{ devices: 3 }, { devices: 3 }, { rack: 'r1', devices: 1 }, { devices: 1 }],
+    queues: [{}],
+    settings: { network: true, claims: true },
+  },
+  'a nomination that was overtaken does not fail the review of another': {
+    steps: [
+      { submit: { queue: 1, cpu: 3 } },
+      { submit: { cpu: 7, priority: 'high', undeclared: true, replaced: true } },
+      { submit: { cpu: 1 } },
+      { submit: { queue: 1, spare: 1, cpu: 1 } },
+    ],
+    nodes: [{ cpu: 9 }],
+    queues: [{ weight: 2, nested: true }, { nested: true }],
+    settings: { teamCap: 9, reclaim: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {

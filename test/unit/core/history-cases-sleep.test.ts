@@ -97,6 +97,51 @@ const CASES = {
     queues: [{}, { pool: 'b' }],
     settings: { custom: { requeue: { unplaceable: true }, reservation: { quick: true }, pools: true } },
   },
+  'a restart requeues nothing before it knows which holders are stuck': {
+    steps: [
+      { submit: { cpu: 1, zone: 'a', queue: 1, size: 2, pods: 'byDriver' } },
+      { submit: { cpu: 2, claim: 'either', queue: 2, size: 2 }, wait: '2s' },
+      { submit: { cpu: 4, claim: 'large' } },
+      { submit: { cpu: 3 } },
+      { submit: { cpu: 2 }, wait: '6m' },
+    ],
+    nodes: [
+      { cpu: 2, zone: 'b', devices: 1 },
+      { zone: 'b', devices: 1 },
+    ],
+    queues: [{ fifo: true }, { maxRunTime: 1 }, {}],
+    settings: { restartsOften: true, claims: true },
+  },
+  'a reservation lends no more than it holds': {
+    steps: [
+      { submit: { cpu: 5, spare: 1, priority: 'mid' } },
+      { wait: '40s' },
+      { wait: '11m' },
+      { addNode: {}, wait: '40s' },
+      { submit: { cpu: 1, size: 2 } },
+      { submit: { cpu: 2 } },
+      { wait: '11m' },
+      { submit: { members: [{ cpu: 4 }, { cpu: 2 }] } },
+      { submit: { cpu: 1 } },
+      { submit: { cpu: 1 } },
+      { wait: '6m' },
+    ],
+    nodes: [{}],
+    queues: [{ cap: 6, maxRunTime: 29 }],
+    settings: { custom: { reservation: {} } },
+  },
+  'a reservation does not move back and forth': {
+    steps: [
+      { submit: { queue: 1, cpu: 2, size: 2, priority: 'mid', replaced: true } },
+      { submit: { spare: 2, cpu: 5 }, wait: '40s' },
+      { submit: { queue: 1, cpu: 2 } },
+      { submit: { cpu: 2, size: 3 } },
+      { submit: { queue: 1, cpu: 1, priority: 'high' } },
+    ],
+    nodes: [{ cpu: 9 }, {}, {}],
+    queues: [{}, { nested: true }],
+    settings: { custom: { reservation: {} }, teamCap: 4, preempt: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {

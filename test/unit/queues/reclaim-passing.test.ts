@@ -47,6 +47,14 @@ describe.each([
     expect([w.phase('b-small'), w.evicted]).toEqual(['Running', ['a-large-0']]);
   });
 
+  test('an app reclaims nothing if its minResources exceed the share', () => {
+    const app = low('app', 4, { cpu: 2, queue: 'a', minMember: 1, group: { minResources: { cpu: 8 } } });
+    const w = halves(plugins, actions, 9).apply(large('b', 6), app, low('small', 2, { cpu: 1, queue: 'b' }));
+    const { length } = w.advance('5m').evicted;
+    expect(w.advance('1h').evicted.length).toBe(length);
+    expect(w.evicted.filter((name) => !name.startsWith('app'))).toEqual([]);
+  });
+
   test('the passed job has its turn when the reclaimer ends', () => {
     const w = borrowed(plugins, actions).apply(large('b'), small('b')).advance('1m');
     w.delete(PodGroups, 'a').delete(Pods, 'b-small-0').advance('1m');
@@ -72,6 +80,19 @@ test('a job that starts in the same cycle is not passed', () => {
   expect([w.phase('tiny'), w.evicted.length, noteOf(w)]).toEqual(['Running', 2, undefined]);
 });
 
+test('nor is one that reclaims beside it', () => {
+  const w = borrowed(CAPACITY, ALL_ACTIONS).apply(large('b', 1), small('b', 3)).advance('1m');
+  expect([w.phase('b-large'), w.phase('b-small'), noteOf(w)]).toEqual(['Running', 'Running', undefined]);
+});
+
+test('a higher priority reclaims before a lower one preempts for the same room', () => {
+  const w = halves(CAPACITY, ALL_ACTIONS, 10).patch(Queues, 'a', { spec: { deserved: { cpu: 4 } } });
+  w.patch(Queues, 'b', { spec: { deserved: { cpu: 6 } } });
+  w.apply(low('a', 2, { cpu: 4, queue: 'a', minMember: 1 }), small('b', 1)).advance();
+  w.apply(large('b', 5), low('mid', 1, { cpu: 2, queue: 'b', priorityClassName: 'mid' })).advance('1m');
+  expect([w.phase('b-large'), w.phase('b-small'), w.evicted]).toEqual(['Running', 'Running', ['a-1']]);
+});
+
 describe('a passed job', () => {
   const passed = () => borrowed(CAPACITY, ALL_ACTIONS).apply(large('b'), small('b')).advance('1m');
 
@@ -81,13 +102,28 @@ describe('a passed job', () => {
     expect([w.advance('1m').phase('b-large'), w.evicted.at(-1)]).toEqual(['Running', 'b-small-0']);
   });
 
+  test('preempts the reclaimer once no other queue waits', () => {
+    const w = passed().delete(PodGroups, 'a').advance('1m');
+    expect([w.phase('b-large'), w.evicted.at(-1)]).toEqual(['Running', 'b-small-0']);
+  });
+
+  test.each([
+    ['no pods yet', () => high('next', 1, { cpu: 7, queue: 'b' }).slice(0, 1)],
+    ['a small driver', () => high('next', 1, { cpu: 1, queue: 'b', group: { minResources: { cpu: 7 } } })],
+  ])('stands for a later one with %s, which is not admitted', (_, next) => {
+    const w = passed().delete(Pods, 'b-large-0').delete(PodGroups, 'b-large').apply(next()).advance('30s');
+    expect([w.phase('next'), w.phase('b-small'), w.evicted.length]).toEqual(['Pending', 'Running', 2]);
+  });
+
   test('preempts another job in its place', () => {
-    const w = passed().delete(PodGroups, 'a');
-    w.apply(node('node-1', { cpu: 2 })).advance();
-    w.apply(low('other', 1, { cpu: 2, queue: 'b', nodeSelector: { 'kubernetes.io/hostname': 'node-1' } }));
-    w.advance()
-      .patch(Nodes, 'node-1', { status: { allocatable: { cpu: '8' } } })
-      .advance('1m');
+    const pinned = (name, cpu, queue, host) =>
+      low(name, 1, { cpu, queue, nodeSelector: { 'kubernetes.io/hostname': host } });
+    const w = passed()
+      .apply(node('node-1', { cpu: 2 }), pinned('other', 2, 'b', 'node-1'))
+      .advance();
+    // It waits for the node of the reclaimer, and is beyond its share.
+    w.delete(PodGroups, 'a').apply(pinned('rival', 7, 'a', 'node-0'));
+    w.patch(Nodes, 'node-1', { status: { allocatable: { cpu: '8' } } }).advance('1m');
     expect([w.phase('b-large'), w.phase('b-small'), w.evicted.at(-1)]).toEqual([
       'Running',
       'Running',
@@ -99,7 +135,7 @@ describe('a passed job', () => {
     const { scheduler, now } = passed();
     const job = scheduler.cluster.jobs.get('default/b-large');
     expect(whyNotEvict(scheduler.engine.preview(now), job).preempt).toBe(
-      'of the 1 pod of lower priority in its queue, 1 is in reclaimed room, which it may not take beyond the share',
+      'of the 1 pod of lower priority in its queue, 1 is in room that was freed for another job, which it may not take beyond the share',
     );
   });
 
