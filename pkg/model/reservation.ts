@@ -87,6 +87,10 @@ export function roomFor(
     task,
     shape,
     devices,
-    yieldsTo: (other, now) => yieldsTo(job, other.job!, other.shape.charge, now),
+    yieldsTo(other, now) {
+      // A preemptor with room of its own would start only sooner, and leave room that this job may have no use for.
+      const hasOwn = isNominated(job) && isNominated(other.job!) && (other.nomination?.node ?? node) !== node;
+      return !hasOwn && yieldsTo(job, other.job!, other.shape.charge, now);
+    },
   };
 }

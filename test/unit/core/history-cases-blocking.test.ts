@@ -148,6 +148,18 @@ const CASES = {
     queues: [{ weight: 2, nested: true }, { nested: true }],
     settings: { teamCap: 9, reclaim: true },
   },
+  'a preemptor waits for its own room, and leaves that of a lower priority': {
+    steps: [
+      { submit: { cpu: 6 } },
+      { submit: { queue: 1, stopTime: '5s', cpu: 4, priority: 'mid', replaced: true }, wait: '40s' },
+      { submit: { queue: 1, cpu: 1, size: 2, replaced: true } },
+      { submit: { queue: 1, spare: 1, stopTime: '25s', cpu: 1 } },
+      { submit: { queue: 1, cpu: 3, size: 3, priority: 'high' } },
+    ],
+    nodes: [{ cpu: 6 }, { cpu: 7 }, { cpu: 3 }],
+    queues: [{}, { weight: 3 }],
+    settings: { preempt: true, reclaim: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
