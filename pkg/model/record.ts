@@ -39,7 +39,7 @@ export interface JobRecord {
   readonly requeued: { reason: string; message: string } | undefined;
   /** Since when it has had members on nodes, but too few. */
   readonly brokenSince: number | undefined;
-  /** @internal For a job that evicted: the highest priority above its own that waited in its queue then, beyond the share. */
+  /** @internal For a job that evicted: the highest priority above its own that waited in its queue then. */
   readonly passedPriority?: number | undefined;
   /** Further state, such as a plugin's. Each is stored as the annotation `scheduler.rota.sh/<key>`. */
   readonly notes: StringMap;

@@ -38,7 +38,7 @@ export const isStarving = (job: Job): boolean => job.reservation?.cause === 'sta
 export const loanAt = ({ reservation }: Job, now: number): Loan | undefined =>
   reservation?.loan && now < reservation.loan.until ? reservation.loan : undefined;
 
-/** Pods were evicted for the job while a priority as high as that of `other` waited in its queue, beyond the share. */
+/** Pods were evicted for the job while a priority as high as that of `other` waited in its queue. */
 export const hasPassed = ({ queue, record }: Job, other: Job): boolean =>
   other.queue === queue && other.priority <= (record.passedPriority ?? -Infinity);
 

@@ -1,27 +1,16 @@
 /**
- * A job may evict while a higher priority of its queue waits, which the queue's share is too small for. That one
- * must not get the room by way of the other: two queues would then reclaim from each other without end.
+ * A job may evict while a higher priority of its queue waits, which could make no room for itself. That one must not
+ * get the room by way of the other. If it is beyond the share, two queues would then reclaim from each other without end.
  */
-import { neededTasks } from '../../framework/place-group.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
 import { isWantedElsewhere } from '../../model/account.ts';
 import { type Amounts, excess, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
+import type { QueueInfo } from '../../model/queue.ts';
 import { hasPassed, isNominated } from '../../model/reservation.ts';
-import { chargeOf } from '../../model/task.ts';
 import { beyondShare, commitmentOf } from './borrowing.ts';
 import type { Right, Victim } from './victims.ts';
-
-/** The accounts and resources in which this much more would take the job's queue, or one above, beyond its share. */
-const overdrawn = (session: Session, job: Job, growth: Amounts) =>
-  job
-    .queue!.path.slice(0, -1)
-    .flatMap((queue) =>
-      [...beyondShare(session, queue, job, growth, false)].flatMap(([resource, isBeyond]) =>
-        isBeyond ? { account: queue.account, resource } : [],
-      ),
-    );
 
 /** The waiting jobs of each queue, the highest priority last. */
 function linesOf({ cluster }: Session): Map<Job['queue'], Job[]> {
@@ -31,18 +20,15 @@ function linesOf({ cluster }: Session): Map<Job['queue'], Job[]> {
   return lines;
 }
 
-function waitsBeyondShare(session: Session, job: Job): boolean {
-  if (!job.contends || isNominated(job)) return false;
-  const tasks = job.ready ? session.pendingInOrder(job).slice(0, 1) : neededTasks(session, job);
-  return overdrawn(session, job, commitmentOf(job, chargeOf(tasks))).length > 0;
-}
+const hasNoRoom = (job: Job): boolean =>
+  job.contends && !isNominated(job) && (!job.ready || job.count.pending > 0);
 
-/** For a job that evicts: notes the highest priority of its queue that waits, and does not fit the share. */
+/** For a job that evicts: notes the highest priority of its queue that still waits. */
 export function notePassed(session: Session, transaction: Transaction, job: Job): void {
   const line = session.memo(linesOf).get(job.queue) ?? [];
   const known = Math.max(job.priority, job.record.passedPriority ?? -Infinity);
   const top = (): number => line.at(-1)?.priority ?? -Infinity;
-  while (top() > known && !waitsBeyondShare(session, line.at(-1)!)) line.pop();
+  while (top() > known && !hasNoRoom(line.at(-1)!)) line.pop();
   if (top() > known) transaction.record(job, { passedPriority: top() });
 }
 
@@ -50,9 +36,12 @@ export function notePassed(session: Session, transaction: Transaction, job: Job)
 export function invitesReclaim(session: Session, job: Job, charge: Amounts, freed: Amounts): boolean {
   if (!session.actions.includes('reclaim')) return false;
   const { all } = session.cluster.accounts;
-  return overdrawn(session, job, excess(commitmentOf(job, charge), freed)).some(({ account, resource }) =>
-    isWantedElsewhere(all, account, resource),
-  );
+  const growth = excess(commitmentOf(job, charge), freed);
+  const isOverdrawn = (queue: QueueInfo): boolean =>
+    [...beyondShare(session, queue, job, growth, false)].some(
+      ([resource, isBeyond]) => isBeyond && isWantedElsewhere(all, queue.account, resource),
+    );
+  return job.queue!.path.slice(0, -1).some(isOverdrawn);
 }
 
 export interface Choice {

@@ -160,6 +160,30 @@ const CASES = {
     queues: [{}, { weight: 3 }],
     settings: { preempt: true, reclaim: true },
   },
+  'a higher priority in backoff leaves the room that was reclaimed for another': {
+    steps: [
+      { submit: { queue: 1, cpu: 6 }, wait: '40s' },
+      { submit: { cpu: 5 } },
+      { submit: { cpu: 3, priority: 'high', undeclared: true }, wait: '40s' },
+      { submit: { queue: 1, cpu: 1, size: 3 } },
+    ],
+    nodes: [{ cpu: 1 }, {}],
+    queues: [{ deserved: 5 }, { nested: true }],
+    settings: { custom: { capacity: true, requeue: { quick: true, uncontended: true } }, reclaim: true },
+  },
+  'a higher priority that found no plan does not preempt into reclaimed room': {
+    steps: [
+      { submit: { stopTime: '5s', cpu: 3 } },
+      { submit: { queue: 1, cpu: 2 } },
+      { submit: { queue: 2, cpu: 1, size: 2 }, wait: '2s' },
+      { submit: { queue: 2, cpu: 6, undeclared: true } },
+      { submit: { cpu: 2 } },
+      { submit: { queue: 2, cpu: 7, priority: 'high' } },
+    ],
+    nodes: [{ cpu: 10 }, { cpu: 5 }],
+    queues: [{}, {}, { weight: 3 }],
+    settings: { custom: {}, preempt: true, reclaim: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
