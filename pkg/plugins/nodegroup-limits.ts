@@ -79,6 +79,8 @@ const exceeds = (limit: Amounts, asked: Amounts, used: Amounts): boolean =>
     ([resource, most]) => asked.has(resource) && asked.get(resource)! + (used.get(resource) ?? 0) > most,
   );
 
+const commonDivisor = (a: number, b: number): number => (b > 0 ? commonDivisor(b, a % b) : a);
+
 const verdicts = (): Map<Job, Vote> => new Map();
 
 /** Refuses a gang if its smallest members, or those of a part of it, need more than all their groups allow together. */
@@ -93,15 +95,18 @@ function withinAllLimits(job: Job, session: Session): Vote {
     const nodes = nodesOf(tasks);
     const spare = job.count.pending - job.lacks('placed');
     return [...new Set([...limits.values()].flatMap((limit) => [...limit.keys()]))].flatMap((resource) => {
+      const sizes = tasks.map(({ shape }) => shape.requests.get(resource) ?? 0).sort((a, b) => b - a);
+      // Pods come whole, so what they take of a node or a group is a multiple of this.
+      const unit = sizes.reduce(commonDivisor, 0) || 1;
+      const usable = (amount: number): number => unit * Math.floor(amount / unit);
       const offers = new Total();
       for (const node of nodes)
-        offers.set(groupOf(node), offers.of(groupOf(node)) + node.meter(resource).offered);
+        offers.set(groupOf(node), offers.of(groupOf(node)) + usable(node.meter(resource).offered));
       let [offered, most] = [0, 0];
       for (const [group, offer] of offers) {
         offered += offer;
-        most += Math.min(offer, limits.get(group)?.get(resource) ?? Infinity);
+        most += usable(Math.min(offer, limits.get(group)?.get(resource) ?? Infinity));
       }
-      const sizes = tasks.map(({ shape }) => shape.requests.get(resource) ?? 0).sort((a, b) => b - a);
       const needed = sizes.slice(Math.max(0, spare)).reduce((sum, size) => sum + size, 0);
       // If the limits take nothing away, placement names the nodes' reasons.
       if (needed <= most || most === offered) return [];

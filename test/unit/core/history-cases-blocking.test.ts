@@ -184,6 +184,12 @@ const CASES = {
     queues: [{}, {}, { weight: 3 }],
     settings: { custom: {}, preempt: true, reclaim: true },
   },
+  'a gang that node groups cannot hold in whole pods holds up nobody': {
+    steps: [{ submit: {} }, { submit: { cpu: 3, size: 3, priority: 'high' } }],
+    nodes: [{}, { cpu: 5, zone: 'b' }],
+    queues: [{ fifo: true, zoneLimit: 4 }],
+    settings: { finite: true, volcano: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
