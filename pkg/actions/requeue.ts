@@ -5,6 +5,7 @@ import { defineAction, duration } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import type { Permit } from '../framework/votes.ts';
 import type { Job } from '../model/job.ts';
+import { withNote } from '../model/record.ts';
 import { policiesOf } from './eviction/policies.ts';
 import { type Backoff, mayRequeue, Requeues, verdict } from './requeues.ts';
 import { isWaiter, Waiters } from './waiters.ts';
@@ -57,7 +58,7 @@ function answerRequest(session: Session, job: Job, backoff: Backoff): void {
   const request = job.annotations[REQUEUE_REQUEST];
   if (request === undefined || request === job.record.notes[ANSWERED] || job.count.binding > 0) return;
   const transaction = session.begin();
-  transaction.record(job, { notes: { ...job.record.notes, [ANSWERED]: request } });
+  transaction.record(job, withNote(job.record, ANSWERED, request));
   transaction.commit();
   if (job.idle) session.guard(() => new Requeues(session, backoff).add(job, REQUESTED).commit(), job);
   else

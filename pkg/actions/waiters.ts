@@ -6,6 +6,7 @@ import type { Permit } from '../framework/votes.ts';
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
 import type { Shortage, Wait } from '../model/wait.ts';
+import { postsTo } from '../quota/ledger.ts';
 import { admit } from './enqueue.ts';
 import { mayFindRoom, NOBODY } from './eviction/headroom.ts';
 import { Planner } from './eviction/planner.ts';
@@ -168,7 +169,7 @@ export class Waiters {
     const { session } = this;
     if (!this.#holders.has(account)) {
       const idle = [...account.holders].filter((job) => job.idle && mayRequeue(session, job));
-      idle.push(...released.filter((job) => job.usage?.accounts.includes(account)));
+      idle.push(...released.filter((job) => postsTo(job, account)));
       this.#holders.set(account, idle.sort(session.compareJobs).reverse());
     }
     return this.#holders.get(account)!;

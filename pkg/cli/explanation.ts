@@ -22,6 +22,7 @@ import { readRecord } from '../model/record.ts';
 import type { Diagnosis, Wait } from '../model/wait.ts';
 import { describeDiagnosis } from '../placement/diagnosis.ts';
 import { readNotes } from '../plugins/reservation/notes.ts';
+import { postsTo } from '../quota/ledger.ts';
 import { jobName } from './client.ts';
 import { phaseOfGroup } from './pod-explanation.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -136,9 +137,7 @@ function quotasOf(job: Job, session: Session) {
   const pools = new Map(job.queue?.path.map((queue) => [queue.account, session.pool(queue)]));
   const holdings = (account: Account, column: 'held' | 'allocated', resource: string): Holding[] =>
     [...cluster.jobs.values()]
-      .filter(
-        (each) => each.group && each.usage?.accounts.includes(account) && each.usage[column].has(resource),
-      )
+      .filter((each) => each.group && postsTo(each, account) && each.usage![column].has(resource))
       .map((each) => ({
         job: nameOf(each),
         amount: each.usage![column].get(resource)!,

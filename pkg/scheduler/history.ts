@@ -13,6 +13,7 @@ import type { Requeue } from '../framework/outcome.ts';
 import type { PlannedEviction } from '../framework/transaction.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
+import { withNote } from '../model/record.ts';
 
 const nameFor = (victim: Job, other: Job): string =>
   other.namespace === victim.namespace && other.group
@@ -32,5 +33,5 @@ export function remember(cluster: Cluster, job: Job, news: History): void {
   const { notes } = job.record;
   const text = formatHistory(mergeHistory(parseHistory(notes[HISTORY_NOTE]), news));
   if (job.group && text && text !== notes[HISTORY_NOTE])
-    cluster.update(job, { record: { ...job.record, notes: { ...notes, [HISTORY_NOTE]: text } } });
+    cluster.update(job, { record: withNote(job.record, HISTORY_NOTE, text) });
 }

@@ -102,6 +102,9 @@ export function lackFor(node: NodeInfo, tasks: readonly Task[]): Map<string, num
   return lack;
 }
 
+const priceOfNode = (session: Session, job: Job, node: NodeInfo, tasks: readonly Task[]) =>
+  priceFor(session, job)(new Map([[node, lackFor(node, tasks)]]), tasks[0]!);
+
 /** False only if the node's price has a longer wait. It spares sorting the pods of most nodes. */
 function mayDrainWithin(session: Session, node: NodeInfo, wanted: Amounts, wait: number): boolean {
   const { now } = session;
@@ -128,10 +131,9 @@ export class Laggards {
   /** The pods on the reserved node that should drain last, if another node would drain sooner for them. */
   of(session: Session, job: Job): Task[] | undefined {
     const { nodes } = session.cluster;
-    const priceOf = priceFor(session, job);
     const priceOn = (node: NodeInfo, tasks: Task[]): readonly number[] => {
       session.spend(20 + 3 * node.tasks.size);
-      return priceOf(new Map([[node, lackFor(node, tasks)]]), tasks[0]!) ?? [Infinity];
+      return priceOfNode(session, job, node, tasks) ?? [Infinity];
     };
     const reserved = reservedByNode(job);
     const [last] = [...reserved]
@@ -158,7 +160,7 @@ export class Laggards {
     const { price } = this.#looked.get(job)!;
     return [...new Set(tasks.map((task) => room.get(task)?.node))].every((node) => {
       const there = [...room.keys()].filter((task) => room.get(task)!.node === node);
-      const after = node && priceFor(session, job)(new Map([[node, lackFor(node, there)]]), there[0]!);
+      const after = node && priceOfNode(session, job, node, there);
       return !!after && compareItems(after, price) < 0;
     });
   }

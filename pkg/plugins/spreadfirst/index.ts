@@ -6,6 +6,7 @@ import { definePlugin } from '../../framework/plugin.ts';
 import { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import type { Nodes } from '../../model/nodes.ts';
+import { withNote } from '../../model/record.ts';
 import type { Task } from '../../model/task.ts';
 import { EXCLUDED } from '../../placement/rules.ts';
 import type { Search } from '../../placement/search.ts';
@@ -115,8 +116,7 @@ export const spreadFirst = definePlugin({
         return bestOf(host?.nodes ?? warm.flatMap(({ nodes }) => nodes), search);
       },
       jobRequeue(job, { transaction }) {
-        if ([...job.tasks].some(classOf))
-          transaction.record(job, { notes: { ...job.record.notes, [REQUEUED]: 'true' } });
+        if ([...job.tasks].some(classOf)) transaction.record(job, withNote(job.record, REQUEUED, 'true'));
       },
       explain(about, { cluster }) {
         const task = about instanceof Job && about.pendingTasks().find(classOf);
