@@ -138,10 +138,13 @@ export class Attempts {
       const isTwin = next?.shape === task.shape && ![task, next].some((each) => each.peers || each.volumes);
       for (const node of room ? search.eligible() : search.fitting()) {
         if (session.work >= end) break;
+        if (node.index < from) continue;
         const checkpoint = transaction.checkpoint();
-        if (node.index < from || (room && !this.#clear(node, task, within))) continue;
-        session.place(transaction, task, node);
-        if (place(index + 1, isTwin ? node.index : 0)) return true;
+        room?.freeDevices?.(node, task);
+        if (!room || this.#clear(node, task, within)) {
+          session.place(transaction, task, node);
+          if (place(index + 1, isTwin ? node.index : 0)) return true;
+        }
         transaction.rollback(checkpoint);
       }
       return false;

@@ -6,7 +6,7 @@ import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { compareText, requestsOf, type Task } from '../../model/task.ts';
-import { occupants } from '../../placement/devices.ts';
+import { occupants, wantsDevices } from '../../placement/devices.ts';
 
 const HOUR = 3_600_000;
 
@@ -71,17 +71,28 @@ const priceFor =
   };
 
 /** What is free once running jobs have ended. */
-export const drainedRoom = (session: Session, trial: Transaction, job: Job): Omit<Room, 'refuses'> => ({
-  removable: (node) => inTheWay(session, job, node).map(({ task }) => task),
-  harm: 2,
-  price: priceFor(session, job),
-  clear: (node, task) =>
-    inTheWay(session, job, node, task).some((other) => {
-      session.spend(SUPPOSE_COST);
-      trial.suppose(other.task);
-      return session.search(task).fits(node);
-    }),
-});
+export function drainedRoom(session: Session, trial: Transaction, job: Job): Omit<Room, 'refuses'> {
+  const pods = (node: NodeInfo, task?: Task): Task[] =>
+    inTheWay(session, job, node, task).map((each) => each.task);
+  const end = (pod: Task): void => {
+    session.spend(SUPPOSE_COST);
+    trial.suppose(pod);
+  };
+  return {
+    removable: (node) => pods(node),
+    harm: 2,
+    price: priceFor(session, job),
+    clear: (node, task) =>
+      pods(node, task).some((pod) => {
+        end(pod);
+        return session.search(task).fits(node);
+      }),
+    freeDevices(node, task) {
+      if (!wantsDevices(task, session.cluster)) return;
+      for (const pod of pods(node, task)) if (pod.assignment?.devices?.length) end(pod);
+    },
+  };
+}
 
 /** The pods that have room reserved, by node. */
 export function reservedByNode(job: Job): Map<NodeInfo, Task[]> {

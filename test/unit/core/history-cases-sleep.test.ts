@@ -142,6 +142,16 @@ const CASES = {
     queues: [{}, { nested: true }],
     settings: { custom: { reservation: {} }, teamCap: 4, preempt: true },
   },
+  'a gang gets its reservation whichever device is guessed to fall free first': {
+    steps: [
+      { submit: { claim: 'one', size: 2, spare: 2, replaced: true, pairs: 'anywhere' } },
+      { submit: { cpu: 2, claim: 'either', queue: 1, seconds: 1200 } },
+      { submit: { members: [{ cpu: 2, claim: 'either' }, { claim: 'two' }, { claim: 'common' }] } },
+    ],
+    nodes: [{ cpu: 1, devices: 2 }, { devices: 2 }],
+    queues: [{}, {}],
+    settings: { custom: { reservation: {} }, reclaim: true, network: true, claims: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
