@@ -2,6 +2,7 @@
 import TinyQueue from 'tinyqueue';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
+import { Line } from './line.ts';
 import type { Session } from './session.ts';
 
 /** For one action in one session. This is about 50 ms. */
@@ -29,7 +30,7 @@ export interface Backlog {
 }
 
 interface Lane {
-  readonly jobs: TinyQueue<Job>;
+  readonly jobs: Line;
   /** It is finishing an earlier pass. */
   readonly resuming: boolean;
   budget: number;
@@ -61,7 +62,7 @@ export function runAgenda(
 ): Backlog {
   const left = new Set<Job>();
   const leave = (lane: Lane): void => {
-    for (const job of lane.jobs.data) {
+    for (const job of lane.jobs.rest) {
       // Newcomers do not prolong a pass that is being finished, or it might never end.
       if (!lane.resuming || earlier?.jobs.has(job)) left.add(job);
     }
@@ -99,7 +100,7 @@ export function runAgenda(
     else {
       if (!examined.has(job)) begin(job);
       examined.add(job);
-      lane.jobs.pop();
+      lane.jobs.drop(job);
       session.spend(TURN_COST);
       if (session.attempt(job, turn)) lane.jobs.push(job);
       const successor = session.cluster.wakeups.successorOf(job);
@@ -123,16 +124,19 @@ function retryNext(lane: Lane): void {
   if (lane.retry) lane.jobs.push(lane.retry);
 }
 
-function buildLanes(session: Session, jobs: Job[], earlier: Backlog | undefined) {
+function byQueueAndLane(session: Session, jobs: Job[]) {
   const [laneOf] = session.tiers.all('jobLane');
-  const [budgetOf] = session.tiers.all('laneBudget');
   const grouped = new Map<QueueInfo, Map<string, Job[]>>();
   for (const job of jobs) {
     const lanes = grouped.get(job.queue!) ?? grouped.set(job.queue!, new Map()).get(job.queue!)!;
     const name = (laneOf && session.guard(() => laneOf(job, session), job)) ?? '';
     (lanes.get(name) ?? lanes.set(name, []).get(name)!).push(job);
   }
+  return grouped;
+}
 
+function buildLanes(session: Session, jobs: Job[], earlier: Backlog | undefined) {
+  const [budgetOf] = session.tiers.all('laneBudget');
   const isLeft = (job: Job): boolean => earlier?.jobs.has(job) ?? false;
   const everywhere = (earlier?.everywhere ?? false) && jobs.some(isLeft);
   const toLane = (all: Job[]): Lane => {
@@ -145,7 +149,7 @@ function buildLanes(session: Session, jobs: Job[], earlier: Backlog | undefined)
     const budget = Math.max(1, asked ?? Infinity);
     const retries = everywhere || asked === undefined ? 0 : Math.floor(budget * RETRY_PART);
     const again = retries > 0 ? new TinyQueue(tried, session.compareJobs) : undefined;
-    const jobs = new TinyQueue(due, session.compareJobs);
+    const jobs = new Line(due, session.compareJobs);
     const lane = { jobs, resuming, budget, again, retry: undefined, retries, served: false };
     retryNext(lane);
     return lane;
@@ -153,7 +157,7 @@ function buildLanes(session: Session, jobs: Job[], earlier: Backlog | undefined)
   const laneOrder = session.tiers.all('laneOrder');
   const byHead = ({ jobs: a }: Lane, { jobs: b }: Lane): number =>
     session.order(laneOrder, a.peek()!, b.peek()!) || session.compareJobs(a.peek()!, b.peek()!);
-  return [...grouped]
+  return [...byQueueAndLane(session, jobs)]
     .map(([queue, lanes]) => ({
       queue,
       lanes: new TinyQueue(

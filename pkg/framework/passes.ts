@@ -37,14 +37,17 @@ export class Passes {
   run(session: Session, name: string, wanted: (job: Job) => boolean, turn: Turn): void {
     const bit = this.#bitOf(name);
     this.#run.delete(bit);
-    const jobs = [...session.jobs].filter(
-      (job) => job.queue && !(job.tried & bit) && wanted(job) && !this.owe(job),
-    );
+    const isDue = (job: Job): boolean => !!job.queue && !(job.tried & bit) && wanted(job) && !this.owe(job);
+    const earlier = this.#backlogs.get(name);
+    // What is left over comes first, since it is still in order.
+    const jobs: Job[] = [];
+    for (const job of earlier?.jobs ?? []) if (session.jobs.has(job) && isDue(job)) jobs.push(job);
+    for (const job of session.jobs) if (isDue(job) && !earlier?.jobs.has(job)) jobs.push(job);
     this.#run.set(bit, wanted);
     const begin = (job: Job): void => void this.mark(name, job);
     if (jobs.length === 0) return void this.#backlogs.delete(name);
     const [start, worked = 0] = [session.work, this.#worked.get(name)];
-    this.#backlogs.set(name, runAgenda(session, jobs, this.#backlogs.get(name), worked, begin, turn));
+    this.#backlogs.set(name, runAgenda(session, jobs, earlier, worked, begin, turn));
     this.#worked.set(name, worked + session.work - start);
   }
 
