@@ -212,6 +212,11 @@ export class Accounts {
 const reservedFor = ({ reservation, ready, reservedCharge }: Job, held: Amounts): Amounts =>
   atLeast(atLeast(reservation!.quota ?? NOTHING, ready ? NOTHING : held), reservedCharge ?? NOTHING);
 
+function demandOf({ requested, surplus }: Job, allocated: Amounts, unmet: Amounts): Amounts {
+  const further = excess(excess(requested, surplus), unmet);
+  return allocated.size + further.size === 0 ? unmet : new Total().add(allocated).add(unmet).add(further);
+}
+
 function usageOf(job: Job, accounts: readonly Account[]): Usage {
   const { usage: before, minResources } = job;
   /** The last value if it is still right, which `changesOf` then skips. Only `job.allocated` changes in place. */
@@ -236,15 +241,7 @@ function usageOf(job: Job, accounts: readonly Account[]): Usage {
       beyond.size > 0
         ? keep('elastic', new Map([...beyond].filter(([each]) => minResources.has(each))))
         : NOTHING,
-    demand: wants
-      ? keep(
-          'demand',
-          new Total()
-            .add(allocated)
-            .add(unmet)
-            .add(excess(excess(job.requested, job.surplus), unmet)),
-        )
-      : allocated,
+    demand: keep('demand', wants ? demandOf(job, allocated, unmet) : allocated),
     reserved: job.reservation ? keep('reserved', reservedFor(job, held)) : NOTHING,
   };
 }

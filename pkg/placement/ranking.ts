@@ -145,7 +145,8 @@ export class Ranking {
     this.#version = version;
     if (this.#tree && behind === 0) return this.#tree;
     const { list } = nodes;
-    const changed = behind < Infinity ? nodes.changedSince(this.#seen, list.length / BULK_GAIN) : list;
+    // After so many changes, it is not worth finding out whether they were of few nodes.
+    const changed = behind < list.length ? nodes.changedSince(this.#seen, list.length / BULK_GAIN) : list;
     if (this.#tree && changed !== list) {
       const { mask } = this;
       for (const node of changed) this.#tree.set(node.index, this.score(node, mask));

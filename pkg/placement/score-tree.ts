@@ -2,7 +2,7 @@
 import { EXCLUDED } from './rules.ts';
 
 /** The first round is between this many nodes, since a scan is quicker than matches that go either way. */
-export const HEAT = 32;
+export const HEAT = 64;
 
 /** The index of the highest score in a range, and of those the first. */
 export function highest(scores: Float64Array, from: number, to: number): number {

@@ -7,7 +7,6 @@ import type { Session } from '../framework/session.ts';
 import { type Amounts, Total } from '../model/amounts.ts';
 import { withoutModels } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
-import type { NodeInfo } from '../model/node.ts';
 import { type Consumer, NOBODY, type Rate, type Span, spanOf } from '../model/past-use.ts';
 import { chargeOf, type Task } from '../model/task.ts';
 
@@ -15,13 +14,9 @@ const isDevice = ({ resource }: { resource: string }): boolean =>
   resource.includes('/') && resource !== SLOTS;
 
 /** A pod that takes none of a node's devices has no model. */
-const modelOf = (
-  { cluster }: Session,
-  { shape, hasResourceClaims }: Task,
-  node: NodeInfo | undefined,
-): string =>
+const modelOf = ({ cluster }: Session, { shape, hasResourceClaims }: Task, node: string): string =>
   ((hasResourceClaims || shape.others.some(isDevice)) &&
-    node?.labels[cluster.supply.flavors?.label ?? GPU_MODEL_LABEL]) ||
+    cluster.nodes.get(node)?.labels[cluster.supply.flavors?.label ?? GPU_MODEL_LABEL]) ||
   '';
 
 function billed({ cluster }: Session, charge: Amounts): Amounts {
@@ -48,11 +43,11 @@ export class UsageMeter {
 
   /** The use of those pods until now, as far as they tell it. It is given once. */
   catchUp(session: Session): Span[] {
-    const { cluster, now } = session;
+    const { now } = session;
     // Neighbours are mostly members of one gang that were bound together, and share a span.
     const runs: { job: Job; model: string; from: number; to: number; tasks: Task[] }[] = [];
     for (const [task, { node, from, to }] of this.#earlier) {
-      const [job, model, last] = [task.job!, modelOf(session, task, cluster.nodes.get(node)), runs.at(-1)];
+      const [job, model, last] = [task.job!, modelOf(session, task, node), runs.at(-1)];
       if (last?.job === job && last.model === model && last.from === from && last.to === to)
         last.tasks.push(task);
       else runs.push({ job, model, from, to, tasks: [task] });
@@ -68,20 +63,13 @@ export class UsageMeter {
   /** Notes what these jobs use from now on. Returns whether any of it has changed. */
   measure(session: Session, jobs: Iterable<Job>): boolean {
     const { cluster, now } = session;
-    let changed = false;
-    for (const job of jobs) changed = cluster.past.set(job, this.#ratesOf(session, job), now) || changed;
     const borrowed = session.guard(() => session.tiers.all('queuesBorrow')[0]?.(session)) ?? [];
-    const rates = [...borrowed].map(([{ name }, amounts]) => ({
-      consumer: { ...NOBODY, queue: name, borrowed: true },
-      amounts,
-    }));
-    return (
-      cluster.past.set(
-        this,
-        rates.filter(({ amounts }) => amounts.size > 0),
-        now,
-      ) || changed
-    );
+    const rates = [...borrowed]
+      .filter(([, amounts]) => amounts.size > 0)
+      .map(([{ name }, amounts]) => ({ consumer: { ...NOBODY, queue: name, borrowed: true }, amounts }));
+    let changed = cluster.past.set(this, rates, now);
+    for (const job of jobs) changed = cluster.past.set(job, this.#ratesOf(session, job), now) || changed;
+    return changed;
   }
 
   #ratesOf(session: Session, job: Job): Rate[] {
@@ -91,7 +79,7 @@ export class UsageMeter {
     else {
       for (const task of job.tasks) {
         if (!task.assignment) continue;
-        const model = modelOf(session, task, task.node);
+        const model = modelOf(session, task, task.node!.name);
         byModel.set(model, (byModel.get(model) ?? new Total()).add(task.assignment.charge));
       }
     }
