@@ -1,20 +1,16 @@
 /** Runs sessions. Cluster, config and the time go in; decisions and the next wake-up time come out. */
-import { NOTHING, sameAmounts } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
-import type { Shape } from '../model/shape.ts';
 import { Placer } from '../placement/placer.ts';
 import type { PlacementStats } from '../placement/ranking.ts';
 import { Reach } from '../placement/reach.ts';
 import type { Config } from './config.ts';
-import { assess } from './feasibility.ts';
-import { podsDueAt } from './gates.ts';
 import { cohortKey, reviewCohorts } from './likeness.ts';
 import { ModelReview } from './model-review.ts';
 import { Outcome } from './outcome.ts';
 import { Passes } from './passes.ts';
-import { reviewPhase } from './phases.ts';
 import './released.ts';
+import { Reviews } from './reviews.ts';
 import { type EngineState, Session } from './session.ts';
 
 /** Lets the caller time each action. */
@@ -28,23 +24,6 @@ export interface Stopwatch {
 
 const UNTIMED: Stopwatch = { open: (run) => run(), plugin: (_name, _hook, run) => run() };
 
-/** Many new jobs, as at start-up, are taken in by slices of this weight, with a pause for I/O between. */
-const INTAKE = 5000;
-const weightOf = (job: Job): number => 10 + job.count.pending;
-
-/** None, if the session itself can take in all of them. */
-function slicesOf(jobs: readonly Job[]): Job[][] {
-  const slices: Job[][] = [];
-  let weight = Infinity;
-  for (const job of jobs) {
-    if (weight > INTAKE) weight = 0;
-    if (weight === 0) slices.push([]);
-    slices.at(-1)!.push(job);
-    weight += weightOf(job);
-  }
-  return slices.length > 1 || weight > INTAKE ? slices : [];
-}
-
 /** What it learns is about a state that is only supposed, so no job is to be woken on account of it. */
 class Preview extends Session {
   override retryOn(): void {}
@@ -56,22 +35,17 @@ export class Engine {
   readonly #models = new ModelReview();
   /** Jobs whose partial gangs kept room during the last session. */
   #pipelined = new Set<Job>();
-  /** The slices that are still to be taken in. Jobs that come meanwhile do not put off the next session. */
-  #intake: Job[][] | undefined;
-  /** The state of the cluster, and the stage of each job, for which feasibility was last worked out. */
-  #epoch = -1;
-  #surveyed = -1;
-  readonly #assessed = new WeakMap<Job, number>();
+  readonly #reviews: Reviews;
 
   constructor(
     readonly cluster: Cluster,
     readonly config: Config,
   ) {
     const { tiers } = config;
-    const filtersOf = (shape: Shape) => tiers.collect('shapeFilters', (hook) => hook(shape));
+    this.#reviews = new Reviews(cluster);
     const placer = new Placer(cluster, {
       forShape: (shape) => ({
-        filters: filtersOf(shape),
+        filters: tiers.filtersOf(shape),
         scorers: tiers.collect('shapeScorers', (hook) => hook(shape, { cluster, tiers })),
       }),
       forQueue: (queue) => ({
@@ -83,7 +57,7 @@ export class Engine {
       cluster,
       tiers,
       placer,
-      reach: new Reach(cluster, filtersOf),
+      reach: new Reach(cluster, tiers.filtersOf),
       actions: config.actions.map(({ name }) => name),
       steps: config.actions.map(({ run }) => run),
       passes: new Passes(cluster.wakeups),
@@ -112,17 +86,16 @@ export class Engine {
     const session = this.preview(now);
     session.guard(() => this.#state.reach.update());
     this.cluster.accounts.settle();
-    const { waiting, changed, wakeups } = this.cluster;
-    for (const job of [...(this.#surveyed === wakeups.epoch ? changed : waiting)]) this.#assess(session, job);
-    this.#surveyed = wakeups.epoch;
+    this.#reviews.survey(session);
     this.cluster.accounts.settle();
   }
 
   run(now: number, timer: Timer = (_, run) => run(), stopwatch = UNTIMED): Outcome {
-    this.#intake ??= slicesOf([...this.cluster.changed].filter((job) => !this.#assessed.has(job)));
-    const slice = this.#intake.pop();
-    if (slice) return this.#takeIn(slice, now);
-    this.#intake = undefined;
+    const slice = this.#reviews.nextSlice();
+    if (slice) {
+      this.#reviews.takeIn(this.view(now), slice);
+      return Object.assign(new Outcome(), { changed: slice, wakeAt: now });
+    }
     const { cluster, config } = this;
     const session = new Session(this.#state, now, cluster.wakeups.awake);
     stopwatch.open(() => this.#open(session, stopwatch));
@@ -137,53 +110,20 @@ export class Engine {
     return this.#close(session, revision);
   }
 
-  /** In place of a session: brings these jobs and their accounts up to date, so that the next one is short. */
-  #takeIn(jobs: Job[], now: number): Outcome {
-    const { cluster } = this;
-    const changed = new Set(jobs.filter((job) => job.group));
-    for (const job of changed) reviewPhase(cluster, job, now);
-    cluster.accounts.settle(changed);
-    const assessor = this.view(now);
-    for (const job of changed) this.#assess(assessor, job);
-    for (const job of changed) job.takenInAt = cluster.wakeups.epoch;
-    return Object.assign(new Outcome(), { changed, wakeAt: now });
-  }
-
   #open(session: Session, stopwatch: Stopwatch): void {
-    const { cluster, now, jobs } = session;
+    const { cluster, now } = session;
     const { wakeups } = cluster;
-    for (const job of cluster.reserving) if (now >= job.reservation!.until) cluster.changed.add(job);
-    for (const job of cluster.changed) reviewPhase(cluster, job, now);
+    this.#reviews.phases(now);
     for (const job of this.#pipelined) wakeups.wake(job);
     if (session.guard(() => this.#state.reach.update())) wakeups.raise('quota', 'victims');
     wakeups.take(now);
-    for (const job of jobs) if (now >= podsDueAt(job)) reviewPhase(cluster, job, now);
-    const assessor = this.view(now);
-    const isNew = this.#epoch !== wakeups.epoch;
-    this.#epoch = wakeups.epoch;
-    const isFresh = (job: Job): boolean =>
-      job.takenInAt === wakeups.epoch && !job.infeasible && job.withVolumes === 0;
-    const mayDiffer = (job: Job): boolean => isNew || job.infeasible || job.withVolumes > 0;
-    // A change that woke nobody, such as the answer to a write of status, leaves a job as feasible as it was.
-    const due = new Set(cluster.changed);
-    for (const job of jobs) if (mayDiffer(job)) due.add(job);
-    for (const job of due) if (job.tried === 0 && !isFresh(job)) this.#assess(assessor, job);
+    this.#reviews.beforeSession(this.view(now));
     tellPlugins(session, 'sessionOpen', stopwatch);
     session.guard(() => this.#models.review(session));
     cluster.announceUsage();
     this.#state.passes.checkPremises(session);
     wakeups.take(now);
     session.guard(() => reviewCohorts(session));
-  }
-
-  #assess(session: Session, job: Job): void {
-    const { cluster } = this;
-    this.#assessed.set(job, stageOf(job));
-    const outlook = cluster.waiting.has(job) ? session.guard(() => assess(session, job), job) : undefined;
-    const { infeasible = false, surplus = NOTHING } = outlook ?? {};
-    if (!sameAmounts(surplus, job.surplus)) cluster.update(job, { surplus });
-    if (infeasible === job.infeasible) return;
-    cluster.update(job, { infeasible, wait: job.wait?.hopeless && !infeasible ? undefined : job.wait });
   }
 
   #endPipeline({ pipeline }: Session): void {
@@ -198,15 +138,7 @@ export class Engine {
     const { wakeups } = cluster;
     const { passes } = this.#state;
     // The session's memos are from before its own decisions.
-    const view = this.view(now);
-    for (const job of cluster.changed) {
-      reviewPhase(cluster, job, now);
-      const [before, stage] = [this.#assessed.get(job), stageOf(job)];
-      // Admission only lifts a condition, so a job that was feasible still is.
-      if (before === 0 && stage === 1 && !job.infeasible && job.withVolumes === 0)
-        this.#assessed.set(job, stage);
-      else if (before !== stage) this.#assess(view, job);
-    }
+    this.#reviews.afterSession(this.view(now));
     // The session's shares count on demand that was less than what these pods turned out to take.
     if (
       outcome.binds.some((tasks) =>
@@ -222,8 +154,7 @@ export class Engine {
     passes.close(last, (job) => last.guard(() => cohortKey(last, job), job));
     for (const job of session.postponed) wakeups.wake(job);
     for (const job of cluster.reserving) session.wakeAt(job.reservation!.until);
-    outcome.changed = cluster.changed;
-    cluster.changed = new Set();
+    outcome.changed = this.#reviews.takeChanged();
     outcome.wakeAt = wakeups.due ? now : Math.min(outcome.wakeAt, wakeups.nextTimer);
     return outcome;
   }
@@ -234,5 +165,3 @@ function tellPlugins(session: Session, name: 'sessionOpen' | 'sessionClose', sto
   for (const [index, hook] of session.tiers.all(name).entries())
     stopwatch.plugin(owners[index]!, name, () => session.guard(() => hook(session)));
 }
-
-const stageOf = (job: Job): number => Number(job.admitted) + 2 * Number(job.ready);

@@ -274,7 +274,7 @@ export class Session {
     if (scope) filters.unshift(scope);
     const scorers = tiers.collect('taskScorers', (hook) => hook(task, this));
     if (cluster.reserved.size > 0) {
-      const rules = () => [...ownFilters(), ...tiers.collect('shapeFilters', (hook) => hook(task.shape))];
+      const rules = () => [...ownFilters(), ...tiers.filtersOf(task.shape)];
       filters.push(...this.fit(task).filters(rules));
     }
     this.spend(TASK_COST);

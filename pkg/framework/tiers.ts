@@ -1,4 +1,6 @@
 /** The configured plugins' hooks, by name and by tier. */
+import type { Shape } from '../model/shape.ts';
+import type { Filter } from '../placement/rules.ts';
 import { FLAG_HOOKS, type Flags } from './flags.ts';
 import { type HookName, type Hooks, hookNames } from './hooks.ts';
 
@@ -78,6 +80,9 @@ export class Tiers {
     }
     return all;
   }
+
+  /** @internal */
+  readonly filtersOf = (shape: Shape): Filter[] => this.collect('shapeFilters', (hook) => hook(shape));
 
   byTier<Name extends HookName>(name: Name): readonly (readonly Hook<Name>[])[] {
     return (this.#byTier.get(name) ?? NONE) as readonly Hook<Name>[][];

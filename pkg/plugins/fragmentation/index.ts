@@ -34,10 +34,8 @@ export const fragmentation = definePlugin({
   description: 'Prefers the node and card where a pod makes the least GPU capacity unusable for other pods.',
   create() {
     const packers = new WeakMap<Cluster, Packer>();
-    const packerOf = ({ cluster, tiers }: Scene): Packer => {
-      const filtersOf = (shape: Shape) => tiers.collect('shapeFilters', (hook) => hook(shape));
-      return packers.get(cluster) ?? packers.set(cluster, new Packer(cluster, filtersOf)).get(cluster)!;
-    };
+    const packerOf = ({ cluster, tiers }: Scene): Packer =>
+      packers.get(cluster) ?? packers.set(cluster, new Packer(cluster, tiers.filtersOf)).get(cluster)!;
     return {
       sessionOpen: (session) => packerOf(session).remix(),
       shapeScorers(shape, scene) {

@@ -139,10 +139,18 @@ describe('a burst of jobs', () => {
 
   test('is taken in by slices, and placed in sessions that grow as the code warms up', () => {
     const w = world({ config: recommended() }).apply(nodes(10)).advance();
-    const [first, second, ...sessions] = placedByCycle(w, 600, 'cold');
-    expect([first, second]).toEqual([0, 0]);
+    const [start, first, second, ...sessions] = placedByCycle(w, 600, 'cold');
+    expect([start, first, second]).toEqual([0, 0, 0]);
     expect(sessions[0]).toBeGreaterThan(0);
     expect(sessions[2]).toBeGreaterThan(1.5 * sessions[0]);
     expect(placedByCycle(w.advance(), 200, 'warm')[0]).toBe(200);
+  });
+
+  test('has its statuses written, also for the jobs that the first session leaves as they are', () => {
+    const w = world().apply(nodes(10));
+    const names = times(600, (index) => `bound-${index}`);
+    for (const name of names) w.apply(gang(name, 1, { cpu: '10m', nodeName: 'node-0' }));
+    w.advance();
+    expect(new Set(names.map((name) => w.phase(name)))).toEqual(new Set(['Running']));
   });
 });
