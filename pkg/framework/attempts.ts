@@ -91,6 +91,7 @@ export class Attempts {
       this.#wasted,
       session.steered,
     ];
+    const refusesPlaced = this.#chargeCheck(tasks);
     const offers = new Map<object, Iterator<NodeInfo, undefined, boolean>>();
     let failure: Wait | undefined;
     session.unsteered = !!unsteered;
@@ -113,7 +114,7 @@ export class Attempts {
         else failure = noRoomWait(task, this.#misfit(task, within, placed), placed, tasks.length);
         if (failure) break;
       }
-      failure ??= this.#refusesPlaced(tasks);
+      failure ??= refusesPlaced();
     } finally {
       session.unsteered = false;
     }
@@ -128,9 +129,10 @@ export class Attempts {
     if (tasks.length > MAX_BACKTRACKED) return false;
     const { session, transaction, room } = this;
     const end = session.work + BACKTRACK_LIMIT - this.#backtracked;
+    const refusesPlaced = this.#chargeCheck(tasks);
     const place = (index: number, from: number): boolean => {
       const task = tasks[index];
-      if (!task) return !this.#refusesPlaced(tasks);
+      if (!task) return !refusesPlaced();
       const within = both(this.bounds.within, scope?.(task));
       const search = session.search(task, within);
       // Pods that are alike take their nodes in one order only.
@@ -160,21 +162,24 @@ export class Attempts {
     return placed > 0 && this.session.models?.budgets ? { ...misfit, never: false } : misfit;
   }
 
-  /** Placed pods can be charged more than their shapes said, as for a whole card that is larger than the smallest. */
-  #refusesPlaced(tasks: readonly Task[]): Wait | undefined {
-    if (
-      tasks.every(
-        ({ assignment, shape }) =>
-          assignment!.charge === shape.charge || assignment!.charge === shape.fullCharge,
-      )
-    )
-      return undefined;
+  /**
+   * Placed pods can be charged more than their shapes said, as for a whole card that is larger than the smallest.
+   * The check asks about that charge, as if they were still pending and had their reserved room.
+   */
+  #chargeCheck(tasks: readonly Task[]): () => Wait | undefined {
     const { transaction } = this;
-    const [charge, checkpoint] = [chargeOf(tasks), transaction.checkpoint()];
-    for (const task of tasks) transaction.suppose(task, { state: 'pending', node: undefined });
-    const wait = this.refuses(charge);
-    transaction.rollback(checkpoint);
-    return wait;
+    const nominations = tasks.map(({ nomination }) => nomination);
+    const isAsAsked = ({ assignment, shape }: Task): boolean =>
+      assignment!.charge === shape.charge || assignment!.charge === shape.fullCharge;
+    return () => {
+      if (tasks.every(isAsAsked)) return undefined;
+      const [charge, checkpoint] = [chargeOf(tasks), transaction.checkpoint()];
+      for (const [index, task] of tasks.entries())
+        transaction.suppose(task, { state: 'pending', node: undefined, nomination: nominations[index] });
+      const wait = this.refuses(charge);
+      transaction.rollback(checkpoint);
+      return wait;
+    };
   }
 
   #preferred(task: Task, scope: Filter | undefined): NodeInfo | undefined {

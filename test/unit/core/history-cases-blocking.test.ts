@@ -190,6 +190,18 @@ const CASES = {
     queues: [{ fifo: true, zoneLimit: 4 }],
     settings: { finite: true, volcano: true },
   },
+  'a member that is charged for its GPU model takes the quota that was reclaimed for it': {
+    steps: [
+      { submit: { cpu: 2, gpu: 1, queue: 1, size: 2, spare: 1 } },
+      { submit: { cpu: 1 } },
+      { submit: { cpu: 2, size: 4 } },
+      { submit: { cpu: 1, pods: 'gated' } },
+      { addNode: { model: 'y', modelGpus: 2 } },
+    ],
+    nodes: [{}],
+    queues: [{ nested: true }, { deserved: 2, nested: true }],
+    settings: { custom: { capacity: true }, reclaim: true, teamCap: 10, finite: true, models: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
