@@ -24,7 +24,8 @@ export const CARD_ANNOTATIONS = [USE_TYPES, SHUN_TYPES, USE_IDS, SHUN_IDS, MODE,
 
 export interface CardUse extends DeviceUse, CardPart {
   readonly kind: typeof CARDS;
-  readonly pod: Task;
+  /** A lost member's room has none after a restart. */
+  readonly pod?: Task;
 }
 
 /** A card, and its tenants. */

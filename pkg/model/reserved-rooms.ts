@@ -4,6 +4,10 @@ import { withDevices } from './assignment.ts';
 import type { ReservedRoom } from './node.ts';
 import type { Supply } from './supply.ts';
 
+/** What the room's pod would be charged, but for the node's GPU model. */
+export const chargeOfRoom = ({ shape, devices }: ReservedRoom): Amounts =>
+  withDevices(((devices && shape.plain) || shape).charge, devices);
+
 export class ReservedRooms {
   readonly all = new Set<ReservedRoom>();
   /** Those whose pods keep other pods at a distance. */
@@ -16,13 +20,12 @@ export class ReservedRooms {
   /** Also keeps the room's node and job current. False if it was counted that way already. */
   count(room: ReservedRoom, sign: 1 | -1, supply: Supply): boolean {
     if (this.all.has(room) === sign > 0) return false;
-    const { node, job, task, shape, devices } = room;
+    const { node, job, task, devices } = room;
     const sets = [this.all, node.reserved];
     if (task?.peers) sets.push(this.repelling);
     if (devices?.some((use) => use.remote)) sets.push(this.remote);
     for (const rooms of sets) sign > 0 ? rooms.add(room) : rooms.delete(room);
-    const { charge: asked } = (devices && shape.plain) || shape;
-    const charge = this.#charges.get(room) ?? supply.onModel(node, withDevices(asked, devices));
+    const charge = this.#charges.get(room) ?? supply.onModel(node, chargeOfRoom(room));
     if (sign > 0) this.#charges.set(room, charge);
     else this.#charges.delete(room);
     job.reservedCharge = (job.reservedCharge ?? new Total()).add(charge, sign);

@@ -127,12 +127,12 @@ export function forCardSize(shape: Shape, sizeOf: () => number): Shape {
 }
 
 /** For room that is kept for a pod that does not exist. */
-export function shapeOfRequests(requests: Amounts): Shape {
+export function shapeOfRequests(requests: Amounts, charge = requests): Shape {
   return {
     ...buildShape('', { containers: [] }, undefined, 0),
     requests,
-    charge: requests,
-    fullCharge: requests,
+    charge,
+    fullCharge: charge,
   };
 }
 

@@ -1,33 +1,71 @@
 /** What a PodGroup stores of members whose pods are gone: their successes, their quota, and their room. */
 import { z } from 'zod';
 import { formatTime, parseTime } from '../api/time.ts';
+import { sameAmounts } from '../model/amounts.ts';
+import { CARDS } from '../model/cards.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
+import type { ReservedRoom } from '../model/node.ts';
 import { RETIRED, SUCCEEDED, VACANT } from '../model/record.ts';
 import { roomFor } from '../model/reservation.ts';
+import { chargeOfRoom } from '../model/reserved-rooms.ts';
 import { shapeOfRequests } from '../model/shape.ts';
 import { formatSucceeded, parseSucceeded } from '../model/succeeded.ts';
 
 /** The room of further lost members is not stored. */
 const MAX_VACANT = 200;
+/** All annotations of an object may take 256 KiB. */
+const MAX_DETAILS = 64 * 1024;
 
 const amounts = z
   .record(z.string(), z.number().positive())
   .transform((each) => new Map(Object.entries(each)));
+/** All that other pods' choices read of reserved devices. */
+const devices = z.array(
+  z.union([
+    z.object({ kind: z.literal(CARDS), id: z.string(), memory: z.number().min(0), cores: z.number().min(0) }),
+    z.object({
+      kind: z.literal('claim'),
+      id: z.string(),
+      claim: z.string(),
+      taken: z.array(z.string()),
+      remote: z.boolean().optional(),
+    }),
+  ]),
+);
 const vacancies = z.object({
   until: z.string(),
   rooms: z.array(z.tuple([z.string(), amounts])).max(MAX_VACANT),
+  details: z
+    .array(z.object({ charge: amounts.optional(), devices: devices.optional() }))
+    .max(MAX_VACANT)
+    .default([]),
 });
+
+/** What a room takes that its requests do not say. */
+function detailsOf(room: ReservedRoom) {
+  const charge = chargeOfRoom(room);
+  return {
+    charge: sameAmounts(charge, room.shape.requests) ? undefined : Object.fromEntries(charge),
+    devices: devices.safeParse(room.devices).data,
+  };
+}
+
+function formatVacant(until: number, vacant: readonly ReservedRoom[]): string {
+  const rooms = vacant.map(({ node, shape }) => [node.name, Object.fromEntries(shape.requests)]);
+  const details = vacant.map(detailsOf);
+  const isKept =
+    details.some((each) => each.charge || each.devices) && JSON.stringify(details).length <= MAX_DETAILS;
+  return JSON.stringify({ until: formatTime(until), rooms, details: isKept ? details : undefined });
+}
 
 export function membersAnnotations({ succeeded, retired, reservation, phase }: Job): Record<string, string> {
   const annotations: Record<string, string> = {};
   if (succeeded?.size) annotations[SUCCEEDED] = formatSucceeded([...succeeded]);
   if (retired.size > 0 && phase !== 'Completed')
     annotations[RETIRED] = JSON.stringify(Object.fromEntries(retired));
-  const rooms = reservation?.vacant
-    ?.slice(0, MAX_VACANT)
-    .map(({ node, shape }) => [node.name, Object.fromEntries(shape.requests)]);
-  if (rooms) annotations[VACANT] = JSON.stringify({ until: formatTime(reservation!.until), rooms });
+  if (reservation?.vacant)
+    annotations[VACANT] = formatVacant(reservation.until, reservation.vacant.slice(0, MAX_VACANT));
   return annotations;
 }
 
@@ -47,10 +85,11 @@ export function restore(cluster: Cluster, job: Job, report: (problem: string) =>
   });
   read(RETIRED, (text) => cluster.update(job, { retired: amounts.parse(JSON.parse(text)) }));
   read(VACANT, (text) => {
-    const { until, rooms } = vacancies.parse(JSON.parse(text));
-    const vacant = rooms.map(([name, requests]) =>
-      roomFor(job, cluster.nodes.named(name), shapeOfRequests(requests)),
-    );
+    const { until, rooms, details } = vacancies.parse(JSON.parse(text));
+    const vacant = rooms.map(([name, requests], index) => {
+      const { charge, devices } = details[index] ?? {};
+      return roomFor(job, cluster.nodes.named(name), shapeOfRequests(requests, charge), undefined, devices);
+    });
     if (!job.reservation)
       cluster.update(job, { reservation: { cause: 'loss', until: parseTime(until) ?? 0, vacant } });
   });

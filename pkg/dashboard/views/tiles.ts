@@ -48,7 +48,7 @@ function gauge(total: number, tasks: readonly Task[], amountOf: (task: Task) => 
 /** For each shared card that is in use, the pod that has the most of it. */
 function largestTenants(node: NodeInfo, tasks: readonly Task[]): Task[] {
   const uses = node.cards.length > 0 ? tasks.flatMap((task) => recallCards(task) ?? []) : [];
-  return [...new Map(uses.sort((a, b) => a.memory - b.memory).map(({ id, pod }) => [id, pod])).values()];
+  return [...new Map(uses.sort((a, b) => a.memory - b.memory).map(({ id, pod }) => [id, pod!])).values()];
 }
 
 /** For each of the node's own GPUs that claims can take: the pod that has it, if any. */

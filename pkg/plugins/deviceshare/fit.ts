@@ -69,7 +69,9 @@ export interface Fitting {
 
 function barOf(card: Card, { wish, pod, avoids }: Fitting, request: CardRequest): number {
   const bar = Math.min(lastingBar(card.spec, wish, request), roomBar(card, request));
-  return bar === FITS && avoids && card.uses.some((use) => use.pod !== pod && avoids(use.pod)) ? TENANT : bar;
+  return bar === FITS && avoids && card.uses.some((use) => use.pod && use.pod !== pod && avoids(use.pod))
+    ? TENANT
+    : bar;
 }
 
 const takes = (card: Card, fitting: Fitting, request: CardRequest): boolean =>
@@ -106,7 +108,7 @@ export function pickCards(
         memory,
         cores,
         charge,
-        pod: fitting.pod!,
+        pod: fitting.pod,
       };
       uses.push(use);
       cards[index] = new Card(spec, [...tenants, use]);

@@ -26,7 +26,7 @@ function cardsIn(node: NodeInfo, { reserved, without }: DeviceView<CardUse>): re
   return node.cards.map(
     ({ spec, uses }) =>
       new Card(spec, [
-        ...uses.filter(({ pod }) => !without?.has(pod)),
+        ...uses.filter(({ pod }) => !without?.has(pod!)),
         ...reserved.filter(({ id }) => id === spec.uuid),
       ]),
   );

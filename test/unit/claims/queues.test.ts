@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { Pods } from '../../../pkg/api/core.ts';
 import { ResourceClaims } from '../../../pkg/api/resource.ts';
 import {
   claim,
@@ -199,3 +200,16 @@ test('a queue key for consumable capacity is reported', () => {
     expect.objectContaining({ name: 'q', message: expect.stringContaining(`memory.${GPUS}`) }),
   );
 });
+
+test.each(['runs on', 'restarts'])(
+  "a lost member's own device is kept for it while the scheduler %s",
+  (story) => {
+    const w = start().apply(gpuNodes(1, 8), template('large', { where: LARGE }));
+    w.apply(gang('g', 4, fromTemplate('large'))).advance();
+    w.delete(Pods, 'g-3').advance();
+    if (story === 'restarts') w.restart();
+    w.apply(gang('rival', 1, fromTemplate('large')), gang('modest', 1, GPU)).advance();
+    expect(w.bound()).toEqual(['g-0', 'g-1', 'g-2', 'modest-0']);
+    expect(w.advance('1m').bound('rival')).toEqual(['rival-0']);
+  },
+);

@@ -152,6 +152,18 @@ const CASES = {
     queues: [{}, {}],
     settings: { custom: { reservation: {} }, reclaim: true, network: true, claims: true },
   },
+  "a lost member's card stays reserved after a restart": {
+    steps: [
+      { submit: { queue: 1 } },
+      { submit: { part: 7, size: 3 }, wait: '2s' },
+      { submit: { part: 'whole', queue: 1, priority: 'high' } },
+      { removeNode: 1 },
+      { finishPod: 1, wait: '2s' },
+    ],
+    nodes: [{ cards: 2 }, { cards: 1 }],
+    queues: [{}, {}],
+    settings: { preempt: true, restartsOften: true, cards: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
