@@ -110,7 +110,7 @@ function withinAllLimits(job: Job, session: Session): Vote {
       const needed = sizes.slice(Math.max(0, spare)).reduce((sum, size) => sum + size, 0);
       // If the limits take nothing away, placement names the nodes' reasons.
       if (needed <= most || most === offered) return [];
-      const message = `the node groups of queue "${job.queue!.name}" allow too little ${resource}: limit ${describeAmount(resource, most)}, ${describeAmount(resource, needed)} wanted`;
+      const message = `the node groups of queue "${job.queue!.name}" allow too little ${resource}: room for ${describeAmount(resource, most)} in whole pods, ${describeAmount(resource, needed)} wanted`;
       return reject('QueueTooSmall', message, { retryOn: [], hopeless: true, unplaceable: true });
     });
   };

@@ -120,7 +120,7 @@ describe('nodegroup-resource-limits', () => {
     w.apply(job('big', 3), job('next', 2)).advance();
     expect(w.waitOf('big')).toMatchObject({
       reason: 'QueueTooSmall',
-      message: expect.stringContaining('limit 4, 6 wanted'),
+      message: expect.stringContaining('room for 4 in whole pods, 6 wanted'),
     });
     expect(w.bound()).toEqual(['next-0', 'next-1']);
   });
