@@ -140,13 +140,18 @@ export class Attempts {
       const isTwin = next?.shape === task.shape && ![task, next].some((each) => each.peers || each.volumes);
       for (const node of room ? search.eligible() : search.fitting()) {
         if (session.work >= end) break;
-        if (node.index < from) continue;
         const checkpoint = transaction.checkpoint();
-        room?.freeDevices?.(node, task);
-        if (!room || this.#clear(node, task, within)) {
+        if (node.index < from || (room && !this.#clear(node, task, within))) continue;
+        do {
+          const cleared = transaction.checkpoint();
           session.place(transaction, task, node);
           if (place(index + 1, isTwin ? node.index : 0)) return true;
-        }
+          transaction.rollback(cleared);
+        } while (
+          session.work < end &&
+          room?.freeMoreDevices?.(node, task) &&
+          this.#clear(node, task, within)
+        );
         transaction.rollback(checkpoint);
       }
       return false;

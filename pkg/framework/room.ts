@@ -29,8 +29,8 @@ export interface Room {
   quote?(node: NodeInfo, lack: Amounts, task: Task): readonly number[] | undefined;
   /** Supposes pods gone until the task fits. If it never does, the caller undoes that. */
   clear(node: NodeInfo, task: Task): boolean;
-  /** Supposes every device free that could be. Otherwise the task takes the first to fall free, which another member may need. */
-  freeDevices?(node: NodeInfo, task: Task): void;
+  /** Supposes the next holder of devices gone, since another member may need the first to fall free. False if none is left. */
+  freeMoreDevices?(node: NodeInfo, task: Task): boolean;
 }
 
 /** What is free with the room made. It remembers each node, so it serves one count. */

@@ -87,9 +87,12 @@ export function drainedRoom(session: Session, trial: Transaction, job: Job): Omi
         end(pod);
         return session.search(task).fits(node);
       }),
-    freeDevices(node, task) {
-      if (!wantsDevices(task, session.cluster)) return;
-      for (const pod of pods(node, task)) if (pod.assignment?.devices?.length) end(pod);
+    freeMoreDevices(node, task) {
+      const holder =
+        wantsDevices(task, session.cluster) &&
+        pods(node, task).find((pod) => pod.assignment?.devices?.length);
+      if (holder) end(holder);
+      return !!holder;
     },
   };
 }

@@ -19,7 +19,7 @@ import {
   withClaim,
 } from '../../support/claims.ts';
 import { gang, node, nodes, pod, podGroup, queue } from '../../support/objects.ts';
-import { world } from '../../support/world.ts';
+import { configWith, world } from '../../support/world.ts';
 
 const GPU = fromTemplate('gpu');
 const taken = (w) => takenDevices(w.list(ResourceClaims));
@@ -268,4 +268,28 @@ describe('failures', () => {
 
     expect(devicesOf(w, 'a-0')).toEqual(['node-0/gpu-0']);
   });
+});
+
+test('a gang whose members compete for devices reserves those that fall free first', () => {
+  const common = 'device.attributes["resource.kubernetes.io"].pcieRoot != "pci0000:03"';
+  const ending = (name, minutes, wanted) =>
+    gang(name, 1, {
+      runTime: `${minutes}m`,
+      activeDeadlineSeconds: 60 * minutes + 1,
+      ...fromTemplate(wanted),
+    });
+  const w = world({ config: configWith({ reservation: { 'starvation-timeout': '1m' } }) }).apply(
+    gpuNodes(1, 16),
+    template('any', { count: 4, where: common }),
+    template('large', { count: 4, where: LARGE }),
+    template('small', { count: 4, where: `!(${LARGE})` }),
+    template('one', { where: `!(${LARGE}) && ${common}` }),
+  );
+  w.apply(gang('service', 1, fromTemplate('small'))).advance();
+  w.apply([15, 16, 17, 18].map((minutes) => ending(`short-${minutes}`, minutes, 'one')));
+  w.apply(ending('first', 10, 'large')).advance();
+  w.apply(podGroup('g', { minMember: 2 }), pod('g-0', { group: 'g', cpu: 4, ...fromTemplate('any') }));
+  w.apply(pod('g-1', { group: 'g', cpu: 1, ...fromTemplate('large') })).advance('3m');
+  w.apply([0, 1, 2, 3].map((index) => ending(`later-${index}`, 30, 'one')));
+  expect(w.advance('16m').bound()).toEqual(['service-0', 'g-0', 'g-1']);
 });
