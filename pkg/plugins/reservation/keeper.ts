@@ -15,7 +15,7 @@ import { chargeOf, type Task } from '../../model/task.ts';
 import { listNodes, type Wait } from '../../model/wait.ts';
 import { refusalFor } from '../../quota/refusal.ts';
 import { loanOf } from './loan.ts';
-import { raiseShield, readNotes, writeNotes } from './notes.ts';
+import { raiseShield, readNotes, storedRoom, storeRoom, writeNotes } from './notes.ts';
 import { outlookOf, roomOutlook } from './outlook.ts';
 import { drainedRoom, Laggards } from './room.ts';
 
@@ -169,15 +169,9 @@ export class Keeper {
   #plan(session: Session, job: Job, moving: readonly Task[] = []): Placements | undefined {
     const trial = session.begin();
     trial.update(job, { reservation: { cause: 'starvation', until: Infinity } });
-    const { nodes = [] } = readNotes(job);
     const tasks = neededTasks(session, job);
-    if (nodes.length === tasks.length && !tasks.some((task) => task.nomination)) {
-      const stored = tasks.flatMap((task, index) => {
-        const node = session.cluster.nodes.get(nodes[index]!);
-        return node?.uid ? [[task, { node }] as const] : [];
-      });
-      trial.reserve(job, job.reservation, new Map(stored));
-    }
+    const stored = storedRoom(session, job, tasks);
+    if (stored) trial.reserve(job, job.reservation, stored);
     for (const task of moving) trial.nominate(task, undefined);
     // Once granted, it rests on limits alone: other votes change without notice.
     const isGranted = this.holders.has(job);
@@ -263,11 +257,9 @@ export class Keeper {
     const after = { cause: 'starvation', until, quota, freeAt, returning, loan } as const;
     if (!before || !isSame(before, after)) transaction.update(job, { reservation: after });
     transaction.commit();
-    const nodes = [...room.keys()].sort(session.compareTasks).map((task) => room.get(task)!.node.name);
-    const hasMoved = `${nodes}` !== `${readNotes(job).nodes ?? []}`;
+    const hasMoved = storeRoom(session, job, room);
     // The room or the quota of younger jobs may now be in its way.
     if (hasMoved || excess(quota, before?.quota ?? quota).size > 0) this.#changes++;
-    if (hasMoved) writeNotes(session, job, { ...readNotes(job), nodes });
   }
 
   /** One that failed also gives back the admission, which the job may have had beyond quota. */

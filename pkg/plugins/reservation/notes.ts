@@ -1,22 +1,27 @@
 /** What a PodGroup stores of its reservation, as annotations `scheduler.rota.sh/<key>`. */
 import { formatTime, parseTime } from '../../api/time.ts';
+import type { Placements } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Job } from '../../model/job.ts';
+import type { Task } from '../../model/task.ts';
 
 const SINCE = 'reserved-at';
 const NODES = 'reserved-nodes';
+const PODS = 'reserved-pods';
 const EXPIRED = 'reservations-expired';
 const NOT_BEFORE = 'reserve-after';
 const SHIELDED_UNTIL = 'shielded-until';
 const SHIELDS = 'shields';
 const MAX_DOUBLINGS = 16;
 /** A longer list is not stored: the room is chosen anew after a restart. */
-const MAX_NODES_LENGTH = 64 * 1024;
+const MAX_LIST_LENGTH = 64 * 1024;
 
 export interface Notes {
   since?: number;
   /** A node for each pod that the gang needs, in task order. */
   nodes?: readonly string[];
+  /** Which pods those are, if the gang has more than it needs. */
+  pods?: readonly string[];
   expired?: number;
   notBefore?: number;
 }
@@ -29,17 +34,51 @@ export function readNotes({ record: { notes } }: Job): Readonly<Notes> {
     parsed.set(notes, {
       since: parseTime(notes[SINCE]),
       nodes: notes[NODES]?.split(','),
+      pods: notes[PODS]?.split(','),
       expired: /^\d{1,2}$/.test(notes[EXPIRED] ?? '') ? Number(notes[EXPIRED]) : 0,
       notBefore: parseTime(notes[NOT_BEFORE]),
     });
   return parsed.get(notes)!;
 }
 
-export function writeNotes(session: Session, job: Job, { since, nodes, expired, notBefore }: Notes): void {
-  const list = nodes?.join() ?? '';
+function listOf(names: readonly string[] = []): string {
+  const list = names.join();
+  return list.length > MAX_LIST_LENGTH ? '' : list;
+}
+
+/** The stored room, for these pods that the gang needs or for those that stood in for them. */
+export function storedRoom({ cluster }: Session, job: Job, needed: readonly Task[]): Placements | undefined {
+  const { nodes = [], pods = [] } = readNotes(job);
+  if (nodes.length !== needed.length || needed.some((task) => task.nomination)) return undefined;
+  const byName = new Map(job.pendingTasks().map((task) => [task.name, task]));
+  const named = pods.flatMap((name) => byName.get(name) ?? []);
+  return new Map(
+    (named.length === nodes.length ? named : needed).flatMap((task, index) => {
+      const node = cluster.nodes.get(nodes[index]!);
+      return node?.uid ? [[task, { node }] as const] : [];
+    }),
+  );
+}
+
+/** Returns whether that is a change. */
+export function storeRoom(session: Session, job: Job, room: Placements): boolean {
+  const before = readNotes(job);
+  const tasks = [...room.keys()].sort(session.compareTasks);
+  const nodes = tasks.map((task) => room.get(task)!.node.name);
+  const pods = tasks.length < job.count.pending ? tasks.map(({ name }) => name) : [];
+  writeNotes(session, job, { ...before, nodes, pods });
+  return `${nodes}` !== `${before.nodes ?? []}`;
+}
+
+export function writeNotes(
+  session: Session,
+  job: Job,
+  { since, nodes, pods, expired, notBefore }: Notes,
+): void {
   write(session, job, {
     [SINCE]: since === undefined ? '' : formatTime(since),
-    [NODES]: list.length > MAX_NODES_LENGTH ? '' : list,
+    [NODES]: listOf(nodes),
+    [PODS]: listOf(pods),
     [EXPIRED]: expired ? String(expired) : '',
     [NOT_BEFORE]: notBefore === undefined ? '' : formatTime(notBefore),
   });

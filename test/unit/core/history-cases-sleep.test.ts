@@ -164,6 +164,17 @@ const CASES = {
     queues: [{}, {}],
     settings: { preempt: true, restartsOften: true, cards: true },
   },
+  'a member that stands in for another keeps its reserved room after a restart': {
+    steps: [
+      { submit: { cpu: 5 } },
+      { submit: { spare: 1, members: [{ cpu: 2 }, { zone: 'nowhere' }, { cpu: 4 }] } },
+      { wait: '11m' },
+      { submit: { cpu: 1 } },
+    ],
+    nodes: [{ cpu: 4 }, {}],
+    queues: [{}],
+    settings: {},
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
