@@ -5,6 +5,7 @@ import { FailedTwins } from '../framework/twins.ts';
 import type { Permit } from '../framework/votes.ts';
 import type { Account } from '../model/account.ts';
 import type { Job } from '../model/job.ts';
+import { unitsOf } from '../model/minimum.ts';
 import type { Shortage, Wait } from '../model/wait.ts';
 import { postsTo } from '../quota/ledger.ts';
 import { admit } from './enqueue.ts';
@@ -22,7 +23,7 @@ export const isWaiter = (job: Job): boolean =>
   job.phase === 'Pending' &&
   !!job.wait?.shortages &&
   job.contends &&
-  !(job.count.gated > 0 && job.lacks('present') > 0);
+  !(job.count.gated > 0 && (job.lacks('present') > 0 || job.count.pending === 0));
 
 /** More is missing than all of the account's jobs hold. */
 const isBeyondHolds = ({ account, resource, missing }: Shortage): boolean =>
@@ -148,7 +149,9 @@ export class Waiters {
   #tryOut<T>(waiter: Job, judge: (wait: Wait | undefined) => T): T {
     const { session } = this;
     const trial = admit(session, session.begin(), waiter);
-    const wait = session.at('placement', () => placeGroup(session, trial, waiter));
+    // Successes can make up a job's whole minimum. It then starts with its next member.
+    const members = waiter.ready ? unitsOf(waiter, session.pendingInOrder(waiter))[0] : undefined;
+    const wait = session.at('placement', () => placeGroup(session, trial, waiter, { members }));
     session.retryOn(waiter, wait?.retryOn, wait?.retryAt);
     const result = judge(wait);
     trial.rollback();

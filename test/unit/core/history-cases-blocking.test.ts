@@ -2,7 +2,27 @@
 import { expect, test } from 'vitest';
 import { replay } from '../../support/histories/timeline.ts';
 
+/** An earlier success makes up the minimum of the job that runs again, and its new pod fits nowhere. */
+const rerun = (settings) => ({
+  steps: [
+    { submit: {} },
+    { submit: { cpu: 2, claim: 'one', seconds: 1, pods: 'onAdmission' } },
+    { submit: { cpu: 4 }, wait: '11m' },
+    { deletePod: 1 },
+    { submit: { cpu: 2, size: 3 } },
+    { submit: { cpu: 1, size: 2 } },
+    { submit: { cpu: 3 } },
+    { wait: '11m' },
+    { rerun: 1 },
+  ],
+  nodes: [{ devices: 1 }, {}],
+  queues: [{}],
+  settings: { claims: true, ...settings },
+});
+
 const CASES = {
+  'nothing is requeued for a further member that does not fit': rerun(),
+  'nothing is requeued for a further member whose claim is still being made': rerun({ claimLag: 1 }),
   'a gang for which no cards divide right holds up nobody': {
     steps: [{ submit: { cpu: 2, part: 'whole', size: 3 } }, { submit: {} }],
     nodes: [{ cards: 2 }, { cpu: 1, cards: 1 }],
