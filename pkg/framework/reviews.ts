@@ -1,8 +1,8 @@
 /**
  * Keeps each job's phase and feasibility up to date, around sessions.
  *
- * A walk over all jobs ends its function, here and in the agenda. V8 compiles a long loop while it runs, and every
- * later call would enter that code and fall out of it again at the first line that it has not seen run.
+ * Keep each loop over all jobs at the end of its function. V8 compiles a long loop while it runs, and each later
+ * call would be deoptimized at the first line after it.
  */
 import { NOTHING, sameAmounts } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
@@ -21,7 +21,7 @@ const isNews = (job: Job): boolean => job.takenInAt < 0;
 
 const stageOf = (job: Job): number => Number(job.admitted) + 2 * Number(job.ready);
 
-/** It can change although neither the job, a node nor a queue does. */
+/** Its feasibility can change although neither the job, a node nor a queue does. */
 const isVolatile = (job: Job): boolean => job.infeasible || job.withVolumes > 0;
 
 function slicesOf(jobs: readonly Job[]): Job[][] {
@@ -79,7 +79,7 @@ export class Reviews {
     for (const job of jobs) this.#assess(view, job);
   }
 
-  /** Of the jobs that have changed, or whose reservation has run out. */
+  /** Of the jobs that have changed. One whose reservation has run out is marked as changed. */
   phases(now: number): void {
     const cluster = this.#cluster;
     for (const job of cluster.reserving) if (now >= job.reservation!.until) cluster.update(job, {});

@@ -119,7 +119,7 @@ export class Job implements Readonly<JobFacts> {
   tried = 0;
   /** @internal What it has in common with jobs that are alike, kept until it changes. Empty if it is like no other. */
   likeness: string | undefined;
-  /** @internal The epoch of wake-ups in which it was assessed ahead of a session, if it has not changed since. */
+  /** @internal The epoch of wake-ups in which a slice assessed it and told of it. -1 once it has changed since. */
   takenInAt = -1;
   /** @internal What `sizeClass` last gave, kept until its pods change. */
   sized: { group: PodGroup | undefined; layout: number; class: number } | undefined;
