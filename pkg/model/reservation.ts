@@ -43,7 +43,7 @@ export const hasPassed = ({ queue, record }: Job, other: Job): boolean =>
   other.queue === queue && other.priority <= (record.passedPriority ?? -Infinity);
 
 /** Pods of this charge are part of the job's minimum, and not elastic. */
-const needs = (job: Job, charge: Amounts): boolean => !job.ready || job.isWithinMinimum(charge);
+export const needs = (job: Job, charge: Amounts): boolean => !job.ready || job.isWithinMinimum(charge);
 
 /** Whether `other` may use what is reserved for `job`, for pods of this charge. */
 export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): boolean {
@@ -73,6 +73,13 @@ export function isForeseen(before: TaskFacts, after: TaskFacts): boolean {
 /** All the quota that is reserved for the job, as last posted to its accounts. */
 export const reservedQuota = (job: Job, resource: string): number => job.usage?.reserved.get(resource) ?? 0;
 
+/** A preemptor with room on another node takes that of a second preemptor only if the two can trade places. */
+function keepsToOwnRoom(other: Task, { job, node, shape, task }: ReservedRoom): boolean {
+  if (!isNominated(job) || !isNominated(other.job!) || (other.nomination?.node ?? node) === node)
+    return false;
+  return other.shape !== shape || !!(task?.peers || task?.volumes || job.topology || job.subgroups);
+}
+
 /** Without a task, it is for a pod that does not exist yet. */
 export function roomFor(
   job: Job,
@@ -88,9 +95,7 @@ export function roomFor(
     shape,
     devices,
     yieldsTo(other, now) {
-      // A preemptor with room of its own would start only sooner, and leave room that this job may have no use for.
-      const hasOwn = isNominated(job) && isNominated(other.job!) && (other.nomination?.node ?? node) !== node;
-      return !hasOwn && yieldsTo(job, other.job!, other.shape.charge, now);
+      return !keepsToOwnRoom(other, this) && yieldsTo(job, other.job!, other.shape.charge, now);
     },
   };
 }

@@ -99,8 +99,7 @@ const isPromised = (job: Job, charge: Amounts): boolean =>
   isNominated(job) || (job.ready && job.isWithinMinimum(charge));
 
 /** Their plans leave enough for both once all victims have gone, so neither waits for the other's victims. */
-const arePeers = (a: Job, b: Job): boolean =>
-  isNominated(a) && isNominated(b) && a.queue === b.queue && a.priority === b.priority;
+const arePeers = (a: Job, b: Job): boolean => isNominated(a) && isNominated(b) && a.queue === b.queue;
 
 function applies({ kind }: Limit, job: Job, charge: Amounts, stage: Stage): boolean {
   if (kind === 'cap') return true;

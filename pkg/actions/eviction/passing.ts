@@ -8,7 +8,7 @@ import { isWantedElsewhere } from '../../model/account.ts';
 import { type Amounts, excess, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { QueueInfo } from '../../model/queue.ts';
-import { hasPassed, isNominated } from '../../model/reservation.ts';
+import { hasPassed, isNominated, needs } from '../../model/reservation.ts';
 import { beyondShare, commitmentOf } from './borrowing.ts';
 import type { Right, Victim } from './victims.ts';
 
@@ -20,15 +20,18 @@ function linesOf({ cluster }: Session): Map<Job['queue'], Job[]> {
   return lines;
 }
 
-const hasNoRoom = (job: Job): boolean =>
-  job.contends && !isNominated(job) && (!job.ready || job.count.pending > 0);
+/** Elastic members do not count: they can neither take reserved room nor preempt. */
+const waitsForMinimum = (job: Job): boolean =>
+  job.contends &&
+  !isNominated(job) &&
+  (!job.ready || job.pendingTasks().some(({ shape }) => needs(job, shape.charge)));
 
 /** For a job that evicts: notes the highest priority of its queue that still waits. */
 export function notePassed(session: Session, transaction: Transaction, job: Job): void {
   const line = session.memo(linesOf).get(job.queue) ?? [];
   const known = Math.max(job.priority, job.record.passedPriority ?? -Infinity);
   const top = (): number => line.at(-1)?.priority ?? -Infinity;
-  while (top() > known && !hasNoRoom(line.at(-1)!)) line.pop();
+  while (top() > known && !waitsForMinimum(line.at(-1)!)) line.pop();
   if (top() > known) transaction.record(job, { passedPriority: top() });
 }
 

@@ -123,3 +123,33 @@ describe('broken-gang-timeout spares', () => {
     expect([w.phase('trio'), w.bound()]).toEqual(['Unknown', ['trio-0', 'trio-1']]);
   });
 });
+
+describe('a high priority waits for a slow victim, and a lower one for a quick victim', () => {
+  function after20s(midOptions) {
+    const w = evictingWorld()
+      .apply(nodes(2), low('quick', 1, { cpu: 8, stopTime: '5s' }))
+      .advance();
+    w.apply(low('slow', 1, { cpu: 8, stopTime: '10m', terminationGracePeriodSeconds: 600 })).advance();
+    w.apply(high('high', 1, { cpu: 8 })).advance();
+    return w.apply(gang('mid', 1, { priorityClassName: 'mid', ...midOptions })).advance('20s');
+  }
+
+  test.each([
+    ['they trade places if their pods are alike', { cpu: 8 }, 'high-0'],
+    ['otherwise each starts in its own room', { cpu: 7 }, 'mid-0'],
+  ])('%s', (_, midOptions, first) => {
+    const w = after20s(midOptions);
+    expect(w.bound()).toEqual(['slow-0', first]);
+    expect(w.advance('10m').bound()).toEqual(['high-0', 'mid-0']);
+    expect(w.evicted).toEqual(['slow-0', 'quick-0']);
+  });
+});
+
+test("a running job's spare member does not keep an urgent job off a preemptor's room", () => {
+  const pinned = { cpu: 1, minMember: 1, nodeSelector: { 'kubernetes.io/hostname': 'small' } };
+  const w = evictingWorld().apply(node('large'), node('small', { cpu: 1 }), nodes(6, { cpu: 4 }));
+  w.apply(high('service', 2, pinned), low('victim', 1, { cpu: 8, stopTime: '20s' })).advance();
+  w.apply(gang('mid', 1, { cpu: 8, priorityClassName: 'mid' })).advance('3s');
+  w.apply(high('urgent', 1, { cpu: 8 })).advance('20s');
+  expect([w.bound('urgent'), w.evicted]).toEqual([['urgent-0'], ['victim-0']]);
+});
