@@ -16,7 +16,7 @@ import { listNodes, type Wait } from '../../model/wait.ts';
 import { refusalFor } from '../../quota/refusal.ts';
 import { loanOf } from './loan.ts';
 import { raiseShield, readNotes, storedRoom, storeRoom, writeNotes } from './notes.ts';
-import { outlookOf, roomOutlook } from './outlook.ts';
+import { outlookOf, roomOutlook, unmetOnceLeft } from './outlook.ts';
 import { drainedRoom, Laggards } from './room.ts';
 
 /** For one reservation in one review. Each move looks at every node. */
@@ -186,7 +186,7 @@ export class Keeper {
       session.at('drained', () =>
         tasks.length > 0
           ? placeGroup(session, trial, job, { room: { ...drainedRoom(session, trial, job), refuses } })
-          : refuses(job.unmet),
+          : refuses(unmetOnceLeft(session, job)),
       );
     const room = placementsOf(trial.placed);
     trial.rollback();
@@ -251,7 +251,7 @@ export class Keeper {
     const before = isStarving(job) ? job.reservation : undefined;
     const until = this.#untilOf(job);
     transaction.reserve(job, before ?? { cause: 'starvation', until }, room);
-    const quota = atLeast(job.unmet, chargeOf(neededTasks(session, job)));
+    const quota = atLeast(unmetOnceLeft(session, job), chargeOf(neededTasks(session, job)));
     const { freeAt, returning } = outlookOf(session, job, quota);
     const loan = loanOf(job, session.cluster.nodes, readNotes(job).since!, this.#settings.lending);
     const after = { cause: 'starvation', until, quota, freeAt, returning, loan } as const;

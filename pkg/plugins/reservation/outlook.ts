@@ -40,6 +40,16 @@ export function roomOutlook(job: Job): RoomOutlook {
   return outlook;
 }
 
+/** What the job will lack of its `minResources` once its terminating pods have gone. */
+export function unmetOnceLeft(session: Session, job: Job): Amounts {
+  if (job.count.leaving === 0) return job.unmet;
+  const trial = session.begin();
+  for (const task of job.tasks) if (task.state === 'leaving') trial.suppose(task);
+  const { unmet } = job;
+  trial.rollback();
+  return unmet;
+}
+
 /** The pods that are charged to the account: those with an end, the first to end first, and the rest. */
 function podsIn({ cluster }: Session, account: Account, holder: Job) {
   const [dated, undated]: [Task[], Task[]] = [[], []];

@@ -175,6 +175,16 @@ const CASES = {
     queues: [{}],
     settings: {},
   },
+  "a victim's reservation keeps the quota that its terminating pods still use": {
+    steps: [
+      { submit: { cpu: 3, claim: 'two', stopTime: '5s' } },
+      { submit: { cpu: 1, claim: 'two' }, wait: '11m' },
+      { submit: { cpu: 1, priority: 'high' }, wait: '2s' },
+    ],
+    nodes: [{ devices: 2 }],
+    queues: [{ cap: 3 }],
+    settings: { custom: { reservation: {} }, preempt: true, claims: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
