@@ -35,8 +35,9 @@ export function tieOf(tasks: readonly Task[], cluster: Cluster, alone: boolean):
 
 /** The parts of `whole` that counting does not rule out, the roomiest first. */
 export function domainsOf(whole: Domain, tie: Tie | undefined, free: Free, cluster: Cluster): Domain[] {
+  if (!mayPack(whole, free, cluster)) return [];
   const tied = [...whole.keys()].filter(([task]) => tie?.members.has(task!));
-  if (tied.length === 0) return mayPack(whole, free, cluster) ? [whole] : [];
+  if (tied.length === 0) return [whole];
   const domains = new Map<string, Map<Kind, NodeInfo[]>>();
   for (const kind of tied) {
     for (const node of whole.get(kind)!) {

@@ -222,6 +222,21 @@ const CASES = {
     queues: [{ nested: true }, { deserved: 2, nested: true }],
     settings: { custom: { capacity: true }, reclaim: true, teamCap: 10, finite: true, models: true },
   },
+  'a gang holds up nobody if the members outside its tie can never fit': {
+    steps: [
+      { submit: {} },
+      {
+        submit: {
+          priority: 'high',
+          members: [{ cpu: 8, gpu: 1 }, { claim: 'common' }, { claim: 'common' }, { cpu: 1, claim: 'two' }],
+        },
+      },
+      { addNode: { gpu: 1, devices: 3 } },
+    ],
+    nodes: [{}],
+    queues: [{ fifo: true }],
+    settings: { finite: true, claims: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
