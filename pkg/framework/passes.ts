@@ -42,7 +42,7 @@ export class Passes {
     // What is left over comes first, since it is still in order.
     const jobs: Job[] = [];
     for (const job of earlier?.jobs ?? []) if (session.jobs.has(job) && isDue(job)) jobs.push(job);
-    for (const job of session.jobs) if (isDue(job) && !earlier?.jobs.has(job)) jobs.push(job);
+    for (const job of session.jobs) if (!earlier?.jobs.has(job) && isDue(job)) jobs.push(job);
     this.#run.set(bit, wanted);
     const begin = (job: Job): void => void this.mark(name, job);
     if (jobs.length === 0) return void this.#backlogs.delete(name);
