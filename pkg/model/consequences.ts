@@ -2,13 +2,25 @@
 import { sameAmounts } from './amounts.ts';
 import type { Cluster } from './cluster.ts';
 import type { Job, JobFacts } from './job.ts';
-import { isForeseen } from './reservation.ts';
+import type { NodeInfo } from './node.ts';
+import { isForeseen, isStarving } from './reservation.ts';
 import { isActive, type Task, type TaskFacts } from './task.ts';
 import { HELD, REARRANGED } from './wait.ts';
 
-/** Another scheduler's pod may have taken room that is reserved, for good. */
-function afterArrival({ wakeups }: Cluster, { job, node }: Task): void {
-  if (node && !job) for (const room of node.reserved) wakeups.wake(room.job);
+/** Pods of other schedulers take no notice of reservations, and may spoil one's plan for good. */
+function afterForeignChange({ wakeups, reserving }: Cluster, { peers }: Task, node: NodeInfo): void {
+  const spoilt = new Set([...node.reserved].map((room) => room.job));
+  for (const holder of reserving) {
+    if (!isStarving(holder) || spoilt.has(holder)) continue;
+    const nominated = holder.pendingTasks().filter((task) => task.nomination);
+    // Affinity reaches across nodes, and one that keeps only quota could go to any.
+    if (peers?.antiAffinity || nominated.length === 0 || nominated.some((task) => task.peers))
+      spoilt.add(holder);
+  }
+  for (const holder of spoilt) {
+    holder.intrusions++;
+    wakeups.wake(holder);
+  }
 }
 
 export function afterTaskAdded(cluster: Cluster, task: Task): void {
@@ -16,7 +28,7 @@ export function afterTaskAdded(cluster: Cluster, task: Task): void {
   if (task.job) wakeups.wake(task.job);
   if (task.ofNode) wakeups.wakeAll();
   if (task.node) wakeups.raise('pods', 'victims', REARRANGED);
-  afterArrival(cluster, task);
+  if (task.node && !task.job) afterForeignChange(cluster, task, task.node);
 }
 
 /** Quota is judged by `Cluster.announceUsage`. */
@@ -24,13 +36,15 @@ export function afterTaskChange(cluster: Cluster, task: Task, before: TaskFacts)
   const { wakeups } = cluster;
   const { job, node, nomination } = task;
   const resized = before.shape !== task.shape && !sameAmounts(before.shape.requests, task.shape.requests);
-  if (before.node && before.labels !== task.labels) wakeups.raise('pods', 'room');
+  const relabelled = before.labels !== task.labels;
+  if (before.node && relabelled) wakeups.raise('pods', 'room');
+  if (!job && (before.node !== node || resized || relabelled) && (node ?? before.node))
+    afterForeignChange(cluster, task, (node ?? before.node)!);
   if (before.node && before.annotations !== task.annotations) wakeups.raise('victims');
   if (isActive(before) && isActive(task) && before.node === node && before.job === job && !resized) return;
 
   for (const each of before.job === job ? [job] : [before.job, job]) if (each) wakeups.wake(each);
   if (before.node || node) wakeups.raise('pods');
-  afterArrival(cluster, task);
   if (!isForeseen(before, task)) wakeups.raise(REARRANGED);
   const leaves = before.node && (before.node !== node || resized);
   if (leaves) wakeups.raise('room');

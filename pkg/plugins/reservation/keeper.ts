@@ -57,14 +57,6 @@ function hasItsShare(session: Session, job: Job): boolean {
 const stateOf = ({ cluster, outcome }: Session): string =>
   `${outcome.binds.length} ${outcome.evictions.length} ${cluster.accounts.all.version} ${cluster.reserving.size}`;
 
-/** Pods of other schedulers take no notice of reserved room. */
-function foreignPodsOn(nominated: readonly Task[]): string {
-  let names = '';
-  for (const node of new Set(nominated.map((task) => task.nomination!.node)))
-    for (const { job, uid } of node.tasks) if (!job) names += uid;
-  return names;
-}
-
 export class Keeper {
   readonly holders = new Set<Job>();
   readonly #settings: Settings;
@@ -211,7 +203,7 @@ export class Keeper {
     const keepsRoom = !hasItsShare(session, job);
     // A shape changes when a claim that the pod shares is allocated.
     const shapes = [...new Set(nominated.map(({ shape }) => shape.key))];
-    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom} ${shapes} ${foreignPodsOn(nominated)}`;
+    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom} ${shapes} ${job.intrusions}`;
     const isWhole =
       job.lacks('present') > 0 || !keepsRoom || (job.isCompletedBy(nominated) && roomOutlook(job).drains);
     const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;

@@ -185,6 +185,21 @@ const CASES = {
     queues: [{ cap: 3 }],
     settings: { custom: { reservation: {} }, preempt: true, claims: true },
   },
+  "a reservation of quota alone ends when another scheduler's pod takes the room": {
+    steps: [
+      { submit: { cpu: 1, claim: 'large', spare: 1 }, wait: '2s' },
+      { submit: { claim: 'one', queue: 1, pods: 'byDriver' } },
+      { submit: { cpu: 4, claim: 'either', size: 2 } },
+      { wait: '11m' },
+      { foreignPod: {}, wait: '2s' },
+    ],
+    nodes: [
+      { cpu: 4, devices: 1 },
+      { cpu: 4, devices: 2 },
+    ],
+    queues: [{}, {}],
+    settings: { claims: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {

@@ -1,7 +1,9 @@
 /** A reservation keeps no more idle than it must. */
 import { expect, test } from 'vitest';
+import { Pods } from '../../../pkg/api/core.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { gang, nodes, pod, queue } from '../../support/objects.ts';
+import { apart, app, near, resident, term, ZONE, zones } from '../../support/peers.ts';
 import { recommended } from '../../support/workloads.ts';
 import { world } from '../../support/world.ts';
 
@@ -77,4 +79,27 @@ test("it moves at once when another scheduler's pod takes its room", () => {
   expect(reserved(w, 'big')).toBe('node-0');
   w.apply(pod('foreign', { cpu: 1, nodeName: 'node-0', schedulerName: 'default-scheduler' })).advance();
   expect(reserved(w, 'big')).toBe('node-1');
+});
+
+test.each([
+  ['repels it', app('big'), apart(term('big', ZONE))],
+  ['it avoids', apart(term('foreign', ZONE)), app('foreign')],
+])("it leaves a zone when another scheduler's pod that %s comes to another node there", (_, own, theirs) => {
+  const w = world({ config: recommended() }).apply(zones({ a: 2, b: 1 }), gang('old', 3, { cpu: 5 }));
+  w.advance()
+    .apply(gang('big', 1, { cpu: 8, ...own }))
+    .advance('11m');
+  expect(reserved(w, 'big')).toBe('a-0');
+  w.apply(resident('foreign', 'a-1', { cpu: 1, ...theirs })).advance();
+  expect(reserved(w, 'big')).toBe('b-0');
+});
+
+test("it leaves a zone when another scheduler's pod that it must be near goes", () => {
+  const w = world({ config: recommended() }).apply(zones({ a: 2, b: 2 }), gang('old', 4, { cpu: 5 }));
+  const caches = ['a-1', 'b-1'].map((node) => resident(node, node, { cpu: 1, ...app('cache') }));
+  w.apply(caches).advance();
+  w.apply(gang('big', 1, { cpu: 8, ...near(term('cache', ZONE)) })).advance('11m');
+  expect(reserved(w, 'big')).toBe('a-0');
+  w.delete(Pods, 'a-1').advance('1m');
+  expect(reserved(w, 'big')).toBe('b-0');
 });
