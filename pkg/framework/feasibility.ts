@@ -1,10 +1,11 @@
-/** Whether a job could ever start: a fact about its pods, the nodes and the queues, whatever runs. */
+/** Whether a job could ever start: a fact about its pods, what they refer to, the nodes and the queues. */
 import { type Amounts, NOTHING } from '../model/amounts.ts';
 import type { Job, JobFacts } from '../model/job.ts';
 import { unitsOf } from '../model/minimum.ts';
+import type { NodeInfo } from '../model/node.ts';
 import { chargeOf, isActive, type Task } from '../model/task.ts';
 import { FREE_IF_EMPTY, type Kind, kindsOf, placesFor, podsOf, selections } from '../placement/counting.ts';
-import { domainsOf, tieOf } from '../placement/domains.ts';
+import { type Domain, domainsOf, tieOf } from '../placement/domains.ts';
 import { choicesOf } from './choices.ts';
 import { unhonoured } from './domain-waits.ts';
 import { barred, unplaceable } from './gates.ts';
@@ -42,6 +43,25 @@ function surplusOf(session: Session, job: Job): Amounts {
   return chargeOf(beyond);
 }
 
+/** A pod that must be near those of other jobs has only the nodes near the ones that run now. */
+function nodesFor(session: Session, task: Task, count: number): NodeInfo[] {
+  const isNear = task.peers?.affinity && session.fit(task).neighbours?.followed();
+  if (isNear) session.retryOn(task.job!, ['pods']);
+  return session.search(task).eligible(count, isNear);
+}
+
+function maySpread(session: Session, job: Job, domain: Domain): boolean {
+  const { cluster } = session;
+  for (const [kind, nodes] of domain) {
+    const task = kind[0]!;
+    if (kind.length === 1 || !task.peers?.spread) continue;
+    const others = job.active + [...domain.keys()].reduce((sum, each) => sum + each.length, -kind.length);
+    const placesOn = (node: NodeInfo): number => placesFor(kind, [node], FREE_IF_EMPTY, cluster);
+    if (!session.search(task).mayAllow(kind.length, others, nodes, placesOn)) return false;
+  }
+  return true;
+}
+
 /** For a job whose gang is placed, the question is about its further members. */
 function isFeasible(session: Session, job: Job): boolean {
   const { cluster, ledger } = session;
@@ -66,9 +86,11 @@ function isFeasible(session: Session, job: Job): boolean {
     const tie = job.active === 0 ? tieOf(pods, cluster, true) : undefined;
     // A node for each pod is nearly always enough.
     const within = (count: number): boolean => {
-      const whole = new Map(chosen.map((kind) => [kind, session.search(kind[0]!).eligible(count)]));
+      const whole = new Map(chosen.map((kind) => [kind, nodesFor(session, kind[0]!, count)]));
       return domainsOf(whole, tie, FREE_IF_EMPTY, cluster).some(
-        (domain) => !tie || !exceedsModels(session, job, pods, [...new Set([...domain.values()].flat())]),
+        (domain) =>
+          maySpread(session, job, domain) &&
+          (!tie || !exceedsModels(session, job, pods, [...new Set([...domain.values()].flat())])),
       );
     };
     return within(pods.length) || within(Infinity);

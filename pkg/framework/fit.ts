@@ -7,7 +7,8 @@ import { isStarving } from '../model/reservation.ts';
 import type { Task } from '../model/task.ts';
 import { assign } from '../placement/assign.ts';
 import type { Free } from '../placement/counting.ts';
-import { chooseDevices, wantsDevices, waysToFree } from '../placement/devices.ts';
+import { chooseDevices, remoteHolders, wantsDevices, waysToFree } from '../placement/devices.ts';
+import type { Neighbours } from '../placement/neighbours.ts';
 import { besideReserved, lackOn, nominatedPodsFilter, reservedRoomFilter } from '../placement/reserved.ts';
 import type { Filter } from '../placement/rules.ts';
 import type { Session } from './session.ts';
@@ -47,14 +48,33 @@ export class Fit {
     return besideReserved(free, this.binds);
   }
 
-  /** Sets of these pods whose going would give the task its devices on the node, the earliest first. */
+  get neighbours(): Neighbours | undefined {
+    return this.#session.tiers.all('neighbours')[0]?.(this.#task, this.#session);
+  }
+
+  /** The pods that could be in the task's way: the node's own, those that hold devices that it reaches, and repellers. */
+  occupants(node: NodeInfo): Task[] {
+    const { neighbours } = this;
+    const [repellers = [], anchor] = [neighbours?.repellers(node), neighbours?.anchor(node)];
+    this.#session.spend(3 * repellers.length);
+    const others = [...remoteHolders(this.#task, node, this.#session.cluster), ...repellers];
+    const all = [...(others.length > 0 ? new Set([...node.tasks, ...others]) : node.tasks)];
+    return anchor ? all.filter((pod) => pod !== anchor) : all;
+  }
+
+  /** Sets of these pods whose going would rid the node of repellers and give the task its devices, the earliest first. */
   waysToFree(node: NodeInfo, pods: readonly Task[]): ReadonlySet<Task>[] {
     const { cluster } = this.#session;
-    if (!wantsDevices(this.#task, cluster)) return [new Set()];
-    return waysToFree(pods, (without) => {
+    const going = new Set(this.neighbours?.repellers(node));
+    const rest = going.size > 0 ? pods.filter((pod) => !going.has(pod)) : pods;
+    if (rest.length + going.size > pods.length) return [];
+    if (!wantsDevices(this.#task, cluster)) return [going];
+    const withRepellers = (some: ReadonlySet<Task>) => (going.size > 0 ? new Set([...going, ...some]) : some);
+    return waysToFree(rest, (some) => {
       this.#session.spend(DEVICE_COST);
-      return !!chooseDevices(this.#task, node, cluster, this.binds, { ...this.deviceTerms(), without });
-    });
+      const terms = { ...this.deviceTerms(), without: withRepellers(some) };
+      return !!chooseDevices(this.#task, node, cluster, this.binds, terms);
+    }).map(withRepellers);
   }
 
   /** All that the task would take on a node that it fits. */

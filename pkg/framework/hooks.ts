@@ -12,6 +12,7 @@ import type { QueueInfo } from '../model/queue.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import type { GangRetry } from '../placement/domains.ts';
+import type { Neighbours } from '../placement/neighbours.ts';
 import type { Filter, Scorer } from '../placement/rules.ts';
 import type { Search } from '../placement/search.ts';
 import type { Hold, Limit } from '../quota/ledger.ts';
@@ -105,6 +106,8 @@ export interface Hooks {
 
   /** Unanimous: can this task be placed at all, whatever the node? */
   taskValid?(task: Task, session: Session): Vote;
+  /** @internal The pods that the task's rules are about. The first answer counts. */
+  neighbours?(task: Task, scene: Scene): Neighbours | undefined;
   /** @internal A kind of device that the plugin hands out. */
   deviceKind?(scene: Scene): DeviceKind | undefined;
   /** @internal Which of a node's shared GPUs a pod takes, unless `deviceshare` has a policy. The first answer counts. */
@@ -168,6 +171,7 @@ const AUDIENCES = {
   reclaimable: 'public',
   queueDeserved: 'public',
   taskValid: 'public',
+  neighbours: 'internal',
   deviceKind: 'internal',
   cardOrder: 'internal',
   nodeDemand: 'internal',

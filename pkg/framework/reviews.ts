@@ -21,8 +21,10 @@ const isNews = (job: Job): boolean => job.takenInAt < 0;
 
 const stageOf = (job: Job): number => Number(job.admitted) + 2 * Number(job.ready);
 
+const refersToOthers = (job: Job): boolean => job.withVolumes + job.withAffinity > 0;
+
 /** Its feasibility can change although neither the job, a node nor a queue does. */
-const isVolatile = (job: Job): boolean => job.infeasible || job.withVolumes > 0;
+const isVolatile = (job: Job): boolean => job.infeasible || refersToOthers(job);
 
 function slicesOf(jobs: readonly Job[]): Job[][] {
   const slices: Job[][] = [];
@@ -102,6 +104,7 @@ export class Reviews {
 
   afterSession(view: Session): void {
     const cluster = this.#cluster;
+    this.#reassessReferring(view);
     for (const job of cluster.changed) {
       if (!isNews(job)) continue;
       reviewPhase(cluster, job, view.now);
@@ -118,6 +121,11 @@ export class Reviews {
     this.#cluster.changed = new Set();
     for (const job of changed) if (!isNews(job)) changed.delete(job);
     return changed;
+  }
+
+  /** The session may have placed a pod that they need. And one that it woke has forgotten which changes to await. */
+  #reassessReferring(view: Session): void {
+    for (const job of this.#cluster.wakeups.awake) if (refersToOthers(job)) this.#assess(view, job);
   }
 
   #noteLatePods(now: number): void {

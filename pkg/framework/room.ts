@@ -74,7 +74,7 @@ export function cover<T>(lack: Amounts, items: Iterable<T>, frees: (item: T) => 
   return left.size === 0 ? taken : undefined;
 }
 
-/** As `cover`, for a task on a node: first the pods that hold the devices that it needs, then those for the rest. */
+/** As `cover`, for a task on a node: first the pods that repel it or hold the devices that it needs, then those for the rest. */
 export function coverOn<T>(
   session: Session,
   { node, task, lack }: { node: NodeInfo; task: Task; lack: Amounts },

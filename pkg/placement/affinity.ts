@@ -2,6 +2,7 @@
 import type { Cluster, Tally } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
+import { Buckets } from './buckets.ts';
 import { type Anchor, cheapest, LabelIndex } from './label-index.ts';
 import { type Term, termsOf } from './peer-terms.ts';
 import { Domains, PodCounts } from './pod-counts.ts';
@@ -22,16 +23,17 @@ class HeldTerms {
   readonly #byId = new Map<string, Holders>();
   readonly #index = new LabelIndex<Holders>();
 
-  count(term: Term, weight: number, node: NodeInfo, sign: 1 | -1): void {
+  count(term: Term, weight: number, task: Task, node: NodeInfo, sign: 1 | -1): void {
     const id = weight === 0 ? term.id : weight + term.id;
     let holders = this.#byId.get(id);
     if (!holders) {
       const anchor = cheapest(term.anchors, (each) => this.#index.load(each));
-      holders = { term, weight, anchor, domains: new Domains(term.topologyKey), pods: 0 };
+      const domains = new Domains(term.topologyKey, weight === 0 ? new Buckets() : undefined);
+      holders = { term, weight, anchor, domains, pods: 0 };
       this.#byId.set(id, holders);
       this.#index.file(anchor, holders, 1);
     }
-    holders.domains.add(node, sign);
+    holders.domains.add(task, node, sign);
     holders.pods += sign;
     if (holders.pods > 0) return;
     this.#byId.delete(id);
@@ -53,8 +55,8 @@ class RunningTerms implements Tally {
   count(task: Task, node: NodeInfo, sign: 1 | -1): void {
     if (!task.peers?.affinity && !task.peers?.antiAffinity) return;
     const { apart, lent } = termsOf(task)!;
-    for (const term of apart) this.apart.count(term, 0, node, sign);
-    for (const { term, weight } of lent) this.lent.count(term, weight, node, sign);
+    for (const term of apart) this.apart.count(term, 0, task, node, sign);
+    for (const { term, weight } of lent) this.lent.count(term, weight, task, node, sign);
   }
 }
 
@@ -73,9 +75,12 @@ const avoiding = (term: Term, domains: Domains, reason: string): Filter =>
     retryOn: term.readsNamespaces ? ['pods'] : [],
   });
 
+/** Where the pods run whose anti-affinity selects the task, term by term. */
+export const repelling = (task: Task, cluster: Cluster): Holders[] =>
+  cluster.tally(RunningTerms).apart.selecting(task, cluster);
+
 export function affinityFilters(task: Task, cluster: Cluster): Filter[] {
-  const repelling = cluster.tally(RunningTerms).apart.selecting(task, cluster);
-  const others = repelling.map(({ term, domains }) =>
+  const others = repelling(task, cluster).map(({ term, domains }) =>
     avoiding(term, domains, "barred by another pod's anti-affinity"),
   );
   const terms = termsOf(task);

@@ -44,14 +44,11 @@ export function chooseDevices(
   return chosen;
 }
 
-/** The pods that could be in the task's way on this node: its own, and those that hold devices that it reaches. */
-export function occupants(node: NodeInfo, task: Task | undefined, cluster: Cluster): Task[] {
-  const kinds = cluster.deviceKinds.filter((kind) => task && kind.remoteHolders && kind.isWantedBy(task));
-  if (kinds.length === 0) return [...node.tasks];
-  return [
-    ...new Set([...node.tasks, ...kinds.flatMap((kind) => [...kind.remoteHolders!(task!, node, cluster)])]),
-  ];
-}
+/** Pods on other nodes that hold devices which the task could use on this one. */
+export const remoteHolders = (task: Task, node: NodeInfo, cluster: Cluster): Task[] =>
+  cluster.deviceKinds.flatMap((kind) =>
+    kind.remoteHolders && kind.isWantedBy(task) ? [...kind.remoteHolders(task, node, cluster)] : [],
+  );
 
 type Fits = (without: ReadonlySet<Task>) => boolean;
 

@@ -21,7 +21,11 @@ export class Domains {
   /** Replaced whenever a domain loses its last pod. */
   filling: object = {};
 
-  constructor(readonly key: string) {}
+  /** With `members`, it keeps the pods as well as their number. */
+  constructor(
+    readonly key: string,
+    readonly members?: Buckets<Task>,
+  ) {}
 
   get empty(): boolean {
     return this.#pods.size === 0;
@@ -32,9 +36,19 @@ export class Domains {
     return this.#pods.get(node.labels[this.key]) ?? 0;
   }
 
-  add(node: NodeInfo, sign: 1 | -1): void {
+  /** Equal only for equal counts. */
+  get signature(): string {
+    return [...this.#pods].join();
+  }
+
+  membersAround(node: NodeInfo): Task[] {
+    return this.around(node) > 0 ? [...this.members!.get(node.labels[this.key]!)!] : [];
+  }
+
+  add(task: Task, node: NodeInfo, sign: 1 | -1): void {
     const value = labelOf(node.labels, this.key);
     if (value === undefined) return;
+    this.members?.file(value, task, sign);
     const histogram = this.#histogram;
     const before = this.#pods.get(value) ?? 0;
     const pods = before + sign;
@@ -116,6 +130,16 @@ export class PodCounts implements Tally {
     return count.domains;
   }
 
+  /** As `of`, with `members`. */
+  listed(term: Term): Domains {
+    if (!this.of(term).members) {
+      const { namespaces } = this.#counts.get(term.id)!;
+      this.#drop(term.id);
+      this.#counts.set(term.id, this.#start(term, undefined, namespaces, new Buckets()));
+    }
+    return this.of(term);
+  }
+
   /** How many values the nodes have for this label. */
   domainTotal(key: string, scope?: Scope): number {
     const { nodes } = this.#cluster;
@@ -129,12 +153,12 @@ export class PodCounts implements Tally {
     return this.#domainTotals.get(id)!;
   }
 
-  #start(term: Term, scope: Scope | undefined, namespaces: number): Count {
+  #start(term: Term, scope: Scope | undefined, namespaces: number, members?: Buckets<Task>): Count {
     const labelled = term.anchors.filter(({ key, values }) => key !== '' || values.length === 0);
     const anchor = cheapest(labelled.length > 0 ? labelled : term.anchors, (each) =>
       this.#carrying(each).reduce((sum, tasks) => sum + tasks.size, this.#index.load(each)),
     );
-    const count = { term, scope, anchor, namespaces, domains: new Domains(term.topologyKey) };
+    const count = { term, scope, anchor, namespaces, domains: new Domains(term.topologyKey, members) };
     for (const tasks of this.#carrying(anchor))
       for (const task of tasks) this.#add(count, task, task.node!, 1);
     this.#index.file(anchor, count, 1);
@@ -149,7 +173,7 @@ export class PodCounts implements Tally {
 
   #add({ term, scope, domains }: Count, task: Task, node: NodeInfo, sign: 1 | -1): void {
     if (!term.selects(task, this.#cluster)) return;
-    if (!scope || (task.state !== 'leaving' && scope.includes(node))) domains.add(node, sign);
+    if (!scope || (task.state !== 'leaving' && scope.includes(node))) domains.add(task, node, sign);
   }
 
   #carry(key: string, value: string, task: Task, sign: 1 | -1): void {

@@ -136,14 +136,26 @@ export class Search {
     );
   }
 
+  /** @internal False only if rules between members would keep some of so many like the task off these nodes, were they empty. */
+  mayAllow(
+    count: number,
+    others: number,
+    nodes: readonly NodeInfo[],
+    placesOn: (node: NodeInfo) => number,
+  ): boolean {
+    const bounding = this.#own.filters.filter((filter) => filter.most);
+    const places = new Map(bounding.length > 0 ? nodes.map((node) => [node, placesOn(node)]) : []);
+    return bounding.every((filter) => filter.most!(places, others) >= count);
+  }
+
   /** The nodes that would take the task if nothing ran, by name: all, or the first so many. */
-  eligible(most = Infinity): NodeInfo[] {
+  eligible(most = Infinity, /** @internal */ among?: (node: NodeInfo) => boolean): NodeInfo[] {
     const lasting = this.#own.filters.filter((filter) => filter.mask !== undefined);
     const scope = this.#scope;
     if (scope) {
       this.#cache.stats.work += scope.length;
       return scope
-        .filter((node) => this.isEligible(node))
+        .filter((node) => this.isEligible(node) && (among?.(node) ?? true))
         .sort((a, b) => a.index - b.index)
         .slice(0, most);
     }
@@ -151,7 +163,7 @@ export class Search {
     for (let nth = 0; nodes.length < most; nth++) {
       const node = this.#ranking.eligible(nth);
       if (!node) break;
-      if (allowedBy(lasting, node)) nodes.push(node);
+      if (allowedBy(lasting, node) && (among?.(node) ?? true)) nodes.push(node);
     }
     this.#cache.stats.work += nodes.length;
     return nodes;

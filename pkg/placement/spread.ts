@@ -1,4 +1,5 @@
 /** Topology spread constraints. */
+import { Total } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
@@ -36,23 +37,39 @@ function counted(task: Task, cluster: Cluster, hard: boolean) {
     const counts = cluster.tally(PodCounts);
     const scope = scopeOf(task.shape, constraint, keys);
     const domains = countsPods ? counts.of(term, scope) : new Domains(term.topologyKey);
-    return { term, constraint, domains, total: counts.domainTotal(term.topologyKey, scope) };
+    return { term, constraint, countsPods, domains, total: counts.domainTotal(term.topologyKey, scope) };
   });
 }
 
+export const spreadCounts = (task: Task, cluster: Cluster): Domains[] =>
+  counted(task, cluster, true).map(({ domains }) => domains);
+
 export function spreadFilters(task: Task, cluster: Cluster): Filter[] {
-  return counted(task, cluster, true).flatMap(({ term, constraint, domains, total }): Filter[] => {
-    const { maxSkew, minDomains = 1, topologyKey } = constraint;
-    const slack = maxSkew - (term.selects(task, cluster) ? 1 : 0);
-    return [
-      byLabels<Filter>([topologyKey], {
-        reason: `beyond the maxSkew of its spread over ${topologyKey}`,
-        allows: (node) => domains.around(node) <= slack + domains.least(Math.max(total, minDomains)),
-        retryOn: ['pods'],
-      }),
-      hasLabel(topologyKey, 'topology spread'),
-    ];
-  });
+  return counted(task, cluster, true).flatMap(
+    ({ term, constraint, countsPods, domains, total }): Filter[] => {
+      const { maxSkew, minDomains = 1, topologyKey } = constraint;
+      const slack = maxSkew - (term.selects(task, cluster) ? 1 : 0);
+      return [
+        byLabels<Filter>([topologyKey], {
+          reason: `beyond the maxSkew of its spread over ${topologyKey}`,
+          allows: (node) => domains.around(node) <= slack + domains.least(Math.max(total, minDomains)),
+          retryOn: ['pods'],
+          most(places, others) {
+            if (!countsPods || slack === maxSkew) return Infinity;
+            const sums = new Total();
+            for (const [node, count] of places)
+              sums.set(node.labels[topologyKey]!, sums.of(node.labels[topologyKey]!) + count);
+            const least = sums.size < Math.max(total, minDomains) ? 0 : Math.min(...sums.values());
+            return [...sums.values()].reduce(
+              (sum, count) => sum + Math.min(count, least + others + maxSkew),
+              0,
+            );
+          },
+        }),
+        hasLabel(topologyKey, 'topology spread'),
+      ];
+    },
+  );
 }
 
 /** A pod weighs more where there are more domains, and a larger maxSkew flattens the differences. */

@@ -13,6 +13,7 @@ import { affinityFilters } from '../placement/affinity.ts';
 import { CLAIMS } from '../placement/claims/kind.ts';
 import { claimFilter, claimWait, lastingClaimFilters } from '../placement/claims/rules.ts';
 import { portsClash } from '../placement/counting.ts';
+import { neighboursOf } from '../placement/neighbours.ts';
 import type { Filter } from '../placement/rules.ts';
 import { selectsNode, tolerates, toleratesNode } from '../placement/selectors.ts';
 import { spreadFilters } from '../placement/spread.ts';
@@ -123,6 +124,8 @@ export const predicates = definePlugin({
           return unsupported(task, `${SLOTS}, but the plugin slots is off`);
         return task.volumes && bindsVolumes ? volumeVote(task, session) : abstain;
       },
+      neighbours: (task, { cluster }) =>
+        on['predicate.PodAffinityEnable'] ? neighboursOf(task, cluster) : undefined,
       taskFilters(task, session) {
         const { cluster } = session;
         if (task.peers || task.volumes) session.spend(OWN_RULES_COST);

@@ -10,7 +10,6 @@ import type { QueueInfo } from '../../model/queue.ts';
 import type { JobRecord } from '../../model/record.ts';
 import { chargeOf, isActive, type Task, type TaskFacts } from '../../model/task.ts';
 import { HELD, type Wait } from '../../model/wait.ts';
-import { occupants } from '../../placement/devices.ts';
 import { type Candidate, HARM_ITEMS, Prices } from './order.ts';
 import type { Quotes } from './quotes.ts';
 
@@ -93,7 +92,7 @@ export class Victims implements Room {
   removable(node: NodeInfo, preemptor?: Task): Task[] {
     const mayGo = (task: Task): boolean =>
       this.#isEvictable(task) && (this.#prices.isSpare(task) || this.#canStop(task.job!));
-    return occupants(node, preemptor, this.session.cluster).filter(
+    return (preemptor ? this.session.fit(preemptor).occupants(node) : [...node.tasks]).filter(
       (task) => task.job && covers(this.right, task.job) && isActive(task) && mayGo(task),
     );
   }
@@ -272,7 +271,7 @@ export class Victims implements Room {
     return isSure;
   }
 
-  /** The cheapest of these pods to evict for the task's devices. */
+  /** The cheapest of these pods to evict for the task's devices, with those that repel it. */
   #blockers(node: NodeInfo, task: Task, pods: readonly Task[]): ReadonlySet<Task> | undefined {
     const price = (some: ReadonlySet<Task>): number[] => this.#priceOf([...some].map(this.#local));
     return this.session
@@ -281,7 +280,7 @@ export class Victims implements Room {
       .sort((a, b) => compareItems(price(a), price(b)))[0];
   }
 
-  /** The first of these pods whose going would bring the task closer to the node. Devices come first. */
+  /** The first of these pods whose going would bring the task closer to the node. Repellers and devices come first. */
   #next(node: NodeInfo, task: Task, pods: readonly Task[]): Task | undefined {
     const blockers = this.#blockers(node, task, pods);
     if (!blockers || blockers.size > 0) return blockers && [...blockers][0];

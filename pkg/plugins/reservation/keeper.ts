@@ -13,6 +13,7 @@ import { bySeniority, type Job } from '../../model/job.ts';
 import { isNominated, isStarving, type Reservation } from '../../model/reservation.ts';
 import { chargeOf, type Task } from '../../model/task.ts';
 import { listNodes, type Wait } from '../../model/wait.ts';
+import { peerSignature } from '../../placement/neighbours.ts';
 import { refusalFor } from '../../quota/refusal.ts';
 import { loanOf } from './loan.ts';
 import { raiseShield, readNotes, storedRoom, storeRoom, writeNotes } from './notes.ts';
@@ -199,11 +200,13 @@ export class Keeper {
     if (lacksPods) return this.#end(session, job, 'it has too few pods', true);
     if (!job.feasible) return this.#end(session, job, 'it would not fit even on an empty cluster');
 
-    const nominated = job.pendingTasks().filter((task) => task.nomination);
+    const pending = job.pendingTasks();
+    const nominated = pending.filter((task) => task.nomination);
     const keepsRoom = !hasItsShare(session, job);
     // A shape changes when a claim that the pod shares is allocated.
     const shapes = [...new Set(nominated.map(({ shape }) => shape.key))];
-    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom} ${shapes} ${job.intrusions}`;
+    const others = `${job.intrusions} ${peerSignature(pending, cluster)}`;
+    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom} ${shapes} ${others}`;
     const isWhole =
       job.lacks('present') > 0 || !keepsRoom || (job.isCompletedBy(nominated) && roomOutlook(job).drains);
     const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;

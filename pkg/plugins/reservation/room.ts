@@ -6,7 +6,7 @@ import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { compareText, requestsOf, type Task } from '../../model/task.ts';
-import { occupants, wantsDevices } from '../../placement/devices.ts';
+import { wantsDevices } from '../../placement/devices.ts';
 
 const HOUR = 3_600_000;
 
@@ -43,8 +43,10 @@ function awaitGuesses(session: Session, node: NodeInfo): void {
       session.wakeAt(task.startedAt + guessedRest(task, session.now) + 1);
 }
 
-const inTheWay = ({ cluster, now }: Session, job: Job, node: NodeInfo, task?: Task) =>
-  draining(occupants(node, task, cluster), job, (each) => guessedEnd(each, now));
+const inTheWay = (session: Session, job: Job, node: NodeInfo, task?: Task) =>
+  draining(task ? session.fit(task).occupants(node) : node.tasks, job, (each) =>
+    guessedEnd(each, session.now),
+  );
 
 const demandFor = (session: Session, node: NodeInfo): number =>
   session.tiers.all('nodeDemand')[0]?.(node, session) ?? 1;
@@ -158,6 +160,8 @@ export class Laggards {
     for (const node of reserved.keys()) awaitGuesses(session, node);
     const { tasks, price } = last;
     const looked = this.#looked.get(job);
+    // A neighbour that comes or goes changes the price of other nodes than its own.
+    const layout = session.fit(tasks[0]!).neighbours ? -1 : nodes.layout;
     const isKnown = looked?.layout === nodes.layout && compareItems(price, looked.price) <= 0;
     const [search, wanted] = [session.search(tasks[0]!), requestsOf(tasks)];
     const isSooner = (node: NodeInfo): boolean =>
@@ -165,14 +169,16 @@ export class Laggards {
       (price[0]! > 0 || mayDrainWithin(session, node, wanted, price[1]!)) &&
       search.isEligible(node) &&
       compareItems(priceOn(node, tasks), price) < 0;
-    this.#looked.set(job, { layout: nodes.layout, position: nodes.position, price });
+    this.#looked.set(job, { layout, position: nodes.position, price });
     return (isKnown ? nodes.changedSince(looked.position) : nodes.list).some(isSooner) ? tasks : undefined;
   }
 
-  /** Whether each node that these pods would move to drains sooner than the one that they leave. Otherwise they might move back. */
+  /** Whether each node that a pod would move to drains sooner than the one that was given up. Otherwise they might move back. */
   gains(session: Session, job: Job, tasks: readonly Task[], room: Placements): boolean {
     const { price } = this.#looked.get(job)!;
-    return [...new Set(tasks.map((task) => room.get(task)?.node))].every((node) => {
+    // A rule between members, such as a spread, can make others take the node that these leave.
+    const moved = [...room.keys()].filter((task) => room.get(task)!.node !== task.nomination?.node);
+    return [...new Set([...tasks, ...moved].map((task) => room.get(task)?.node))].every((node) => {
       const there = [...room.keys()].filter((task) => room.get(task)!.node === node);
       const after = node && priceOfNode(session, job, node, there);
       return !!after && compareItems(after, price) < 0;

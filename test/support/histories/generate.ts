@@ -2,6 +2,7 @@
 import fc from 'fast-check';
 import { between, oneIn, oneOf, pick } from './arbitraries.ts';
 import { FEATURES } from './features/index.ts';
+import { anyPeer } from './features/peers.ts';
 
 export const STEPS = Object.assign({}, ...FEATURES.map(({ steps }) => steps));
 
@@ -99,12 +100,42 @@ const rivalry = fc.record({
   }),
 });
 
+/** Jobs whose pods attract or repel others, on nodes that other schedulers use too. */
+const neighbours = fc.record({
+  steps: listOf(
+    fc.oneof(
+      {
+        weight: 6,
+        arbitrary: fc.record({
+          submit: only(
+            'job',
+            ['queue', 'spare', 'stopTime', 'priority', 'seconds', 'replaced', 'undeclared'],
+            {
+              cpu: between(1, 5),
+              size: between(1, 3),
+              peer: anyPeer,
+            },
+          ),
+          wait,
+        }),
+      },
+      { weight: 1, arbitrary: fc.record({ foreignPod: STEPS.foreignPod.value(), wait }) },
+    ),
+    3,
+    9,
+  ),
+  nodes: listOf(only('node', ['cpu', 'zone']), 2, 4),
+  queues: listOf(only('queue', ['weight', 'deserved', 'cap', 'fifo']), 1, 2),
+  settings: only('settings', ['custom', 'finite', 'restartsOften'], evicting.settings),
+});
+
 const histories = fc.oneof(
   { weight: 2, arbitrary: historyOf(listOf(anyStep, 1, 24), [1, 4]) },
   { weight: 2, arbitrary: historyOf(listOf(competitor, 3, 10), [1, 3], evicting) },
   { weight: 1, arbitrary: historyOf(lookalikes, [1, 3]) },
   { weight: 1, arbitrary: historyOf(listOf(loneGang, 1, 1), [2, 4], uncapped) },
   { weight: 1, arbitrary: rivalry },
+  { weight: 1, arbitrary: neighbours },
 );
 
 /** It has been through JSON, so a history that is printed and read back is the same history. */

@@ -200,6 +200,25 @@ const CASES = {
     queues: [{}, {}],
     settings: { claims: true },
   },
+  'a job becomes feasible in the session that places the pod that it follows': {
+    steps: [
+      { submit: { undeclared: true, cpu: 3, peer: 'following' }, wait: '11m' },
+      { submit: { cpu: 1, peer: 'noisy' } },
+    ],
+    nodes: [{}],
+    queues: [{ cap: 3 }],
+    settings: {},
+  },
+  'the members of a spread gang do not trade their reserved nodes without end': {
+    steps: [
+      { submit: { cpu: 2 } },
+      { submit: { cpu: 1, size: 2, peer: 'even' }, wait: '11m' },
+      { submit: { priority: 'high', cpu: 2, size: 3, peer: 'even' } },
+    ],
+    nodes: [{}, {}, { cpu: 2, zone: 'b' }],
+    queues: [{ cap: 6 }],
+    settings: {},
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {

@@ -3,6 +3,7 @@ import { Nodes, Pods } from '../../../../pkg/api/core.ts';
 import { excess, groupNameOf, nameOf, podsOn, queuesOf, takesRoom } from '../cluster.ts';
 import { allows, cappedQueuesOf } from '../feasibility.ts';
 import { isReliable } from '../features/flaky-api.ts';
+import { clashingWith } from '../features/peers.ts';
 
 export const nodeRoom = {
   name: 'no bind overbooks a node, or breaks its rules',
@@ -15,6 +16,8 @@ export const nodeRoom = {
       tested();
       if (informed && !(node && allows(run, pod, node))) fail(`${bind}, which is closed to it`);
       if (!node) return;
+      const rival = informed && clashingWith(run.world, pod);
+      if (rival) fail(`${bind}, which ${nameOf(rival)} rules out`);
       const known = podsOn(run.world, node).filter((each) => informed || groupNameOf(each));
       const over = excess(known, node.status.allocatable, pod);
       if (over) fail(`${bind}, which then has ${over}`);

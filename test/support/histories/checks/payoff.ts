@@ -2,6 +2,7 @@
 import { Pods } from '../../../../pkg/api/core.ts';
 import { groupNameOf, isActive, isPending, minMemberOf, podsOf, priorityOf, queueOf } from '../cluster.ts';
 import { isReliable } from '../features/flaky-api.ts';
+import { follows } from '../features/peers.ts';
 
 /** `debtsOf` lists a session's `[job, what was done for it]` pairs. */
 const paysOff = (name, debtsOf) => ({
@@ -10,8 +11,9 @@ const paysOff = (name, debtsOf) => ({
   watch(run, { tested, fail }) {
     const { world } = run;
     const owed = new Map();
-    // A job may end while it waits, as when its driver does.
-    const unpaid = () => [...owed].filter(([job]) => podsOf(world, job).some(isPending));
+    // A job may end while it waits, as when its driver does. So may the pod that it follows.
+    const waits = (pod) => isPending(pod) && !follows(pod);
+    const unpaid = () => [...owed].filter(([job]) => podsOf(world, job).some(waits));
     return {
       outsideEvent: () => owed.clear(),
       cycle(outcome) {

@@ -1,7 +1,6 @@
 /** What varies between histories. A new feature is a file here, and a line in this list. */
 import type { Arbitrary } from 'fast-check';
 import type { Run } from '../run.ts';
-import { antiAffinity } from './anti-affinity.ts';
 import { cards } from './cards.ts';
 import { claims } from './claims.ts';
 import { flakyApi } from './flaky-api.ts';
@@ -9,6 +8,7 @@ import { jobs } from './jobs.ts';
 import { models } from './models.ts';
 import { nodes } from './nodes.ts';
 import { owners } from './owners.ts';
+import { peers } from './peers.ts';
 import { policies } from './policies.ts';
 import { pools } from './pools.ts';
 import { queues } from './queues.ts';
@@ -64,7 +64,7 @@ export const FEATURES: Feature[] = [
   jobs,
   owners,
   selectors,
-  antiAffinity,
+  peers,
   pools,
   volcanoPlugins,
   topology,

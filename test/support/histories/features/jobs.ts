@@ -24,7 +24,7 @@ function submit(run, fields) {
   const needed = arrival === 'byDriver' ? [{ cpu: 1, gpu: undefined }, ...members] : members;
   const shared = fields.members ? run.without('member', fields) : fields;
   const pods = [...needed, ...Array(spare).fill(members[0])].map((member, index) =>
-    pod(`${name}-${index}`, { ...run.optionsFor('pod', { ...shared, ...member, index }), group: name }),
+    pod(`${name}-${index}`, { ...run.optionsFor('pod', { ...shared, ...member, index, name }), group: name }),
   );
   const group = podGroup(name, {
     ...run.optionsFor('group', fields),

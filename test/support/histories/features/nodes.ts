@@ -4,6 +4,7 @@ import { Nodes, Pods } from '../../../../pkg/api/core.ts';
 import { node, pod } from '../../objects.ts';
 import { between, oneIn, oneOf, pick, position } from '../arbitraries.ts';
 import { excess, nameOf, podsOn } from '../cluster.ts';
+import { clashingWith, peerOptions } from './peers.ts';
 
 const isReady = ({ status }) => status.conditions[0].status === 'True';
 
@@ -52,8 +53,14 @@ export const nodes = {
     }),
     foreignPod: {
       weight: 1,
-      value: () => fc.record({ node: position, cpu: between(1, 4), endless: oneIn(2) }),
-      play({ world, settings, newName }, { node: index = 0, cpu = 1, endless }) {
+      value: () =>
+        fc.record({
+          node: position,
+          cpu: between(1, 4),
+          endless: oneIn(2),
+          peer: oneIn(2, oneOf('noisy', 'quiet', 'aloof', 'serving', 'mingled')),
+        }),
+      play({ world, settings, newName }, { node: index = 0, cpu = 1, endless, peer }) {
         const host = pick(world.list(Nodes), index);
         if (!host) return undefined;
         const runTime = endless && !settings.finite ? undefined : '3m';
@@ -62,10 +69,12 @@ export const nodes = {
           nodeName: nameOf(host),
           cpu,
           runTime,
+          ...(peer && peerOptions(peer)),
         });
         if (excess([guest, ...podsOn(world, host)], host.status.allocatable, guest)) return undefined;
+        if (clashingWith(world, guest)) return undefined;
         world.apply(guest);
-        return `another scheduler puts ${nameOf(guest)} on ${nameOf(host)}: ${cpu} CPU for ${runTime ?? 'ever'}`;
+        return `another scheduler puts ${nameOf(guest)} on ${nameOf(host)}: ${cpu} CPU for ${runTime ?? 'ever'}${peer ? `, ${peer}` : ''}`;
       },
     },
   },
