@@ -6,6 +6,7 @@ import type { NodeInfo } from '../model/node.ts';
 import { chargeOf, isActive, type Task } from '../model/task.ts';
 import { FREE_IF_EMPTY, type Kind, kindsOf, placesFor, podsOf, selections } from '../placement/counting.ts';
 import { type Domain, domainsOf, tieOf } from '../placement/domains.ts';
+import { shareExclusiveClaim } from '../placement/storage.ts';
 import { choicesOf } from './choices.ts';
 import { unhonoured } from './domain-waits.ts';
 import { barred, unplaceable } from './gates.ts';
@@ -43,23 +44,25 @@ function surplusOf(session: Session, job: Job): Amounts {
   return chargeOf(beyond);
 }
 
-/** A pod that must be near those of other jobs has only the nodes near the ones that run now. */
 function nodesFor(session: Session, task: Task, count: number): NodeInfo[] {
-  const isNear = task.peers?.affinity && session.fit(task).neighbours?.followed();
-  if (isNear) session.retryOn(task.job!, ['pods']);
-  return session.search(task).eligible(count, isNear);
+  const search = session.search(task);
+  if (task.peers?.affinity) session.retryOn(task.job!, ['pods']);
+  if (!task.volumes) return search.feasible(count);
+  // Each such pod is a kind of its own, and its rules are dear. So they are asked only until one node passes.
+  return search.feasible(1).length > 0 ? search.eligible(count) : [];
 }
 
+/** Pods that differ only in their volumes are counted together, on the nodes that any of them could use. */
 function maySpread(session: Session, job: Job, domain: Domain): boolean {
-  const { cluster } = session;
-  for (const [kind, nodes] of domain) {
-    const task = kind[0]!;
-    if (kind.length === 1 || !task.peers?.spread) continue;
-    const others = job.active + [...domain.keys()].reduce((sum, each) => sum + each.length, -kind.length);
-    const placesOn = (node: NodeInfo): number => placesFor(kind, [node], FREE_IF_EMPTY, cluster);
-    if (!session.search(task).mayAllow(kind.length, others, nodes, placesOn)) return false;
-  }
-  return true;
+  const spreading = [...domain].filter(([[task]]) => task!.peers?.spread);
+  if (spreading.length === 0) return true;
+  const members = job.active + podsOf([...domain.keys()]).length;
+  const nodesOf = new Map(spreading.flatMap(([kind, nodes]) => kind.map((task) => [task, nodes] as const)));
+  return kindsOf([...nodesOf.keys()], () => false).every((kind) => {
+    const nodes = new Set([...new Set(kind.map((task) => nodesOf.get(task)!))].flat());
+    const placesOn = (node: NodeInfo): number => placesFor(kind, [node], FREE_IF_EMPTY, session.cluster);
+    return session.search(kind[0]!).mayAllow(kind.length, members - kind.length, [...nodes], placesOn);
+  });
 }
 
 /** For a job whose gang is placed, the question is about its further members. */
@@ -82,7 +85,8 @@ function isFeasible(session: Session, job: Job): boolean {
     const pods = podsOf(chosen);
     if (ledger.exceeds(limits, job, chargeOf(pods), 'placement') || exceedsModels(session, job, pods))
       return false;
-    if (!fitsSomeDomain(session, job, pods)) return false;
+    if (!fitsSomeDomain(session, job, pods) || (job.withVolumes > 0 && shareExclusiveClaim(pods, cluster)))
+      return false;
     const tie = job.active === 0 ? tieOf(pods, cluster, true) : undefined;
     // A node for each pod is nearly always enough.
     const within = (count: number): boolean => {

@@ -3,8 +3,8 @@ import type { Amounts } from '../model/amounts.ts';
 import type { Assignment } from '../model/assignment.ts';
 import type { DeviceTerms } from '../model/devices.ts';
 import type { NodeInfo, ReservedRoom } from '../model/node.ts';
-import { isStarving } from '../model/reservation.ts';
-import type { Task } from '../model/task.ts';
+import { isNominated, isStarving } from '../model/reservation.ts';
+import { reachesBeyondNode, type Task } from '../model/task.ts';
 import { assign } from '../placement/assign.ts';
 import type { Free } from '../placement/counting.ts';
 import { chooseDevices, remoteHolders, wantsDevices, waysToFree } from '../placement/devices.ts';
@@ -29,7 +29,16 @@ export class Fit {
     this.binds = (room) =>
       room.job !== task.job &&
       !(drained && !room.ofPlugin && !isStarving(room.job)) &&
-      !room.yieldsTo(task, drained && !room.ofPlugin ? Infinity : session.now);
+      (!room.yieldsTo(task, drained && !room.ofPlugin ? Infinity : session.now) ||
+        this.#keepsToOwnRoom(room));
+  }
+
+  /** A preemptor with room on another node takes that of a second preemptor only if the two can trade places. */
+  #keepsToOwnRoom({ job, node, shape, task }: ReservedRoom): boolean {
+    const own = this.#task.nomination?.node ?? node;
+    if (!task || own === node || !isNominated(job) || !isNominated(this.#task.job!)) return false;
+    const hasOwnRules = reachesBeyondNode(task) || job.topology || job.subgroups;
+    return this.#task.shape !== shape || !!hasOwnRules || !!this.#session.fit(task).neighbours;
   }
 
   /** Those that keep the task off reserved room. `rules` gives all its other filters. */

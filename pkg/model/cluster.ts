@@ -3,7 +3,7 @@
  * raises every wake-up.
  */
 import type { Kind, KubeObject } from '../api/core.ts';
-import { type HyperNode, HyperNodes } from '../api/topology.ts';
+import { HyperNodes } from '../api/topology.ts';
 import { Accounts, freesQuota } from './account.ts';
 import { type Amounts, NOTHING, sameAmounts, type Total } from './amounts.ts';
 import { fullChargeOn } from './assignment.ts';
@@ -11,7 +11,7 @@ import { afterJobUpdate, afterTaskAdded, afterTaskChange } from './consequences.
 import { type DeviceKind, recallDevices } from './devices.ts';
 import { type FlavorSettings, Flavors } from './flavors.ts';
 import { Job, type JobFacts } from './job.ts';
-import { KEPT_KINDS, Objects } from './kinds.ts';
+import { boundsOf, KEPT_KINDS, Objects } from './kinds.ts';
 import type { NodeFacts, NodeInfo, ReservedRoom } from './node.ts';
 import { Nodes } from './nodes.ts';
 import { PastUse } from './past-use.ts';
@@ -30,10 +30,6 @@ export interface Tally {
   /** A pod that changes, or whose node does, is counted out and then in again. */
   count(task: Task, node: NodeInfo, sign: 1 | -1): void;
 }
-
-/** All of a HyperNode that placement reads. */
-const placeInTree = (object: KubeObject | undefined): string =>
-  JSON.stringify([(object as HyperNode | undefined)?.spec, object?.metadata.labels]);
 
 export class Cluster {
   /** By UID. */
@@ -315,8 +311,8 @@ export class Cluster {
   /** @internal Stores an object of a kind that is kept as it is or, without one, removes it. */
   setObject(kind: Kind, key: string, object: KubeObject | undefined): void {
     const objects = this.objects(kind);
-    if (kind === HyperNodes && placeInTree(objects.get(key)) !== placeInTree(object)) {
-      this.nodes.changeLayout();
+    if (boundsOf(kind, objects.get(key)) !== boundsOf(kind, object)) {
+      if (kind === HyperNodes) this.nodes.changeLayout();
       this.wakeups.wakeAll();
     }
     if (object) objects.set(key, object);

@@ -4,7 +4,7 @@ import type { Cluster } from './cluster.ts';
 import type { Job, JobFacts } from './job.ts';
 import type { NodeInfo } from './node.ts';
 import { isForeseen, isStarving } from './reservation.ts';
-import { isActive, type Task, type TaskFacts } from './task.ts';
+import { isActive, reachesBeyondNode, type Task, type TaskFacts } from './task.ts';
 import { HELD, REARRANGED } from './wait.ts';
 
 /** Pods of other schedulers take no notice of reservations, and may spoil one's plan for good. */
@@ -13,8 +13,8 @@ function afterForeignChange({ wakeups, reserving }: Cluster, { peers }: Task, no
   for (const holder of reserving) {
     if (!isStarving(holder) || spoilt.has(holder)) continue;
     const nominated = holder.pendingTasks().filter((task) => task.nomination);
-    // Affinity reaches across nodes, and one that keeps only quota could go to any.
-    if (peers?.antiAffinity || nominated.length === 0 || nominated.some((task) => task.peers))
+    // Some rules reach across nodes, and one that keeps only quota could go to any.
+    if (peers?.antiAffinity || nominated.length === 0 || nominated.some(reachesBeyondNode))
       spoilt.add(holder);
   }
   for (const holder of spoilt) {

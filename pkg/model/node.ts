@@ -18,6 +18,8 @@ export interface ReservedRoom {
   readonly shape: Shape;
   /** @internal */
   readonly task?: Task;
+  /** @internal For a lost member: a pod of no job that other pods' rules see in its place. */
+  readonly standIn?: Task;
   /** @internal */
   readonly devices?: Devices;
   /** A plugin made it, so it ends with the config. */
@@ -184,3 +186,6 @@ export class NodeInfo implements Readonly<NodeFacts> {
     return this.#others.set(resource, new Meter()).get(resource)!;
   }
 }
+
+/** @internal Its static pods and those of DaemonSets, which never make room. */
+export const ownPodsOf = (node: NodeInfo): Task[] => [...node.tasks].filter(({ ofNode }) => ofNode);

@@ -5,7 +5,7 @@ import type { Devices } from './devices.ts';
 import { bySeniority, type Job } from './job.ts';
 import type { NodeInfo, ReservedRoom } from './node.ts';
 import type { Shape } from './shape.ts';
-import { isActive, type Task, type TaskFacts } from './task.ts';
+import { isActive, requestsOf, type Task, type TaskFacts } from './task.ts';
 
 /** A job has at most one. Its room is the nominations of the job's pending pods, and `vacant`. */
 export interface Reservation {
@@ -73,11 +73,27 @@ export function isForeseen(before: TaskFacts, after: TaskFacts): boolean {
 /** All the quota that is reserved for the job, as last posted to its accounts. */
 export const reservedQuota = (job: Job, resource: string): number => job.usage?.reserved.get(resource) ?? 0;
 
-/** A preemptor with room on another node takes that of a second preemptor only if the two can trade places. */
-function keepsToOwnRoom(other: Task, { job, node, shape, task }: ReservedRoom): boolean {
-  if (!isNominated(job) || !isNominated(other.job!) || (other.nomination?.node ?? node) === node)
-    return false;
-  return other.shape !== shape || !!(task?.peers || task?.volumes || job.topology || job.subgroups);
+/** The pods that have room reserved, by node. */
+export function reservedByNode(job: Job): Map<NodeInfo, Task[]> {
+  const byNode = new Map<NodeInfo, Task[]>();
+  for (const task of job.tasks) {
+    const node = task.nomination?.node;
+    if (node && !byNode.get(node)?.push(task)) byNode.set(node, [task]);
+  }
+  return byNode;
+}
+
+/** The terminating pods that must go before the job's pods have their room, even if all others have gone. */
+export function awaitedBy(job: Job): Task[] {
+  return [...reservedByNode(job)].flatMap(([node, tasks]) => {
+    const leaving = [...node.tasks].filter(({ state }) => state === 'leaving');
+    const spare = requestsOf(leaving).add(requestsOf(tasks), -1);
+    const isNeeded = ({ shape }: Task): boolean =>
+      [...shape.requests].some(
+        ([resource, amount]) => amount > node.meter(resource).free + spare.of(resource),
+      );
+    return leaving.filter(isNeeded);
+  });
 }
 
 /** Without a task, it is for a pod that does not exist yet. */
@@ -94,8 +110,6 @@ export function roomFor(
     task,
     shape,
     devices,
-    yieldsTo(other, now) {
-      return !keepsToOwnRoom(other, this) && yieldsTo(job, other.job!, other.shape.charge, now);
-    },
+    yieldsTo: (other, now) => yieldsTo(job, other.job!, other.shape.charge, now),
   };
 }

@@ -20,7 +20,7 @@ export class ReservedRooms {
   /** Also keeps the room's node and job current. False if it was counted that way already. */
   count(room: ReservedRoom, sign: 1 | -1, supply: Supply): boolean {
     if (this.all.has(room) === sign > 0) return false;
-    const { node, job, task, devices } = room;
+    const { node, job, standIn, task = standIn, devices } = room;
     const sets = [this.all, node.reserved];
     if (task?.peers) sets.push(this.repelling);
     if (devices?.some((use) => use.remote)) sets.push(this.remote);

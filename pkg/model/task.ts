@@ -101,6 +101,9 @@ export interface StoredPod {
 export const isActive = ({ state }: Pick<Task, 'state'>): boolean =>
   state === 'binding' || state === 'bound' || state === 'running';
 
+/** @internal Its rules may count pods on other nodes than its own. */
+export const reachesBeyondNode = ({ peers, volumes }: Task): boolean => !!(peers || volumes);
+
 /** A pod is gated until its claims have been made. Unlike a scheduling gate, that should take only a moment. */
 export const unmadeClaim = ({ claims }: Task): ClaimRef | undefined => claims?.find(({ key }) => !key);
 

@@ -1,7 +1,7 @@
 /** Pod affinity and anti-affinity: a pod's own terms, and those of running pods that select it. */
 import type { Cluster, Tally } from '../model/cluster.ts';
-import type { NodeInfo } from '../model/node.ts';
-import type { Task } from '../model/task.ts';
+import { type NodeInfo, ownPodsOf } from '../model/node.ts';
+import { isOver, type Task } from '../model/task.ts';
 import { Buckets } from './buckets.ts';
 import { type Anchor, cheapest, LabelIndex } from './label-index.ts';
 import { type Term, termsOf } from './peer-terms.ts';
@@ -67,10 +67,11 @@ export const hasLabel = (key: string, rule: string): Filter =>
     mask: `label ${key}`,
   });
 
-const avoiding = (term: Term, domains: Domains, reason: string): Filter =>
+const avoiding = (term: Term, domains: Domains, reason: string, repels: (pod: Task) => boolean): Filter =>
   byLabels([domains.key], {
     reason,
     allows: (node) => domains.around(node) === 0,
+    allowsIfEmpty: (node) => domains.around(node) === 0 || !ownPodsOf(node).some(repels),
     tightening: domains.filling,
     retryOn: term.readsNamespaces ? ['pods'] : [],
   });
@@ -81,25 +82,38 @@ export const repelling = (task: Task, cluster: Cluster): Holders[] =>
 
 export function affinityFilters(task: Task, cluster: Cluster): Filter[] {
   const others = repelling(task, cluster).map(({ term, domains }) =>
-    avoiding(term, domains, "barred by another pod's anti-affinity"),
+    avoiding(
+      term,
+      domains,
+      "barred by another pod's anti-affinity",
+      (pod) => !!termsOf(pod)?.apart.some(({ id }) => id === term.id),
+    ),
   );
   const terms = termsOf(task);
   if (!terms) return others;
   const counted = (term: Term): Domains => cluster.tally(PodCounts).of(term);
-  const filters = terms.apart.map((term) => avoiding(term, counted(term), 'barred by its pod anti-affinity'));
+  const filters = terms.apart.map((term) =>
+    avoiding(term, counted(term), 'barred by its pod anti-affinity', (pod) => term.selects(pod, cluster)),
+  );
   if (terms.near[0]) {
     const wanted = terms.near.map(counted);
     // Pods that want each other could never start if the first could not go anywhere.
     const mayLead = terms.near[0].selects(task, cluster);
+    const isNear = (node: NodeInfo): boolean => wanted.every((domains) => domains.around(node) > 0);
+    let hasLeader: boolean | undefined;
+    const leads = (pod: Task): boolean => !isOver(pod) && terms.near[0]!.selects(pod, cluster);
     filters.push(
       ...terms.near.map(({ topologyKey }) => hasLabel(topologyKey, 'pod affinity')),
       byLabels<Filter>(
         wanted.map(({ key }) => key),
         {
           reason: 'away from the pods of its affinity',
-          allows: (node) =>
-            wanted.every((domains) => domains.around(node) > 0) ||
-            (mayLead && wanted.every((domains) => domains.empty)),
+          allows: (node) => isNear(node) || (mayLead && wanted.every((domains) => domains.empty)),
+          // Unless its own job has a pod to follow, it depends on those that run now.
+          allowsIfEmpty(node) {
+            hasLeader ??= mayLead || [...task.job!.tasks].some(leads);
+            return hasLeader || isNear(node);
+          },
           retryOn: ['pods'],
         },
       ),

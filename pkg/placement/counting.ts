@@ -30,13 +30,13 @@ export const portsClash = (a: HostPort, b: HostPort): boolean =>
   a.protocol === b.protocol &&
   (a.ip === b.ip || a.ip === '0.0.0.0' || b.ip === '0.0.0.0');
 
-const isUnique = (task: Task): boolean => !!(task.volumes || task.refusal);
+const standsAlone = (task: Task): boolean => !!(task.volumes || task.refusal);
 const isAlike = (a: Task, b: Task): boolean => a.role === b.role && termsOf(a) === termsOf(b);
 
 /** Most gangs have one kind, and `flat` is slow. */
 export const podsOf = (kinds: readonly Kind[]): Kind => (kinds.length === 1 ? kinds[0]! : kinds.flat());
 
-export function kindsOf(tasks: readonly Task[]): Kind[] {
+export function kindsOf(tasks: readonly Task[], isUnique = standsAlone): Kind[] {
   const [first] = tasks;
   const isLikeFirst = (task: Task): boolean =>
     task.shape === first!.shape && !isUnique(task) && isAlike(first!, task);

@@ -2,8 +2,8 @@
 import type { Amounts } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { DeviceTerms } from '../model/devices.ts';
-import type { NodeInfo } from '../model/node.ts';
-import type { Task } from '../model/task.ts';
+import type { NodeInfo, ReservedRoom } from '../model/node.ts';
+import { reachesBeyondNode, type Task } from '../model/task.ts';
 import { FREE_NOW, type Free } from './counting.ts';
 import { type Binds, chooseDevices, reservedDevices, wantsDevices } from './devices.ts';
 import { termsOf } from './peer-terms.ts';
@@ -43,6 +43,8 @@ export function reservedRoomFilter(task: Task, cluster: Cluster, binds: Binds, t
   return reservedFilter(wantsDevices(task, cluster) ? (node) => hasRoom(node) && hasDevices(node) : hasRoom);
 }
 
+const podOf = ({ task, standIn }: ReservedRoom): Task | undefined => task ?? standIn;
+
 function interact(a: Task, b: Task, cluster: Cluster): boolean {
   const counts = (one: Task, other: Task): boolean => {
     const { apart = [], spread = [] } = termsOf(one) ?? {};
@@ -54,7 +56,7 @@ function interact(a: Task, b: Task, cluster: Cluster): boolean {
 
 /** A rule of some pod with reserved room counts this one. */
 export function isRepelled(task: Task, cluster: Cluster): boolean {
-  for (const room of cluster.rooms.repelling) if (interact(task, room.task!, cluster)) return true;
+  for (const room of cluster.rooms.repelling) if (interact(task, podOf(room)!, cluster)) return true;
   return false;
 }
 
@@ -68,21 +70,24 @@ export function nominatedPodsFilter(
   binds: Binds,
   rules: () => readonly Filter[],
 ): Filter | undefined {
-  const hasRules = task.peers || task.volumes || task.shape.hostPorts.length > 0;
+  const hasRules = reachesBeyondNode(task) || task.shape.hostPorts.length > 0;
   const rooms = [...(hasRules ? cluster.reserved : cluster.rooms.repelling)].filter(
-    (room) => room.task?.state === 'pending' && interact(task, room.task, cluster) && binds(room),
+    (room) => podOf(room)?.state === 'pending' && interact(task, podOf(room)!, cluster) && binds(room),
   );
   if (rooms.length === 0) return undefined;
   // A nominated pod's own spread would be checked too late, when it is placed.
-  const domains = rooms.flatMap(({ task: other, node }) =>
-    (termsOf(other!)?.spread ?? [])
+  const domains = rooms.flatMap((room) =>
+    (termsOf(podOf(room)!)?.spread ?? [])
       .filter(
         ({ term, constraint }) =>
           constraint.whenUnsatisfiable !== 'ScheduleAnyway' && term.selects(task, cluster),
       )
-      .map(({ term }) => [term.topologyKey, node.labels[term.topologyKey]] as const),
+      .map(({ term }) => [term.topologyKey, room.node.labels[term.topologyKey]] as const),
   );
-  const undo = rooms.map(({ task: other, node }) => cluster.tryChange(other!, { state: 'binding', node }));
+  const standIns = rooms.flatMap(({ standIn }) => standIn ?? []);
+  // A tally that starts meanwhile must find them, since they are counted out of it.
+  for (const pod of standIns) cluster.tasks.set(pod.uid, pod);
+  const undo = rooms.map((room) => cluster.tryChange(podOf(room)!, { state: 'binding', node: room.node }));
   try {
     const filters = rules().filter((filter) => filter.mask === undefined);
     const isOpen = (node: NodeInfo): boolean =>
@@ -90,6 +95,7 @@ export function nominatedPodsFilter(
     const open = new Set(cluster.nodes.list.filter(isOpen));
     return reservedFilter((node) => open.has(node));
   } finally {
-    for (const [index, { task: other }] of rooms.entries()) cluster.tryChange(other!, undo[index]!);
+    for (const [index, room] of rooms.entries()) cluster.tryChange(podOf(room)!, undo[index]!);
+    for (const pod of standIns) cluster.tasks.delete(pod.uid);
   }
 }

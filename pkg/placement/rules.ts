@@ -20,6 +20,8 @@ export interface Filter {
   readonly tightening?: object;
   /** @internal All that it can allow. If it is a search's first filter, no other node is looked at. */
   readonly nodes?: readonly NodeInfo[];
+  /** @internal For a rule without a mask: false if it would exclude the node even with only the node's own pods left on it. */
+  allowsIfEmpty?(node: NodeInfo): boolean;
   /** @internal For a rule between members: how many like the task it could allow, given each node's places when empty. `others` are of the same job. */
   most?(places: ReadonlyMap<NodeInfo, number>, others: number): number;
   /** @internal For a node that it excludes: a more exact reason, and by how much the node misses. */

@@ -136,6 +136,13 @@ export class Search {
     );
   }
 
+  /** @internal As `eligible`, less the nodes that a rule excludes for a cause that no ending pod removes. */
+  feasible(most: number): NodeInfo[] {
+    const rules = [...this.#ranking.rules.filters, ...this.#own.filters].filter((each) => each.allowsIfEmpty);
+    if (rules.length === 0) return this.eligible(most);
+    return this.eligible(most, (node) => rules.every((rule) => rule.allowsIfEmpty!(node)));
+  }
+
   /** @internal False only if rules between members would keep some of so many like the task off these nodes, were they empty. */
   mayAllow(
     count: number,

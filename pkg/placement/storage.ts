@@ -40,6 +40,15 @@ export const isBound = ({ metadata, spec }: PersistentVolumeClaim): boolean =>
 export const isShareable = ({ spec }: PersistentVolumeClaim): boolean =>
   spec?.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
 
+/** Those of the task's claims that only one pod may use at a time. */
+export const exclusiveClaimsOf = (task: Task, cluster: Cluster): PersistentVolumeClaim[] =>
+  claimsOf(task, cluster).filter(({ spec }) => spec?.accessModes?.includes('ReadWriteOncePod'));
+
+export function shareExclusiveClaim(tasks: readonly Task[], cluster: Cluster): boolean {
+  const claims = tasks.flatMap((task) => exclusiveClaimsOf(task, cluster));
+  return new Set(claims).size < claims.length;
+}
+
 export const volumeOf = (claim: PersistentVolumeClaim, cluster: Cluster): PersistentVolume | undefined =>
   cluster.objects(PersistentVolumes).get(claim.spec?.volumeName ?? '');
 

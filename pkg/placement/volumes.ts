@@ -8,10 +8,10 @@ import {
 } from '../api/core.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
-import type { Task, Volume } from '../model/task.ts';
+import { isActive, type Task, type Volume } from '../model/task.ts';
 import { Buckets, derived } from './buckets.ts';
 import type { Filter } from './rules.ts';
-import { claimKey, claimsOf, classOf, reaches, volumeOf } from './storage.ts';
+import { claimKey, claimsOf, classOf, exclusiveClaimsOf, reaches, volumeOf } from './storage.ts';
 import { VolumeLedger } from './volume-ledger.ts';
 
 const retryOn = ['storage', 'room'] as const;
@@ -31,8 +31,9 @@ export function bindingFilters(task: Task, cluster: Cluster): Filter[] {
       }),
     );
   const plan = cluster.tally(VolumeLedger).planner(task);
+  const allows = (node: NodeInfo): boolean => !!plan!(node);
   if (plan)
-    filters.push({ reason: 'with no volume to bind or provision', allows: (node) => !!plan(node), retryOn });
+    filters.push({ reason: 'with no volume to bind or provision', allows, allowsIfEmpty: allows, retryOn });
   return filters;
 }
 
@@ -72,16 +73,14 @@ function clash(a: Volume, b: Volume): boolean {
 
 export function exclusionFilters(task: Task, cluster: Cluster): Filter[] {
   const { users } = cluster.tally(VolumeLedger);
-  const filters = claimsOf(task, cluster)
-    .filter(({ spec }) => spec?.accessModes?.includes('ReadWriteOncePod'))
-    .map(({ metadata }): Filter => {
-      const key = claimKey(metadata);
-      return {
-        reason: `barred while another pod uses the ReadWriteOncePod claim ${metadata.name}`,
-        allows: () => !users.has(key),
-        retryOn,
-      };
-    });
+  const filters = exclusiveClaimsOf(task, cluster).map(({ metadata }): Filter => {
+    const key = claimKey(metadata);
+    return {
+      reason: `barred while another pod uses the ReadWriteOncePod claim ${metadata.name}`,
+      allows: () => !users.has(key),
+      retryOn,
+    };
+  });
   const disks = task.volumes!.filter((volume) => !volume.persistentVolumeClaim && !volume.ephemeral);
   const clashes = ({ volumes }: Task) => volumes?.some((used) => disks.some((disk) => clash(disk, used)));
   if (disks.length > 0)
@@ -130,22 +129,28 @@ const attachedByNode = derived((attachments: Iterable<VolumeAttachment>) => {
 
 export function attachFilters(task: Task, cluster: Cluster): Filter[] {
   const wanted = new Disks().addTask(task, cluster);
+  const limitsOn = (node: NodeInfo) =>
+    (cluster.objects(CSINodes).get(node.name)?.spec.drivers ?? []).flatMap(({ name, allocatable }) =>
+      wanted.has(name) && allocatable?.count !== undefined ? { name, count: allocatable.count } : [],
+    );
   const allows = (node: NodeInfo): boolean => {
-    const limited = (cluster.objects(CSINodes).get(node.name)?.spec.drivers ?? []).filter(
-      ({ name, allocatable }) => wanted.has(name) && allocatable?.count !== undefined,
-    );
-    if (limited.length === 0) return true;
+    const limits = limitsOn(node);
+    if (limits.length === 0) return true;
     const held = new Disks();
-    for (const other of node.tasks) if (other.volumes) held.addTask(other, cluster);
-    const added = limited.map(({ name }) =>
-      [...wanted.get(name)!].filter((disk) => !held.get(name)?.has(disk)),
-    );
+    const lacking = (name: string): number =>
+      [...wanted.get(name)!].filter((disk) => !held.get(name)?.has(disk)).length;
+    for (const other of node.tasks) if (other.volumes && isActive(other)) held.addTask(other, cluster);
+    // A disk that only terminating pods use would be detached, so to keep it there takes a place.
+    const binding = limits.filter(({ name }) => lacking(name) > 0);
+    for (const other of node.tasks) if (other.volumes && !isActive(other)) held.addTask(other, cluster);
+    const added = binding.map(({ name }) => lacking(name));
     for (const name of attachedByNode(cluster.objects(VolumeAttachments)).get(node.name) ?? [])
       held.addSource(cluster.objects(PersistentVolumes).get(name)?.spec);
-    return limited.every(
-      ({ name, allocatable }, i) =>
-        added[i]!.length === 0 || held.sizeOf([name]) + added[i]!.length <= allocatable!.count!,
-    );
+    return binding.every(({ name, count }, i) => held.sizeOf([name]) + added[i]! <= count);
   };
-  return wanted.size > 0 ? [{ reason: 'at its limit of attached volumes', allows, retryOn }] : [];
+  const allowsIfEmpty = (node: NodeInfo): boolean =>
+    limitsOn(node).every(({ name, count }) => wanted.sizeOf([name]) <= count);
+  return wanted.size > 0
+    ? [{ reason: 'at its limit of attached volumes', allows, allowsIfEmpty, retryOn }]
+    : [];
 }

@@ -6,7 +6,7 @@ import { boolean, definePlugin, number } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
 import { abstain, reject, type Vote } from '../framework/votes.ts';
 import { CARDS } from '../model/cards.ts';
-import type { NodeInfo } from '../model/node.ts';
+import { ownPodsOf } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
 import { affinityFilters } from '../placement/affinity.ts';
@@ -63,8 +63,8 @@ function warnOfIdleArguments(given: z.output<typeof args>, warn: (message: strin
     warn(`predicate.DynamicResourceAllocationEnable: ${NO_CLAIM_SWITCH}`);
 }
 
-function portsAreFree({ hostPorts }: Shape, node: NodeInfo): boolean {
-  for (const { shape } of node.tasks)
+function portsAreFree({ hostPorts }: Shape, pods: Iterable<Task>): boolean {
+  for (const { shape } of pods)
     if (shape.hostPorts.some((used) => hostPorts.some((port) => portsClash(used, port)))) return false;
   return true;
 }
@@ -124,8 +124,7 @@ export const predicates = definePlugin({
           return unsupported(task, `${SLOTS}, but the plugin slots is off`);
         return task.volumes && bindsVolumes ? volumeVote(task, session) : abstain;
       },
-      neighbours: (task, { cluster }) =>
-        on['predicate.PodAffinityEnable'] ? neighboursOf(task, cluster) : undefined,
+      neighbours: (task, { cluster }) => neighboursOf(task, cluster, on['predicate.PodAffinityEnable']),
       taskFilters(task, session) {
         const { cluster } = session;
         if (task.peers || task.volumes) session.spend(OWN_RULES_COST);
@@ -161,7 +160,11 @@ export const predicates = definePlugin({
           });
         }
         if (on['predicate.NodePortsEnable'] && shape.hostPorts.length > 0) {
-          filters.push({ reason: 'with its host port in use', allows: (node) => portsAreFree(shape, node) });
+          filters.push({
+            reason: 'with its host port in use',
+            allows: (node) => portsAreFree(shape, node.tasks),
+            allowsIfEmpty: (node) => portsAreFree(shape, ownPodsOf(node)),
+          });
         }
         return [...filters, ...lastingClaimFilters(shape)];
       },

@@ -39,26 +39,42 @@ function covers({ spec }: ResourceQuota, { group }: Job): boolean {
   return matchesSelector({ matchExpressions }, scopes);
 }
 
+const resourceOf = (key: string): string => (key === 'count/pods' ? 'pods' : key.replace(/^requests\./, ''));
+
+/** What the job's whole minimum takes under one key of a quota. */
+function wholeOf({ group, minMember }: Job, key: string): number {
+  const [stated, resource] = [group?.spec?.minResources ?? {}, resourceOf(key)];
+  const quantity = stated[`requests.${resource}`] ?? stated[key] ?? stated[resource];
+  return parseQuantity(key, quantity ?? (resource === 'pods' ? minMember : 0));
+}
+
 /** What the job's pods that do not exist yet will take. Those that exist are in the quota's `used`. */
 function stillWanted(job: Job, quota: ResourceQuota): Amounts {
   if (!covers(quota, job)) return NOTHING;
-  const stated = job.group?.spec?.minResources ?? {};
   const taken = new Total();
   for (const { state, shape } of job.tasks)
     if (state !== 'failed' && state !== 'gone') taken.add(shape.requests);
   const wanted = new Map<string, number>();
   for (const key in hardOf(quota)) {
-    const resource = key === 'count/pods' ? 'pods' : key.replace(/^requests\./, '');
-    const quantity = stated[`requests.${resource}`] ?? stated[key] ?? stated[resource];
-    const whole = parseQuantity(key, quantity ?? (resource === 'pods' ? job.minMember : 0));
+    const whole = wholeOf(job, key);
     // The pods' limits are not kept, so each pod stands for an equal part.
     const has = key.startsWith('limits.')
       ? Math.ceil((whole * taken.of('pods')) / Math.max(1, job.minMember))
-      : taken.of(resource);
+      : taken.of(resourceOf(key));
     if (whole > has) wanted.set(key, whole - has);
   }
   return wanted;
 }
+
+const quotasFor = ({ namespace }: Job, { cluster }: Session): ResourceQuota[] => [
+  ...(quotasOf(cluster.objects(ResourceQuotas)).get(namespace) ?? []),
+];
+
+/** The rest of its pods could not be made even if the namespace had no others. */
+const isBeyond = (job: Job, quota: ResourceQuota): boolean =>
+  [...stillWanted(job, quota).keys()].some(
+    (key) => wholeOf(job, key) > parseQuantity(key, hardOf(quota)[key]!),
+  );
 
 /** For each quota, what admitted jobs still want, and the job that was last let through. */
 const promises = () => new Map<ResourceQuota, { total: Total; last?: Job }>();
@@ -80,8 +96,10 @@ export const resourceQuota = definePlugin({
   name: 'resourcequota',
   description: "Admits a job only if its namespace's ResourceQuotas leave room for its minimum.",
   create: () => ({
+    limits: (job, session) =>
+      !job.admitted && quotasFor(job, session).some((quota) => isBeyond(job, quota)) ? undefined : [],
     jobEnqueueable(job, session) {
-      for (const quota of quotasOf(session.cluster.objects(ResourceQuotas)).get(job.namespace) ?? []) {
+      for (const quota of quotasFor(job, session)) {
         const promised = promisedBesides(job, quota, session);
         for (const [key, wanted] of stillWanted(job, quota)) {
           const hard = parseQuantity(key, hardOf(quota)[key]!);
@@ -92,7 +110,7 @@ export const resourceQuota = definePlugin({
             'ResourceQuotaExceeded',
             `ResourceQuota "${quota.metadata.name}" has too little ${key}: it allows ${text(hard)}, ` +
               `${text(used)} in use, ${text(promised.of(key))} held by admitted jobs, ${text(wanted)} wanted`,
-            { retryOn: promised.of(key) > 0 ? ['quota', 'pods'] : ['quota'] },
+            { retryOn: promised.of(key) > 0 ? ['quota', 'pods'] : ['quota'], hopeless: isBeyond(job, quota) },
           );
         }
       }

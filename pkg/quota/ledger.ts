@@ -7,7 +7,8 @@ import { type Amounts, atLeast } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { Pool } from '../model/pool.ts';
-import { isNominated, isStarving, reservedQuota, yieldsTo } from '../model/reservation.ts';
+import { awaitedBy, isNominated, isStarving, reservedQuota, yieldsTo } from '../model/reservation.ts';
+import { chargeOf } from '../model/task.ts';
 import type { Shortage } from '../model/wait.ts';
 
 /**
@@ -98,8 +99,12 @@ function wantedBy({ job, charge, resource, most }: Question): number {
 const isPromised = (job: Job, charge: Amounts): boolean =>
   isNominated(job) || (job.ready && job.isWithinMinimum(charge));
 
-/** Their plans leave enough for both once all victims have gone, so neither waits for the other's victims. */
+/** Their plans leave enough for both once all victims have gone. */
 const arePeers = (a: Job, b: Job): boolean => isNominated(a) && isNominated(b) && a.queue === b.queue;
+
+/** What the account gets back before the preemptor has its room. */
+const awaitedUse = (job: Job, account: Account, resource: string): number =>
+  chargeOf(awaitedBy(job).filter((pod) => pod.job && postsTo(pod.job, account))).get(resource) ?? 0;
 
 function applies({ kind }: Limit, job: Job, charge: Amounts, stage: Stage): boolean {
   if (kind === 'cap') return true;
@@ -180,9 +185,12 @@ export class Ledger {
   ): number {
     let sum = 0;
     for (const holder of this.reserving()) {
-      if (holder === job || (stage === 'placement' && arePeers(job, holder))) continue;
+      const isPeer = stage === 'placement' && arePeers(job, holder);
+      if (holder === job || (isPeer && holder.priority <= job.priority)) continue;
       if (!postsTo(holder, account) || among?.(holder) === false) continue;
-      const kept = this.#keeps(holder, job, charge, account, resource);
+      // A lower priority may go first, if that cannot delay the higher.
+      const returning = isPeer ? awaitedUse(holder, account, resource) : 0;
+      const kept = this.#keeps(holder, job, charge, account, resource) - returning;
       sum += Math.max(0, kept - (counted?.(holder) ? heldBy(holder, resource) : 0));
     }
     return sum;

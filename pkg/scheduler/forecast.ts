@@ -13,7 +13,7 @@ import { Transaction } from '../framework/transaction.ts';
 import { bySeniority, type Job } from '../model/job.ts';
 import { Shapes } from '../model/shape.ts';
 import { compareText, isActive, type Task } from '../model/task.ts';
-import { newTask } from './observe-pods.ts';
+import { newTask } from './new-task.ts';
 import { standInsFor } from './stand-ins.ts';
 
 /** In steps, each the try of one job or the move of one pod. Unlike time, they give the same forecast each time. */

@@ -13,13 +13,14 @@ import { isActive, type StoredPod, type Task, type TaskFacts, type TaskState } f
 import type { Context } from './context.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
+import { newTask, readInteger } from './new-task.ts';
 import { awaitsClaims } from './observe-claims.ts';
 import { hasOnlyQueueGate, queueGateProblem } from './queue-gate.ts';
+import { traitsOf, vacantRoom } from './vacancy.ts';
 
 /** How long the room of a lost member is kept for its replacement. A batch/v1 Job replaces a pod after 10 s. */
 const VACANCY_TIMEOUT = 15_000;
 const NO_STRINGS: StringMap = {};
-const NOT_ON_NODES = ['configMap', 'secret', 'emptyDir', 'projected', 'downwardAPI', 'hostPath', 'image'];
 
 /** It was deleted after its work was done, which its last update may no longer tell. */
 const leavesFinished = ({ state, job, name }: Task): boolean =>
@@ -190,52 +191,8 @@ export class PodObserver {
       reservation: {
         cause,
         until,
-        vacant: [...vacant, roomFor(job, node, task.shape, undefined, assignment?.devices)],
+        vacant: [...vacant, vacantRoom(job, node, task.shape, assignment?.devices, traitsOf(task))],
       },
     });
   }
-}
-
-const readInteger = (text: string | undefined): number | undefined =>
-  text !== undefined && /^\s*[+-]?\d{1,10}\s*$/.test(text) ? Number(text) : undefined;
-
-export function newTask({ metadata, spec }: Pod, facts: TaskFacts): Task {
-  const { podAffinity: affinity, podAntiAffinity: antiAffinity } = spec.affinity ?? {};
-  const spread = spec.topologySpreadConstraints;
-  const volumes = spec.volumes?.filter((volume) => !NOT_ON_NODES.some((source) => source in volume));
-  const ordinal = /-(\d{1,9})$/.exec(metadata.name)?.[1];
-  return {
-    uid: metadata.uid,
-    namespace: metadata.namespace!,
-    name: metadata.name,
-    createdAt: parseTime(metadata.creationTimestamp) ?? 0,
-    ordinal: Number(ordinal ?? -1),
-    priority: readInteger(facts.annotations[TASK_PRIORITY]) ?? spec.priority ?? 0,
-    priorityClassName: spec.priorityClassName,
-    mayPreempt: spec.preemptionPolicy !== 'Never',
-    peers: affinity || antiAffinity || spread?.length ? { affinity, antiAffinity, spread } : undefined,
-    volumes: volumes?.length ? volumes : undefined,
-    owner: metadata.ownerReferences?.find(({ kind }) => kind === 'Pod')?.uid,
-    hasResourceClaims: !!spec.resourceClaims?.length,
-    ofNode:
-      !facts.job && !!metadata.ownerReferences?.some(({ kind }) => kind === 'DaemonSet' || kind === 'Node'),
-    job: facts.job,
-    state: facts.state,
-    node: facts.node,
-    assignment: undefined,
-    nomination: undefined,
-    shape: facts.shape,
-    role: facts.role,
-    labels: facts.labels,
-    annotations: facts.annotations,
-    deadline: undefined,
-    scheduledAt: undefined,
-    queueGated: false,
-    startedAt: undefined,
-    goneBy: undefined,
-    evicting: false,
-    wait: undefined,
-    refusal: undefined,
-    stored: undefined,
-  };
 }

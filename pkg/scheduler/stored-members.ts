@@ -7,10 +7,10 @@ import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { ReservedRoom } from '../model/node.ts';
 import { RETIRED, SUCCEEDED, VACANT } from '../model/record.ts';
-import { roomFor } from '../model/reservation.ts';
 import { chargeOfRoom } from '../model/reserved-rooms.ts';
 import { shapeOfRequests } from '../model/shape.ts';
 import { formatSucceeded, parseSucceeded } from '../model/succeeded.ts';
+import { traits, traitsOf, vacantRoom } from './vacancy.ts';
 
 /** The room of further lost members is not stored. */
 const MAX_VACANT = 200;
@@ -37,7 +37,7 @@ const vacancies = z.object({
   until: z.string(),
   rooms: z.array(z.tuple([z.string(), amounts])).max(MAX_VACANT),
   details: z
-    .array(z.object({ charge: amounts.optional(), devices: devices.optional() }))
+    .array(z.object({ charge: amounts.optional(), devices: devices.optional(), pod: traits.optional() }))
     .max(MAX_VACANT)
     .default([]),
 });
@@ -48,15 +48,18 @@ function detailsOf(room: ReservedRoom) {
   return {
     charge: sameAmounts(charge, room.shape.requests) ? undefined : Object.fromEntries(charge),
     devices: devices.safeParse(room.devices).data,
+    pod: room.standIn && traitsOf(room.standIn),
   };
 }
 
 function formatVacant(until: number, vacant: readonly ReservedRoom[]): string {
   const rooms = vacant.map(({ node, shape }) => [node.name, Object.fromEntries(shape.requests)]);
-  const details = vacant.map(detailsOf);
-  const isKept =
-    details.some((each) => each.charge || each.devices) && JSON.stringify(details).length <= MAX_DETAILS;
-  return JSON.stringify({ until: formatTime(until), rooms, details: isKept ? details : undefined });
+  const all = vacant.map(detailsOf);
+  const details = [all, all.map(({ pod: _, ...rest }) => rest)].find(
+    (list) =>
+      list.some((each) => Object.values(each).some(Boolean)) && JSON.stringify(list).length <= MAX_DETAILS,
+  );
+  return JSON.stringify({ until: formatTime(until), rooms, details });
 }
 
 export function membersAnnotations({ succeeded, retired, reservation, phase }: Job): Record<string, string> {
@@ -87,8 +90,8 @@ export function restore(cluster: Cluster, job: Job, report: (problem: string) =>
   read(VACANT, (text) => {
     const { until, rooms, details } = vacancies.parse(JSON.parse(text));
     const vacant = rooms.map(([name, requests], index) => {
-      const { charge, devices } = details[index] ?? {};
-      return roomFor(job, cluster.nodes.named(name), shapeOfRequests(requests, charge), undefined, devices);
+      const { charge, devices, pod } = details[index] ?? {};
+      return vacantRoom(job, cluster.nodes.named(name), shapeOfRequests(requests, charge), devices, pod);
     });
     if (!job.reservation)
       cluster.update(job, { reservation: { cause: 'loss', until: parseTime(until) ?? 0, vacant } });

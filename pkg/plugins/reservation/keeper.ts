@@ -13,7 +13,7 @@ import { bySeniority, type Job } from '../../model/job.ts';
 import { isNominated, isStarving, type Reservation } from '../../model/reservation.ts';
 import { chargeOf, type Task } from '../../model/task.ts';
 import { listNodes, type Wait } from '../../model/wait.ts';
-import { peerSignature } from '../../placement/neighbours.ts';
+import { surroundingsOf } from '../../placement/neighbours.ts';
 import { refusalFor } from '../../quota/refusal.ts';
 import { loanOf } from './loan.ts';
 import { raiseShield, readNotes, storedRoom, storeRoom, writeNotes } from './notes.ts';
@@ -205,7 +205,7 @@ export class Keeper {
     const keepsRoom = !hasItsShare(session, job);
     // A shape changes when a claim that the pod shares is allocated.
     const shapes = [...new Set(nominated.map(({ shape }) => shape.key))];
-    const others = `${job.intrusions} ${peerSignature(pending, cluster)}`;
+    const others = `${job.intrusions} ${surroundingsOf(pending, cluster)}`;
     const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom} ${shapes} ${others}`;
     const isWhole =
       job.lacks('present') > 0 || !keepsRoom || (job.isCompletedBy(nominated) && roomOutlook(job).drains);

@@ -4,8 +4,9 @@ import type { Session } from '../../framework/session.ts';
 import type { Account } from '../../model/account.ts';
 import { type Amounts, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
+import { reservedByNode } from '../../model/reservation.ts';
 import { chargeOf, type Task } from '../../model/task.ts';
-import { draining, endOf, lackFor, reservedByNode } from './room.ts';
+import { draining, endOf, lackFor } from './room.ts';
 
 export interface RoomOutlook {
   /** The earliest time at which the room can be whole: a pod that declares no run time may end at once. */

@@ -5,6 +5,7 @@ import type { Transaction } from '../../framework/transaction.ts';
 import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
+import { reservedByNode } from '../../model/reservation.ts';
 import { compareText, requestsOf, type Task } from '../../model/task.ts';
 import { wantsDevices } from '../../placement/devices.ts';
 
@@ -97,16 +98,6 @@ export function drainedRoom(session: Session, trial: Transaction, job: Job): Omi
       return !!holder;
     },
   };
-}
-
-/** The pods that have room reserved, by node. */
-export function reservedByNode(job: Job): Map<NodeInfo, Task[]> {
-  const byNode = new Map<NodeInfo, Task[]>();
-  for (const task of job.tasks) {
-    const node = task.nomination?.node;
-    if (node && !byNode.get(node)?.push(task)) byNode.set(node, [task]);
-  }
-  return byNode;
 }
 
 export function lackFor(node: NodeInfo, tasks: readonly Task[]): Map<string, number> {

@@ -100,7 +100,7 @@ const rivalry = fc.record({
   }),
 });
 
-/** Jobs whose pods attract or repel others, on nodes that other schedulers use too. */
+/** Jobs whose pods attract or repel others, or share disks, on nodes that other schedulers use too. */
 const neighbours = fc.record({
   steps: listOf(
     fc.oneof(
@@ -113,20 +113,25 @@ const neighbours = fc.record({
             {
               cpu: between(1, 5),
               size: between(1, 3),
-              peer: anyPeer,
+              peer: fc.option(anyPeer, { nil: undefined, freq: 4 }),
+              disk: fieldsOf('member').disk,
             },
           ),
           wait,
         }),
       },
       { weight: 1, arbitrary: fc.record({ foreignPod: STEPS.foreignPod.value(), wait }) },
+      { weight: 1, arbitrary: fc.record({ failPod: STEPS.failPod.value(), wait }) },
     ),
     3,
     9,
   ),
   nodes: listOf(only('node', ['cpu', 'zone']), 2, 4),
   queues: listOf(only('queue', ['weight', 'deserved', 'cap', 'fifo']), 1, 2),
-  settings: only('settings', ['custom', 'finite', 'restartsOften'], evicting.settings),
+  settings: only('settings', ['custom', 'finite', 'restartsOften'], {
+    ...evicting.settings,
+    attaches: oneIn(2, between(1, 2)),
+  }),
 });
 
 const histories = fc.oneof(

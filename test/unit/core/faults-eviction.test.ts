@@ -5,7 +5,7 @@ import { PREEMPTABLE } from '../../../pkg/api/names.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { budget, CAPACITY, evictingWorld, high, low } from '../../support/eviction.ts';
 import { gang, node, nodes, pod, podGroup, queue } from '../../support/objects.ts';
-import { app, near, resident, term, ZONE, zoneOf, zones } from '../../support/peers.ts';
+import { apart, app, HOST, near, resident, term, ZONE, zoneOf, zones } from '../../support/peers.ts';
 import { running, singles } from '../../support/policies.ts';
 import { spark } from '../../support/workloads.ts';
 import { configWith, world } from '../../support/world.ts';
@@ -152,4 +152,36 @@ test("a running job's spare member does not keep an urgent job off a preemptor's
   w.apply(gang('mid', 1, { cpu: 8, priorityClassName: 'mid' })).advance('3s');
   w.apply(high('urgent', 1, { cpu: 8 })).advance('20s');
   expect([w.bound('urgent'), w.evicted]).toEqual([['urgent-0'], ['victim-0']]);
+});
+
+describe('of two preemptors', () => {
+  const SLOW = { stopTime: '10m', terminationGracePeriodSeconds: 600 };
+
+  test("the lower does not take the quota that the higher one's victims free", () => {
+    const capped = { cpu: 4, queue: 'q' };
+    const w = evictingWorld().apply(nodes(6), queue('q', { capability: { cpu: 12 } }));
+    w.apply(low('slow', 1, { ...capped, ...SLOW })).advance();
+    w.apply(low('a', 1, { ...capped, stopTime: '5s' })).advance();
+    w.apply(low('b', 1, { ...capped, stopTime: '15s' })).advance();
+    w.apply(high('high', 2, capped)).advance();
+    w.apply(gang('mid', 1, { ...capped, priorityClassName: 'mid' }));
+    expect(w.advance('30s').bound()).toEqual(['slow-0', 'high-0', 'high-1']);
+    expect(w.advance('10m').bound()).toEqual(['high-0', 'high-1', 'mid-0']);
+  });
+
+  test('the higher keeps to its room if a pod there repels the lower', () => {
+    const pinned = (name) => ({ cpu: 7, nodeSelector: { [HOST]: name } });
+    const w = evictingWorld()
+      .apply(nodes(2), low('quick', 1, { ...pinned('node-0'), stopTime: '5s' }))
+      .advance();
+    w.apply(
+      low('slow', 1, { ...pinned('node-1'), ...SLOW }),
+      resident('guard', 'node-1', apart(term('mid', HOST))),
+    );
+    w.advance()
+      .apply(high('high', 1, { cpu: 7 }))
+      .advance();
+    w.apply(gang('mid', 1, { cpu: 7, priorityClassName: 'mid', ...app('mid') })).advance('11m');
+    expect([w.nodeOf('high-0'), w.nodeOf('mid-0')]).toEqual(['node-1', 'node-0']);
+  });
 });

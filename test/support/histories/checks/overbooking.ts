@@ -4,6 +4,7 @@ import { excess, groupNameOf, nameOf, podsOn, queuesOf, takesRoom } from '../clu
 import { allows, cappedQueuesOf } from '../feasibility.ts';
 import { isReliable } from '../features/flaky-api.ts';
 import { clashingWith } from '../features/peers.ts';
+import { hasItsDisk } from '../features/volumes.ts';
 
 export const nodeRoom = {
   name: 'no bind overbooks a node, or breaks its rules',
@@ -18,6 +19,7 @@ export const nodeRoom = {
       if (!node) return;
       const rival = informed && clashingWith(run.world, pod);
       if (rival) fail(`${bind}, which ${nameOf(rival)} rules out`);
+      if (informed && !hasItsDisk(run, pod)) fail(`${bind}, where it cannot have its disk`);
       const known = podsOn(run.world, node).filter((each) => informed || groupNameOf(each));
       const over = excess(known, node.status.allocatable, pod);
       if (over) fail(`${bind}, which then has ${over}`);

@@ -17,6 +17,7 @@ import { selectors } from './selectors.ts';
 import { tenants } from './tenants.ts';
 import { topology } from './topology.ts';
 import { volcanoPlugins } from './volcano-plugins.ts';
+import { volumes } from './volumes.ts';
 
 type Fields = Record<string, Arbitrary<unknown>>;
 /** A generated record, a manifest, or the options of a builder in `objects.ts`. */
@@ -65,6 +66,7 @@ export const FEATURES: Feature[] = [
   owners,
   selectors,
   peers,
+  volumes,
   pools,
   volcanoPlugins,
   topology,
