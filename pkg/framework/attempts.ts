@@ -9,7 +9,8 @@ import { describeDiagnosis } from '../placement/diagnosis.ts';
 import type { GangRetry } from '../placement/domains.ts';
 import type { Filter } from '../placement/rules.ts';
 import { unplaceable } from './gates.ts';
-import { byPrice, type Room, WASTE_LIMIT } from './room.ts';
+import { Offers } from './offers.ts';
+import { type Room, WASTE_LIMIT } from './room.ts';
 import type { Session } from './session.ts';
 import type { Transaction } from './transaction.ts';
 
@@ -92,7 +93,7 @@ export class Attempts {
       session.steered,
     ];
     const refusesPlaced = this.#chargeCheck(tasks);
-    const offers = new Map<object, Iterator<NodeInfo, undefined, boolean>>();
+    const offers = new Map<object, Offers>();
     let failure: Wait | undefined;
     session.unsteered = !!unsteered;
     try {
@@ -196,18 +197,13 @@ export class Attempts {
     return undefined;
   }
 
-  #makeRoom(
-    task: Task,
-    within: Filter | undefined,
-    offers: Map<object, Iterator<NodeInfo, undefined, boolean>>,
-  ) {
-    if (!this.room) return undefined;
+  #makeRoom(task: Task, within: Filter | undefined, offers: Map<object, Offers>): NodeInfo | undefined {
+    if (!this.room || this.exhausted) return undefined;
     const kind = task.volumes ? task : task.shape;
-    const nodes = offers.get(kind) ?? byPrice(this.session, task, this.room, this.bounds.within);
-    offers.set(kind, nodes);
-    for (let served = true; !this.exhausted; served = false) {
-      const node = nodes.next(served).value;
-      if (!node || this.#clear(node, task, within)) return node;
+    if (!offers.has(kind)) offers.set(kind, new Offers(this.session, task, this.room, this.bounds.within));
+    for (const node of offers.get(kind)!.to(task)) {
+      if (this.#clear(node, task, within)) return node;
+      if (this.exhausted) break;
     }
     return undefined;
   }

@@ -4,8 +4,10 @@ import type { Job, JobFacts } from '../model/job.ts';
 import { unitsOf } from '../model/minimum.ts';
 import type { NodeInfo } from '../model/node.ts';
 import { chargeOf, isActive, type Task } from '../model/task.ts';
+import type { Topic } from '../model/wait.ts';
 import { FREE_IF_EMPTY, type Kind, kindsOf, placesFor, podsOf, selections } from '../placement/counting.ts';
 import { type Domain, domainsOf, tieOf } from '../placement/domains.ts';
+import type { Awaits } from '../placement/rules.ts';
 import { shareExclusiveClaim } from '../placement/storage.ts';
 import { choicesOf } from './choices.ts';
 import { unhonoured } from './domain-waits.ts';
@@ -17,10 +19,22 @@ import type { Session } from './session.ts';
 /** A gang with more ways than this to choose its minimum counts as feasible. */
 const MAX_SELECTIONS = 64;
 
-export function assess(session: Session, job: Job): Pick<JobFacts, 'infeasible' | 'surplus'> {
-  const infeasible = !isFeasible(session, job);
+export interface Assessment extends Pick<JobFacts, 'infeasible' | 'surplus'> {
+  /** It rests on storage, or on the pods that run now. */
+  readonly refersToOthers: boolean;
+}
+
+export function assess(session: Session, job: Job): Assessment {
+  const topics = new Set<Topic>();
+  const infeasible = !isFeasible(session, job, (topic) => topics.add(topic));
+  // Another look is due after such a change, whatever the job waits for.
+  if (topics.size > 0) session.retryOn(job, [...topics]);
   const isElastic = !infeasible && job.count.pending > Math.max(1, job.lacks('placed'));
-  return { infeasible, surplus: isElastic ? surplusOf(session, job) : NOTHING };
+  return {
+    infeasible,
+    surplus: isElastic ? surplusOf(session, job) : NOTHING,
+    refersToOthers: topics.size > 0,
+  };
 }
 
 /** The charge of the pending pods for which the nodes would have no place beside the job's own. */
@@ -44,29 +58,40 @@ function surplusOf(session: Session, job: Job): Amounts {
   return chargeOf(beyond);
 }
 
-function nodesFor(session: Session, task: Task, count: number): NodeInfo[] {
-  const search = session.search(task);
-  if (task.peers?.affinity) session.retryOn(task.job!, ['pods']);
-  if (!task.volumes) return search.feasible(count);
-  // Each such pod is a kind of its own, and its rules are dear. So they are asked only until one node passes.
-  return search.feasible(1).length > 0 ? search.eligible(count) : [];
+/** The first so many nodes that each kind could use. */
+function nodesFor(session: Session, kinds: readonly Kind[], count: number, awaits: Awaits): Domain {
+  let shared: Map<string, NodeInfo[]> | undefined;
+  const nodesOf = ([task]: Kind): NodeInfo[] => {
+    const search = session.search(task!);
+    if (!task!.volumes) return search.feasible(count, awaits);
+    // Each such pod is a kind of its own, and its rules are dear. So they are asked only until one node passes.
+    if (search.feasible(1, awaits).length === 0) return [];
+    const key = `${task!.shape.key} ${search.masks}`;
+    shared ??= new Map();
+    return shared.get(key) ?? shared.set(key, search.eligible(count)).get(key)!;
+  };
+  return new Map(kinds.map((kind) => [kind, nodesOf(kind)]));
 }
 
 /** Pods that differ only in their volumes are counted together, on the nodes that any of them could use. */
-function maySpread(session: Session, job: Job, domain: Domain): boolean {
+function maySpread(session: Session, domain: Domain, awaits: Awaits): boolean {
   const spreading = [...domain].filter(([[task]]) => task!.peers?.spread);
   if (spreading.length === 0) return true;
-  const members = job.active + podsOf([...domain.keys()]).length;
+  const members = podsOf([...domain.keys()]).length;
   const nodesOf = new Map(spreading.flatMap(([kind, nodes]) => kind.map((task) => [task, nodes] as const)));
   return kindsOf([...nodesOf.keys()], () => false).every((kind) => {
-    const nodes = new Set([...new Set(kind.map((task) => nodesOf.get(task)!))].flat());
-    const placesOn = (node: NodeInfo): number => placesFor(kind, [node], FREE_IF_EMPTY, session.cluster);
-    return session.search(kind[0]!).mayAllow(kind.length, members - kind.length, [...nodes], placesOn);
+    const { evening } = session.search(kind[0]!);
+    if (evening.length === 0) return true;
+    const nodes = [...new Set(kind.map((task) => nodesOf.get(task)!))].flat();
+    const places = new Map(
+      nodes.map((node) => [node, placesFor(kind, [node], FREE_IF_EMPTY, session.cluster)]),
+    );
+    return evening.every((rule) => rule.mayAllow(kind.length, members - kind.length, places, awaits));
   });
 }
 
 /** For a job whose gang is placed, the question is about its further members. */
-function isFeasible(session: Session, job: Job): boolean {
+function isFeasible(session: Session, job: Job, awaits: Awaits): boolean {
   const { cluster, ledger } = session;
   if (job.ready && job.count.pending === 0) return true;
   if (barred(job) || unhonoured(session, job)) return false;
@@ -78,8 +103,7 @@ function isFeasible(session: Session, job: Job): boolean {
   if (job.lacks('present') > 0) return isOnOffer(job.unmet);
 
   const tasks = job.pendingTasks();
-  // Another look is due if a claim changes, whatever the job waits for.
-  if (job.withVolumes > 0) session.retryOn(job, ['storage']);
+  if (job.withVolumes > 0) awaits('storage');
   const kinds = kindsOf(tasks).filter(([task]) => !unplaceable(session, task!)?.hopeless);
   const fits = (chosen: readonly Kind[]): boolean => {
     const pods = podsOf(chosen);
@@ -90,10 +114,10 @@ function isFeasible(session: Session, job: Job): boolean {
     const tie = job.active === 0 ? tieOf(pods, cluster, true) : undefined;
     // A node for each pod is nearly always enough.
     const within = (count: number): boolean => {
-      const whole = new Map(chosen.map((kind) => [kind, nodesFor(session, kind[0]!, count)]));
+      const whole = nodesFor(session, chosen, count, awaits);
       return domainsOf(whole, tie, FREE_IF_EMPTY, cluster).some(
         (domain) =>
-          maySpread(session, job, domain) &&
+          maySpread(session, domain, awaits) &&
           (!tie || !exceedsModels(session, job, pods, [...new Set([...domain.values()].flat())])),
       );
     };

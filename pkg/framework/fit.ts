@@ -61,20 +61,33 @@ export class Fit {
     return this.#session.tiers.all('neighbours')[0]?.(this.#task, this.#session);
   }
 
+  #repellers(node: NodeInfo): Task[] {
+    return this.neighbours?.repellers(node).flatMap((pods) => [...pods]) ?? [];
+  }
+
   /** The pods that could be in the task's way: the node's own, those that hold devices that it reaches, and repellers. */
   occupants(node: NodeInfo): Task[] {
+    const others = [...remoteHolders(this.#task, node, this.#session.cluster), ...this.#repellers(node)];
+    this.#session.spend(3 * others.length);
+    return [...(others.length > 0 ? new Set([...node.tasks, ...others]) : node.tasks)];
+  }
+
+  /** Leaves out the nodes that a spread would refuse even once cleared, until further members are placed elsewhere. */
+  openNodes(): ((node: NodeInfo) => boolean) | undefined {
+    const task = this.#task;
+    const rules = task.peers?.spread ? this.#session.search(task).evening : [];
+    if (rules.length === 0) return undefined;
     const { neighbours } = this;
-    const [repellers = [], anchor] = [neighbours?.repellers(node), neighbours?.anchor(node)];
-    this.#session.spend(3 * repellers.length);
-    const others = [...remoteHolders(this.#task, node, this.#session.cluster), ...repellers];
-    const all = [...(others.length > 0 ? new Set([...node.tasks, ...others]) : node.tasks)];
-    return anchor ? all.filter((pod) => pod !== anchor) : all;
+    const mayGo = ({ job }: Task): boolean => !!job && job !== task.job;
+    const going = (node: NodeInfo): Task[] =>
+      [node.tasks, ...(neighbours?.repellers(node) ?? [])].flatMap((pods) => [...pods].filter(mayGo));
+    return (node) => rules.every((rule) => rule.allowsWithout(node, () => going(node)));
   }
 
   /** Sets of these pods whose going would rid the node of repellers and give the task its devices, the earliest first. */
   waysToFree(node: NodeInfo, pods: readonly Task[]): ReadonlySet<Task>[] {
     const { cluster } = this.#session;
-    const going = new Set(this.neighbours?.repellers(node));
+    const going = new Set(this.#repellers(node));
     const rest = going.size > 0 ? pods.filter((pod) => !going.has(pod)) : pods;
     if (rest.length + going.size > pods.length) return [];
     if (!wantsDevices(this.#task, cluster)) return [going];

@@ -21,10 +21,8 @@ const isNews = (job: Job): boolean => job.takenInAt < 0;
 
 const stageOf = (job: Job): number => Number(job.admitted) + 2 * Number(job.ready);
 
-const refersToOthers = (job: Job): boolean => job.withVolumes + job.withAffinity > 0;
-
 /** Its feasibility can change although neither the job, a node nor a queue does. */
-const isVolatile = (job: Job): boolean => job.infeasible || refersToOthers(job);
+const isVolatile = (job: Job): boolean => job.infeasible || job.refersToOthers;
 
 function slicesOf(jobs: readonly Job[]): Job[][] {
   const slices: Job[][] = [];
@@ -125,7 +123,7 @@ export class Reviews {
 
   /** The session may have placed a pod that they need. And one that it woke has forgotten which changes to await. */
   #reassessReferring(view: Session): void {
-    for (const job of this.#cluster.wakeups.awake) if (refersToOthers(job)) this.#assess(view, job);
+    for (const job of this.#cluster.wakeups.awake) if (job.refersToOthers) this.#assess(view, job);
   }
 
   #noteLatePods(now: number): void {
@@ -137,7 +135,8 @@ export class Reviews {
     const cluster = this.#cluster;
     this.#assessed.set(job, stageOf(job));
     const outlook = cluster.waiting.has(job) ? view.guard(() => assess(view, job), job) : undefined;
-    const { infeasible = false, surplus = NOTHING } = outlook ?? {};
+    const { infeasible = false, surplus = NOTHING, refersToOthers = false } = outlook ?? {};
+    job.refersToOthers = refersToOthers;
     if (!sameAmounts(surplus, job.surplus)) cluster.update(job, { surplus });
     if (infeasible === job.infeasible) return;
     cluster.update(job, { infeasible, wait: job.wait?.hopeless && !infeasible ? undefined : job.wait });

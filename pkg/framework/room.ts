@@ -1,20 +1,16 @@
 /** What counts as free for a gang, beyond what is free now: the room of victims, or of pods that will end. */
-import TinyQueue from 'tinyqueue';
 import { type Amounts, excess, NOTHING, Total } from '../model/amounts.ts';
 import type { Placement } from '../model/assignment.ts';
 import type { NodeInfo } from '../model/node.ts';
 import { requestsOf, type Task } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
 import { FREE_NOW, type Free } from '../placement/counting.ts';
-import type { Filter } from '../placement/rules.ts';
 import type { Session } from './session.ts';
 
 /** Work units for supposing one pod gone, and back. */
 export const SUPPOSE_COST = 150;
 /** A plan gives up after this much work on what led nowhere. */
 export const WASTE_LIMIT = 600_000;
-/** Nodes are compared this many at a time, those that lack least first. */
-const BATCH = 200;
 
 export interface Room {
   /** Why the job could not be charged this much, even with the room made. */
@@ -93,42 +89,4 @@ export function coverOn<T>(
     frees,
   );
   return rest && items.filter((item) => isBlocker(item) || rest.includes(item));
-}
-
-/** The task's nodes, the cheapest to clear first. One that served is offered again, at its new price. */
-export function* byPrice(
-  session: Session,
-  task: Task,
-  room: Room,
-  within?: Filter,
-): Generator<NodeInfo, undefined, boolean> {
-  const shortfall = (node: NodeInfo): number => {
-    let most = 0;
-    for (const [resource, amount] of task.shape.requests)
-      most = Math.max(most, 1 - node.meter(resource).free / amount);
-    return most;
-  };
-  const eligible = session.search(task, within).eligible();
-  session.spend(5 * eligible.length);
-  const unpriced = new TinyQueue(
-    eligible.map((node) => ({ node, shortfall: shortfall(node) })),
-    (a, b) => a.shortfall - b.shortfall || a.node.index - b.node.index,
-  );
-  const priced = new TinyQueue<{ node: NodeInfo; price: readonly number[]; isQuote: boolean }>(
-    [],
-    (a, b) => compareItems(a.price, b.price) || a.node.index - b.node.index,
-  );
-  const offer = (node: NodeInfo, mayQuote: boolean): void => {
-    session.spend(20 + 3 * node.tasks.size);
-    const lack = session.fit(task).lackOn(node);
-    const quote = mayQuote ? room.quote?.(node, lack, task) : undefined;
-    const price = quote ?? room.price(new Map([[node, lack]]), task);
-    if (price) priced.push({ node, price, isQuote: !!quote });
-  };
-  for (;;) {
-    while (priced.length < BATCH && unpriced.length > 0) offer(unpriced.pop()!.node, true);
-    const cheapest = priced.pop();
-    if (!cheapest) return undefined;
-    if (cheapest.isQuote || (yield cheapest.node)) offer(cheapest.node, false);
-  }
 }

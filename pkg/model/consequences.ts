@@ -8,18 +8,19 @@ import { isActive, reachesBeyondNode, type Task, type TaskFacts } from './task.t
 import { HELD, REARRANGED } from './wait.ts';
 
 /** Pods of other schedulers take no notice of reservations, and may spoil one's plan for good. */
-function afterForeignChange({ wakeups, reserving }: Cluster, { peers }: Task, node: NodeInfo): void {
+function afterForeignChange(cluster: Cluster, { peers }: Task, node: NodeInfo): void {
   const spoilt = new Set([...node.reserved].map((room) => room.job));
-  for (const holder of reserving) {
+  for (const holder of cluster.reserving) {
     if (!isStarving(holder) || spoilt.has(holder)) continue;
     const nominated = holder.pendingTasks().filter((task) => task.nomination);
-    // Some rules reach across nodes, and one that keeps only quota could go to any.
-    if (peers?.antiAffinity || nominated.length === 0 || nominated.some(reachesBeyondNode))
-      spoilt.add(holder);
+    // One that keeps only quota could go to any node.
+    if (nominated.length === 0) spoilt.add(holder);
+    // The next session sees whether a rule that reaches across nodes is about this pod.
+    else if (peers?.antiAffinity || nominated.some(reachesBeyondNode)) cluster.update(holder, {});
   }
   for (const holder of spoilt) {
     holder.intrusions++;
-    wakeups.wake(holder);
+    cluster.wakeups.wake(holder);
   }
 }
 

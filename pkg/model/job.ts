@@ -127,8 +127,8 @@ export class Job implements Readonly<JobFacts> {
   sized: { group: PodGroup | undefined; layout: number; class: number } | undefined;
   /** @internal How many of its pending pods have volumes that can restrict the node. */
   withVolumes = 0;
-  /** @internal How many have a pod affinity. */
-  withAffinity = 0;
+  /** @internal Its feasibility rests on storage, or on the pods that run now. */
+  refersToOthers = false;
 
   readonly #all = noMembers();
   /** The charge of its pods that have succeeded. */
@@ -313,7 +313,6 @@ export class Job implements Readonly<JobFacts> {
     if (state === 'succeeded') this.#finished = (this.#finished ?? new Total()).add(shape.charge, sign);
     if (state === 'pending') this.requested.add(shape.charge, sign);
     if (state === 'pending' && task.volumes) this.withVolumes += sign;
-    if (state === 'pending' && task.peers?.affinity) this.withAffinity += sign;
     const confirmed = state === 'bound' || state === 'running';
     const placed = confirmed || state === 'binding';
     if (placed || state === 'pending') this.#countMember(task.role, sign, placed, confirmed);

@@ -110,8 +110,9 @@ export function affinityFilters(task: Task, cluster: Cluster): Filter[] {
           reason: 'away from the pods of its affinity',
           allows: (node) => isNear(node) || (mayLead && wanted.every((domains) => domains.empty)),
           // Unless its own job has a pod to follow, it depends on those that run now.
-          allowsIfEmpty(node) {
+          allowsIfEmpty(node, awaits) {
             hasLeader ??= mayLead || [...task.job!.tasks].some(leads);
+            if (!hasLeader) awaits('pods');
             return hasLeader || isNear(node);
           },
           retryOn: ['pods'],

@@ -170,7 +170,7 @@ export function mayPack(
     .sort((a, b) => a[1].length - b[1].length)
     .flatMap(([kind, nodes]) => kind.map((task) => ({ task, nodes })));
   const wanted = requestsOf(pods.map(({ task }) => task));
-  const all = [...new Set([...nodesOf.values()].flat())];
+  const all = [...new Set([...new Set(nodesOf.values())].flat())];
   for (const [resource, amount] of wanted)
     if (all.reduce((sum, node) => sum + Math.max(0, free(node, resource)), 0) < amount) return false;
   // A place for one pod is needed by each pod that is at least as large.

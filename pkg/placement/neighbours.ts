@@ -1,22 +1,24 @@
 /** The pods that a task's required affinity, anti-affinity and exclusive claims are about, for those who look ahead or make room. */
-import { dominantShare } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import { KEPT_KINDS } from '../model/kinds.ts';
 import type { NodeInfo } from '../model/node.ts';
-import { compareText, type Task } from '../model/task.ts';
+import type { Task } from '../model/task.ts';
 import { repelling } from './affinity.ts';
 import { type Kind, kindsOf } from './counting.ts';
 import { termsOf } from './peer-terms.ts';
 import { type Domains, PodCounts } from './pod-counts.ts';
+import { HOSTNAME } from './regions.ts';
 import { spreadCounts } from './spread.ts';
 import { claimKey, exclusiveClaimsOf } from './storage.ts';
 import { VolumeLedger } from './volume-ledger.ts';
 
 export interface Neighbours {
-  /** The pods, on this node or another, that must all go before the task may be here. */
-  repellers(node: NodeInfo): Task[];
-  /** The pod that must stay on the node, since the task needs one like it and there is none on a node nearby. */
-  anchor(node: NodeInfo): Task | undefined;
+  /** The pods, on this node or another, that must all go before the task may be here. Nodes of one domain give the same sets. */
+  repellers(node: NodeInfo): ReadonlySet<Task>[];
+  /** Whether, without these pods, its affinity would no longer be met on the node. */
+  needs(node: NodeInfo, pods: readonly Task[]): boolean;
+  /** Only a node's own pods can repel it there. */
+  readonly areLocal: boolean;
 }
 
 /** Undefined if no such rule applies. */
@@ -27,21 +29,21 @@ export function neighboursOf(task: Task, cluster: Cluster, byAffinity: boolean):
   if (near.length + apart.length + theirs.length + claims.length === 0) return undefined;
   const counts = cluster.tally(PodCounts);
   const avoided = [...theirs, ...apart.map((term) => counts.listed(term))];
-  const users = claims.flatMap(({ metadata }) => [
-    ...(cluster.tally(VolumeLedger).users.get(claimKey(metadata)) ?? []),
-  ]);
+  const users = claims.flatMap(
+    ({ metadata }) => cluster.tally(VolumeLedger).users.get(claimKey(metadata)) ?? [],
+  );
   const isWanted = (pod: Task): boolean => near[0]!.selects(pod, cluster);
   const wanted = near.length > 0 && !isWanted(task) ? near.map((term) => counts.of(term)) : [];
-  const mayGo = ({ job }: Task): boolean => !!job && job !== task.job;
-  const size = ({ shape }: Task): number => dominantShare(shape.requests, cluster.capacity);
   return {
-    repellers: (node) => [...users, ...avoided.flatMap((domains) => domains.membersAround(node))],
-    anchor(node) {
-      const here = wanted.length > 0 ? [...node.tasks].filter(isWanted) : [];
-      if (!here.every(mayGo) || wanted.every((domains) => domains.around(node) > here.length))
-        return undefined;
-      return here.sort((a, b) => size(a) - size(b) || compareText(a.name, b.name))[0];
-    },
+    repellers: (node) => [...users, ...avoided.flatMap((domains) => domains.membersAround(node) ?? [])],
+    needs: (node, pods) =>
+      wanted.some((domains) => {
+        const around = domains.around(node);
+        const isCounted = (pod: Task): boolean =>
+          pod.node?.labels[domains.key] === node.labels[domains.key] && isWanted(pod);
+        return around > 0 && pods.filter(isCounted).length >= around;
+      }),
+    areLocal: users.length === 0 && avoided.every(({ key }) => key === HOSTNAME),
   };
 }
 
@@ -57,5 +59,5 @@ export function surroundingsOf(tasks: readonly Task[], cluster: Cluster): string
   const storage = tasks.some(({ volumes }) => volumes)
     ? STORAGE.map((kind) => cluster.objects(kind).version)
     : [];
-  return [...storage, ...[...counts].map(({ signature }) => signature)].join(';');
+  return [...storage, ...[...counts].map((each) => [...each.counts])].join(';');
 }

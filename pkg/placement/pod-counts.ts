@@ -36,13 +36,13 @@ export class Domains {
     return this.#pods.get(node.labels[this.key]) ?? 0;
   }
 
-  /** Equal only for equal counts. */
-  get signature(): string {
-    return [...this.#pods].join();
+  /** By the label's value, for the domains that have any. */
+  get counts(): ReadonlyMap<string | undefined, number> {
+    return this.#pods;
   }
 
-  membersAround(node: NodeInfo): Task[] {
-    return this.around(node) > 0 ? [...this.members!.get(node.labels[this.key]!)!] : [];
+  membersAround(node: NodeInfo): ReadonlySet<Task> | undefined {
+    return this.members!.get(node.labels[this.key]!);
   }
 
   add(task: Task, node: NodeInfo, sign: 1 | -1): void {

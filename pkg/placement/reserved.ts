@@ -71,9 +71,10 @@ export function nominatedPodsFilter(
   rules: () => readonly Filter[],
 ): Filter | undefined {
   const hasRules = reachesBeyondNode(task) || task.shape.hostPorts.length > 0;
-  const rooms = [...(hasRules ? cluster.reserved : cluster.rooms.repelling)].filter(
-    (room) => podOf(room)?.state === 'pending' && interact(task, podOf(room)!, cluster) && binds(room),
-  );
+  // Its own gang's rooms never bind it, and a large gang would ask about each for each member.
+  const rooms = [...(hasRules ? cluster.reserved : cluster.rooms.repelling)]
+    .filter((room) => room.job !== task.job && podOf(room)?.state === 'pending')
+    .filter((room) => interact(task, podOf(room)!, cluster) && binds(room));
   if (rooms.length === 0) return undefined;
   // A nominated pod's own spread would be checked too late, when it is placed.
   const domains = rooms.flatMap((room) =>

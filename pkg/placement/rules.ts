@@ -1,7 +1,19 @@
 /** What plugins give the placer: filters that exclude nodes, and scorers that rank the rest. */
 import type { NodeInfo } from '../model/node.ts';
+import type { Task } from '../model/task.ts';
 import type { NearMiss, Topic } from '../model/wait.ts';
 import type { Columns } from './columns.ts';
+
+/** @internal A rule calls this if its answer about an empty cluster rests on something that can change. */
+export type Awaits = (topic: Topic) => void;
+
+/** @internal What a rule that keeps pods even across domains says, for those who look ahead. */
+export interface Evening {
+  /** False only if it would exclude the node even once these pods have gone. */
+  allowsWithout(node: NodeInfo, pods: () => readonly Task[]): boolean;
+  /** False only if it could not allow so many like the task, given each node's places when empty. `others` are pending members. */
+  mayAllow(count: number, others: number, places: ReadonlyMap<NodeInfo, number>, awaits: Awaits): boolean;
+}
 
 export interface Filter {
   /** Completes "3 nodes …" and "1 node …" alike in a message, as in "with an untolerated taint". */
@@ -21,9 +33,9 @@ export interface Filter {
   /** @internal All that it can allow. If it is a search's first filter, no other node is looked at. */
   readonly nodes?: readonly NodeInfo[];
   /** @internal For a rule without a mask: false if it would exclude the node even with only the node's own pods left on it. */
-  allowsIfEmpty?(node: NodeInfo): boolean;
-  /** @internal For a rule between members: how many like the task it could allow, given each node's places when empty. `others` are of the same job. */
-  most?(places: ReadonlyMap<NodeInfo, number>, others: number): number;
+  allowsIfEmpty?(node: NodeInfo, awaits: Awaits): boolean;
+  /** @internal Set for a spread. */
+  readonly evening?: Evening;
   /** @internal For a node that it excludes: a more exact reason, and by how much the node misses. */
   explain?(node: NodeInfo): { reason: string; miss?: NearMiss };
 }

@@ -4,7 +4,16 @@ import type { Diagnosis } from '../model/wait.ts';
 import { diagnose } from './diagnosis.ts';
 import type { Ranking, RankingCache } from './ranking.ts';
 import { labelsOf, regionsOf } from './regions.ts';
-import { allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } from './rules.ts';
+import {
+  type Awaits,
+  allowedBy,
+  type Evening,
+  EXCLUDED,
+  type Filter,
+  type Rules,
+  type Scorer,
+  scoreBy,
+} from './rules.ts';
 import { HEAT } from './score-tree.ts';
 import { sift } from './sieve.ts';
 
@@ -137,22 +146,20 @@ export class Search {
   }
 
   /** @internal As `eligible`, less the nodes that a rule excludes for a cause that no ending pod removes. */
-  feasible(most: number): NodeInfo[] {
+  feasible(most: number, awaits: Awaits): NodeInfo[] {
     const rules = [...this.#ranking.rules.filters, ...this.#own.filters].filter((each) => each.allowsIfEmpty);
     if (rules.length === 0) return this.eligible(most);
-    return this.eligible(most, (node) => rules.every((rule) => rule.allowsIfEmpty!(node)));
+    return this.eligible(most, (node) => rules.every((rule) => rule.allowsIfEmpty!(node, awaits)));
   }
 
-  /** @internal False only if rules between members would keep some of so many like the task off these nodes, were they empty. */
-  mayAllow(
-    count: number,
-    others: number,
-    nodes: readonly NodeInfo[],
-    placesOn: (node: NodeInfo) => number,
-  ): boolean {
-    const bounding = this.#own.filters.filter((filter) => filter.most);
-    const places = new Map(bounding.length > 0 ? nodes.map((node) => [node, placesOn(node)]) : []);
-    return bounding.every((filter) => filter.most!(places, others) >= count);
+  /** @internal Its hard spread constraints. */
+  get evening(): Evening[] {
+    return this.#own.filters.flatMap((filter) => filter.evening ?? []);
+  }
+
+  /** @internal Equal for searches of one ranking that have the same eligible nodes. */
+  get masks(): string {
+    return JSON.stringify(this.#own.filters.flatMap((filter) => filter.mask ?? []));
   }
 
   /** The nodes that would take the task if nothing ran, by name: all, or the first so many. */

@@ -1,5 +1,4 @@
 /** Topology spread constraints. */
-import { Total } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
@@ -8,7 +7,7 @@ import { hasLabel } from './affinity.ts';
 import { type Constraint, termsOf } from './peer-terms.ts';
 import { Domains, PodCounts, type Scope } from './pod-counts.ts';
 import { byLabels } from './regions.ts';
-import type { Filter, Scorer } from './rules.ts';
+import type { Evening, Filter, Scorer } from './rules.ts';
 import { labelOf, selectsNode, toleratesNode } from './selectors.ts';
 
 const hasAll = (keys: readonly string[], node: NodeInfo): boolean =>
@@ -49,22 +48,34 @@ export function spreadFilters(task: Task, cluster: Cluster): Filter[] {
     ({ term, constraint, countsPods, domains, total }): Filter[] => {
       const { maxSkew, minDomains = 1, topologyKey } = constraint;
       const slack = maxSkew - (term.selects(task, cluster) ? 1 : 0);
+      const compared = Math.max(total, minDomains);
+      const skewed = (node: NodeInfo): number => domains.around(node) - slack - domains.least(compared);
+      const evening: Evening = {
+        allowsWithout: (node, pods) =>
+          skewed(node) <= 0 || pods().filter((pod) => term.selects(pod, cluster)).length >= skewed(node),
+        mayAllow(count, others, places, awaits) {
+          if (!countsPods || slack === maxSkew) return true;
+          const sums = new Map<string | undefined, number>();
+          for (const [{ labels }, count] of places)
+            sums.set(labels[topologyKey], (sums.get(labels[topologyKey]) ?? 0) + count);
+          const holdsAll = (running: Domains['counts']): boolean => {
+            const keys = [...new Set([...sums.keys(), ...running.keys()])];
+            const fullest = keys.map((key) => (sums.get(key) ?? 0) + (running.get(key) ?? 0));
+            const most = (keys.length < compared ? 0 : Math.min(...fullest)) + others + maxSkew;
+            return [...sums.values()].reduce((sum, each) => sum + Math.min(each, most), 0) >= count;
+          };
+          if (holdsAll(new Map())) return true;
+          // The pods that run in a small domain let more go to the others.
+          awaits('pods');
+          return holdsAll(domains.counts);
+        },
+      };
       return [
         byLabels<Filter>([topologyKey], {
           reason: `beyond the maxSkew of its spread over ${topologyKey}`,
-          allows: (node) => domains.around(node) <= slack + domains.least(Math.max(total, minDomains)),
+          allows: (node) => skewed(node) <= 0,
           retryOn: ['pods'],
-          most(places, others) {
-            if (!countsPods || slack === maxSkew) return Infinity;
-            const sums = new Total();
-            for (const [node, count] of places)
-              sums.set(node.labels[topologyKey]!, sums.of(node.labels[topologyKey]!) + count);
-            const least = sums.size < Math.max(total, minDomains) ? 0 : Math.min(...sums.values());
-            return [...sums.values()].reduce(
-              (sum, count) => sum + Math.min(count, least + others + maxSkew),
-              0,
-            );
-          },
+          evening,
         }),
         hasLabel(topologyKey, 'topology spread'),
       ];

@@ -26,7 +26,7 @@ export function bindingFilters(task: Task, cluster: Cluster): Filter[] {
       (volume): Filter => ({
         reason: `out of reach of volume ${volume.metadata.name}`,
         allows: (node) => reaches(volume, node),
-        mask: `volume ${volume.metadata.uid}`,
+        mask: `volume ${JSON.stringify(volume.spec!.nodeAffinity)}`,
         retryOn: ['storage'],
       }),
     );

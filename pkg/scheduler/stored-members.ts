@@ -10,7 +10,7 @@ import { RETIRED, SUCCEEDED, VACANT } from '../model/record.ts';
 import { chargeOfRoom } from '../model/reserved-rooms.ts';
 import { shapeOfRequests } from '../model/shape.ts';
 import { formatSucceeded, parseSucceeded } from '../model/succeeded.ts';
-import { traits, traitsOf, vacantRoom } from './vacancy.ts';
+import { joinTraits, splitTraits, traits, traitsOf, vacantRoom } from './vacancy.ts';
 
 /** The room of further lost members is not stored. */
 const MAX_VACANT = 200;
@@ -36,6 +36,7 @@ const devices = z.array(
 const vacancies = z.object({
   until: z.string(),
   rooms: z.array(z.tuple([z.string(), amounts])).max(MAX_VACANT),
+  alike: traits.optional(),
   details: z
     .array(z.object({ charge: amounts.optional(), devices: devices.optional(), pod: traits.optional() }))
     .max(MAX_VACANT)
@@ -48,18 +49,20 @@ function detailsOf(room: ReservedRoom) {
   return {
     charge: sameAmounts(charge, room.shape.requests) ? undefined : Object.fromEntries(charge),
     devices: devices.safeParse(room.devices).data,
-    pod: room.standIn && traitsOf(room.standIn),
   };
 }
 
 function formatVacant(until: number, vacant: readonly ReservedRoom[]): string {
   const rooms = vacant.map(({ node, shape }) => [node.name, Object.fromEntries(shape.requests)]);
-  const all = vacant.map(detailsOf);
-  const details = [all, all.map(({ pod: _, ...rest }) => rest)].find(
-    (list) =>
-      list.some((each) => Object.values(each).some(Boolean)) && JSON.stringify(list).length <= MAX_DETAILS,
-  );
-  return JSON.stringify({ until: formatTime(until), rooms, details });
+  const details = vacant.map(detailsOf);
+  const { alike, own } = splitTraits(vacant.map(({ standIn }) => standIn && traitsOf(standIn)));
+  const ifAny = <T extends object>(list: T[]) =>
+    list.some((each) => Object.values(each).some(Boolean)) ? list : undefined;
+  const further = [
+    { alike, details: ifAny(details.map((each, index) => ({ ...each, pod: own[index] }))) },
+    { details: ifAny(details) },
+  ].find((each) => JSON.stringify(each).length <= MAX_DETAILS);
+  return JSON.stringify({ until: formatTime(until), rooms, ...further });
 }
 
 export function membersAnnotations({ succeeded, retired, reservation, phase }: Job): Record<string, string> {
@@ -88,10 +91,16 @@ export function restore(cluster: Cluster, job: Job, report: (problem: string) =>
   });
   read(RETIRED, (text) => cluster.update(job, { retired: amounts.parse(JSON.parse(text)) }));
   read(VACANT, (text) => {
-    const { until, rooms, details } = vacancies.parse(JSON.parse(text));
+    const { until, rooms, alike, details } = vacancies.parse(JSON.parse(text));
     const vacant = rooms.map(([name, requests], index) => {
       const { charge, devices, pod } = details[index] ?? {};
-      return vacantRoom(job, cluster.nodes.named(name), shapeOfRequests(requests, charge), devices, pod);
+      return vacantRoom(
+        job,
+        cluster.nodes.named(name),
+        shapeOfRequests(requests, charge),
+        devices,
+        joinTraits(alike, pod),
+      );
     });
     if (!job.reservation)
       cluster.update(job, { reservation: { cause: 'loss', until: parseTime(until) ?? 0, vacant } });

@@ -1,4 +1,5 @@
 /** The room of a lost member, with as much of that pod as the rules of others read. */
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Pod } from '../api/core.ts';
 import { NOTHING } from '../model/amounts.ts';
@@ -9,6 +10,7 @@ import type { NodeInfo, ReservedRoom } from '../model/node.ts';
 import { roomFor } from '../model/reservation.ts';
 import { type Shape, shapeOfRequests } from '../model/shape.ts';
 import type { Task } from '../model/task.ts';
+import { claimName } from '../placement/storage.ts';
 import { newTask } from './new-task.ts';
 
 const labels = z.record(z.string(), z.string());
@@ -39,14 +41,48 @@ type Traits = z.infer<typeof traits>;
 
 const ifAny = <T>(items: readonly T[] | undefined) => (items?.length ? items : undefined);
 
-export const traitsOf = ({ labels, peers, shape, volumes }: Task): Traits | undefined =>
-  traits.safeParse({
+export function traitsOf(task: Task): Traits | undefined {
+  const { labels, peers, shape, volumes } = task;
+  return traits.safeParse({
     labels: ifAny(Object.keys(labels)) && labels,
     apart: peers?.antiAffinity?.requiredDuringSchedulingIgnoredDuringExecution,
     spread: peers?.spread,
     ports: ifAny(shape.hostPorts),
-    claims: ifAny(volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? [])),
+    claims: ifAny(volumes?.flatMap((volume) => claimName(task, volume) ?? [])),
   }).data;
+}
+
+/** The entries that all these objects have, and the rest of each. */
+function factor<T extends object>(all: readonly T[]): [Partial<T>, Partial<T>[]] {
+  const keys = Object.keys(all[0] ?? {}) as (keyof T)[];
+  const shared = new Set(
+    keys.filter((key) => all.every((each) => isDeepStrictEqual(each[key], all[0]![key]))),
+  );
+  const part = (each: T | undefined, isShared: boolean) =>
+    Object.fromEntries(
+      Object.entries(each ?? {}).filter(([key]) => shared.has(key as keyof T) === isShared),
+    ) as Partial<T>;
+  return [part(all[0], true), all.map((each) => part(each, false))];
+}
+
+const unlessEmpty = <T extends object>(object: T): T | undefined =>
+  Object.values(object).some((value) => value !== undefined) ? object : undefined;
+
+/** Members are mostly alike, so what they all have is stored once. */
+export function splitTraits(all: readonly (Traits | undefined)[]) {
+  const [rules, ownRules] = factor(all.map((each) => ({ ...each, labels: undefined })));
+  const [labels, ownLabels] = factor(all.map((each) => each?.labels ?? {}));
+  return {
+    alike: unlessEmpty({ ...rules, labels: unlessEmpty(labels) }),
+    own: ownRules.map((each, index) => unlessEmpty({ ...each, labels: unlessEmpty(ownLabels[index]!) })),
+  };
+}
+
+export const joinTraits = (alike: Traits | undefined, own: Traits | undefined): Traits => ({
+  ...alike,
+  ...own,
+  labels: unlessEmpty({ ...alike?.labels, ...own?.labels }),
+});
 
 let lastStandIn = 0;
 
@@ -59,7 +95,7 @@ function standInFor(
     containers: [],
     affinity: apart && { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: apart } },
     topologySpreadConstraints: spread,
-    volumes: claims.map((claimName) => ({ name: claimName, persistentVolumeClaim: { claimName } })),
+    volumes: claims.map((claim) => ({ name: claim, persistentVolumeClaim: { claimName: claim } })),
   };
   return newTask({ metadata: { namespace, name, uid: name }, spec } as Pod, {
     job: undefined,
@@ -80,7 +116,7 @@ export function vacantRoom(
   devices: Devices,
   member?: Traits,
 ): ReservedRoom {
-  const standIn = member && Object.values(member).some(Boolean) ? standInFor(job, member) : undefined;
+  const standIn = member && unlessEmpty(member) ? standInFor(job, member) : undefined;
   const uses = devices?.map((use) => (use.kind === CARDS ? { ...use, pod: standIn } : use));
   return { ...roomFor(job, node, shape, undefined, uses), standIn };
 }

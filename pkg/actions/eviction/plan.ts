@@ -48,7 +48,7 @@ export function plan(victims: Victims, wanted: readonly Task[]): Plan | undefine
   trial.rollback(start);
   for (const victim of forRoom) victims.suppose(victim);
   const refusal = () => session.refusesCharge(preemptor, charge);
-  if (!victims.relieve(refusal)) return undefined;
+  if (!victims.relieve(refusal, placements)) return undefined;
 
   const works = (): boolean => {
     const checkpoint = trial.checkpoint();

@@ -1,6 +1,13 @@
 /** Chooses the victims of one preemptor. All of it is a trial: the pods are only supposed gone. */
 import { type Budgets, isProtected } from '../../framework/protection.ts';
-import { compareItems, coverOn, type Room, SUPPOSE_COST, WASTE_LIMIT } from '../../framework/room.ts';
+import {
+  compareItems,
+  coverOn,
+  type Placements,
+  type Room,
+  SUPPOSE_COST,
+  WASTE_LIMIT,
+} from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
 import { type Amounts, dominantShare } from '../../model/amounts.ts';
@@ -10,6 +17,7 @@ import type { QueueInfo } from '../../model/queue.ts';
 import type { JobRecord } from '../../model/record.ts';
 import { chargeOf, isActive, type Task, type TaskFacts } from '../../model/task.ts';
 import { HELD, type Wait } from '../../model/wait.ts';
+import { Anchors, type NodeOf } from './anchors.ts';
 import { type Candidate, HARM_ITEMS, Prices } from './order.ts';
 import type { Quotes } from './quotes.ts';
 
@@ -72,6 +80,7 @@ export class Victims implements Room {
   readonly chosen: Victim[] = [];
   readonly harm = HARM_ITEMS;
   readonly #prices = new Prices();
+  readonly #anchors: Anchors;
   readonly #mayGoWhole = new Map<Job, boolean>();
 
   constructor(
@@ -81,7 +90,9 @@ export class Victims implements Room {
     readonly preemptor: Job,
     readonly right: Right,
     readonly quotes?: Quotes,
-  ) {}
+  ) {
+    this.#anchors = new Anchors(session, preemptor);
+  }
 
   /** A lack of quota is for `relieve` to mend. */
   refuses(charge: Amounts): Wait | undefined {
@@ -151,13 +162,14 @@ export class Victims implements Room {
     const start = this.trial.checkpoint();
     const wanted = session.fit(task).lackOn(node);
     const candidates = this.#on(node, task);
+    const nodeOf = (member: Task) => (member === task ? node : member.node);
     let refused = false;
     const clearIn = (order: readonly Local[]): boolean => {
       this.trial.rollback(start);
       let pods = order.map(({ pod }) => pod);
       for (let pod = this.#next(node, task, pods); pod; pod = this.#next(node, task, pods)) {
         const lacking = [...wanted.keys(), ...this.#devicesOf(pod, task)];
-        if (!this.#take(this.#local(pod), lacking)) refused = true;
+        if (!this.#take(this.#local(pod), lacking, nodeOf)) refused = true;
         else if (session.search(task).fits(node)) return true;
         pods = pods.filter((other) => other !== pod && isActive(other));
       }
@@ -168,9 +180,10 @@ export class Victims implements Room {
     return clearIn(candidates) || (refused && clearIn(candidates.toSorted((a, b) => size(b) - size(a))));
   }
 
-  /** Takes victims until `refusal` ends. */
-  relieve(refusal: () => Wait | undefined): boolean {
+  /** Takes victims until `refusal` ends, for pods that are to have these places. */
+  relieve(refusal: () => Wait | undefined, placements?: Placements): boolean {
     const { session, right } = this;
+    const nodeOf = (member: Task) => placements?.get(member)?.node;
     let wasted = 0;
     for (let wait = refusal(); wait; ) {
       const shortages = wait.shortages ?? wait.overdrawn ?? [];
@@ -186,7 +199,7 @@ export class Victims implements Room {
           task
             ? task.assignment!.charge.has(resource)
             : job.allocated.has(resource) || job.minResources.has(resource);
-        const after = lacking.some(has) && this.#take({ job, task }, lacking) ? missing() : before;
+        const after = lacking.some(has) && this.#take({ job, task }, lacking, nodeOf) ? missing() : before;
         if (after.some((amount, index) => amount < before[index]!)) {
           [before, helped] = [after, true];
           wait = refusal();
@@ -235,13 +248,14 @@ export class Victims implements Room {
     });
   }
 
-  #take(candidate: Candidate, lacking: readonly string[]): boolean {
+  #take(candidate: Candidate, lacking: readonly string[], nodeOf: NodeOf): boolean {
     const { job, task } = candidate;
     if (!task && this.right.sparesGangs) return false;
     const tasks = task ? job.goingWith(task) : [...job.tasks].filter(isActive);
     this.session.spend(10 * tasks.length);
     if (!tasks.every((each) => this.#isEvictable(each)) || !this.#withinBudgets(tasks)) return false;
     if (task && !this.#isSpareForSure(job, tasks)) return false;
+    if (this.#anchors.include(tasks, nodeOf)) return false;
     if (!this.right.allows(job, chargeOf(tasks), lacking)) {
       // The right grows as others take more: the preemptor then lacks more, or the victim's queue borrows more.
       this.session.retryOn(this.preemptor, ['pods', HELD]);

@@ -17,7 +17,7 @@ import { surroundingsOf } from '../../placement/neighbours.ts';
 import { refusalFor } from '../../quota/refusal.ts';
 import { loanOf } from './loan.ts';
 import { raiseShield, readNotes, storedRoom, storeRoom, writeNotes } from './notes.ts';
-import { outlookOf, roomOutlook, unmetOnceLeft } from './outlook.ts';
+import { outlookOf, repelledUntil, roomOutlook, unmetOnceLeft } from './outlook.ts';
 import { drainedRoom, Laggards } from './room.ts';
 
 /** For one reservation in one review. Each move looks at every node. */
@@ -207,8 +207,8 @@ export class Keeper {
     const shapes = [...new Set(nominated.map(({ shape }) => shape.key))];
     const others = `${job.intrusions} ${surroundingsOf(pending, cluster)}`;
     const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom} ${shapes} ${others}`;
-    const isWhole =
-      job.lacks('present') > 0 || !keepsRoom || (job.isCompletedBy(nominated) && roomOutlook(job).drains);
+    const drains = (): boolean => roomOutlook(job).drains && repelledUntil(session, job) < Infinity;
+    const isWhole = job.lacks('present') > 0 || !keepsRoom || (job.isCompletedBy(nominated) && drains());
     const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;
     const room = isKnown
       ? new Map(nominated.map((task) => [task, task.nomination!]))

@@ -6,7 +6,7 @@ import { type Amounts, Total } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import { reservedByNode } from '../../model/reservation.ts';
 import { chargeOf, type Task } from '../../model/task.ts';
-import { draining, endOf, lackFor } from './room.ts';
+import { draining, endOf, lackFor, lastEnds } from './room.ts';
 
 export interface RoomOutlook {
   /** The earliest time at which the room can be whole: a pod that declares no run time may end at once. */
@@ -41,6 +41,16 @@ export function roomOutlook(job: Job): RoomOutlook {
   return outlook;
 }
 
+/** The earliest time at which no pod repels the job from its room. Infinity if one is there to stay. */
+export function repelledUntil(session: Session, job: Job): number {
+  const lastEnd = lastEnds(job, () => -Infinity);
+  let until = -Infinity;
+  for (const task of job.tasks)
+    if (task.nomination)
+      until = Math.max(until, lastEnd(session.fit(task).neighbours?.repellers(task.nomination.node)));
+  return until;
+}
+
 /** What the job will lack of its `minResources` once its terminating pods have gone. */
 export function unmetOnceLeft(session: Session, job: Job): Amounts {
   if (job.count.leaving === 0) return job.unmet;
@@ -66,7 +76,7 @@ function podsIn({ cluster }: Session, account: Account, holder: Job) {
 /** For a holder that needs this much quota. */
 export function outlookOf(session: Session, job: Job, quota: Amounts) {
   const room = roomOutlook(job);
-  let { freeAt } = room;
+  let freeAt = Math.max(room.freeAt, repelledUntil(session, job));
   const capped = new Map<Account, ReturnType<typeof draining>>();
   for (const { kind, account, base, of } of session.limits(job) ?? []) {
     const caps = [...quota].filter(([resource]) => kind === 'cap' && base!(resource) < Infinity);

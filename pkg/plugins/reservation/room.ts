@@ -28,6 +28,17 @@ export function draining(pods: Iterable<Task>, job: Job, undeclared: (task: Task
   return ending.sort((a, b) => a.end - b.end || compareText(a.task.name, b.task.name));
 }
 
+/** Makes a function that says when the last of some repellers ends: Infinity if one stays. It reads each set once. */
+export function lastEnds(job: Job, undeclared: (task: Task) => number) {
+  const known = new Map<ReadonlySet<Task>, number>();
+  const lastOf = (pods: ReadonlySet<Task>): number => {
+    if (known.has(pods)) return known.get(pods)!;
+    const ending = draining(pods, job, undeclared);
+    return known.set(pods, ending.length < pods.size ? Infinity : ending.at(-1)!.end).get(pods)!;
+  };
+  return (repellers: readonly ReadonlySet<Task>[] = []): number => Math.max(...repellers.map(lastOf));
+}
+
 /**
  * A pod that declares nothing is guessed to run as long again, in steps of 1, 2, 4… hours. That steers
  * clear of services. Among young pods age says little, so their number decides.
@@ -87,6 +98,7 @@ export function drainedRoom(session: Session, trial: Transaction, job: Job): Omi
     price: priceFor(session, job),
     clear: (node, task) =>
       pods(node, task).some((pod) => {
+        if (task.peers?.affinity && session.fit(task).neighbours?.needs(node, [pod])) return false;
         end(pod);
         return session.search(task).fits(node);
       }),
@@ -151,13 +163,24 @@ export class Laggards {
     for (const node of reserved.keys()) awaitGuesses(session, node);
     const { tasks, price } = last;
     const looked = this.#looked.get(job);
-    // A neighbour that comes or goes changes the price of other nodes than its own.
-    const layout = session.fit(tasks[0]!).neighbours ? -1 : nodes.layout;
+    const { neighbours } = session.fit(tasks[0]!);
+    // A repeller that ends changes the price of other nodes than its own.
+    const layout = neighbours?.areLocal === false ? -1 : nodes.layout;
     const isKnown = looked?.layout === nodes.layout && compareItems(price, looked.price) <= 0;
     const [search, wanted] = [session.search(tasks[0]!), requestsOf(tasks)];
+    const lastEnd = lastEnds(job, (each) => guessedEnd(each, session.now));
+    const mayBeSooner = (node: NodeInfo): boolean => {
+      const end = lastEnd(neighbours?.repellers(node));
+      if (price[0]! > 0) return end < Infinity;
+      // A zone's repellers are dear to price for each of its nodes, so behind them a tie is not worth a move.
+      const wait = price[1]! - Number(end > -Infinity);
+      return (
+        demandFor(session, node) * (end - session.now) <= wait && mayDrainWithin(session, node, wanted, wait)
+      );
+    };
     const isSooner = (node: NodeInfo): boolean =>
       !reserved.has(node) &&
-      (price[0]! > 0 || mayDrainWithin(session, node, wanted, price[1]!)) &&
+      mayBeSooner(node) &&
       search.isEligible(node) &&
       compareItems(priceOn(node, tasks), price) < 0;
     this.#looked.set(job, { layout, position: nodes.position, price });

@@ -5,6 +5,7 @@ import { Queues } from '../../../pkg/api/scheduling.ts';
 import { definePlugin } from '../../../pkg/framework/plugin.ts';
 import { CAPACITY, evictingWorld, high, low, times } from '../../support/eviction.ts';
 import { gang, nodes, pod, queue } from '../../support/objects.ts';
+import { apart, app, HOST, preferred, resident, term, ZONE, zones } from '../../support/peers.ts';
 import { recommended } from '../../support/workloads.ts';
 import { configWith, world } from '../../support/world.ts';
 
@@ -153,4 +154,24 @@ describe('a burst of jobs', () => {
     w.advance();
     expect(new Set(names.map((name) => w.phase(name)))).toEqual(new Set(['Running']));
   });
+});
+
+test('jobs that wait for quota, and only prefer some neighbour, sleep while other pods come', () => {
+  const w = world({ config: recommended() }).apply(nodes(2), queue('q', { capability: { cpu: 1 } }));
+  const affinity = { podAffinity: preferred(term('cache', HOST)) };
+  w.apply(times(3, (index) => gang(`job-${index}`, 1, { cpu: 1, queue: 'q', affinity }))).advance();
+  const before = w.cycles;
+  expect(w.apply(resident('other', 'node-1', { cpu: 1 })).advance().cycles).toBe(before);
+});
+
+test('beside a reservation that waits for the repellers of a zone, a job costs no more than the zone is large', () => {
+  const [small, large] = [20, 200].map((size) => {
+    const w = world({ config: recommended() }).apply(zones({ a: size }));
+    w.apply(gang('old', size, { cpu: 5, ...app('noisy') })).advance();
+    w.apply(gang('job', 1, { cpu: 1, ...apart(term('noisy', ZONE)) })).advance('11m');
+    expect(w.job('job').reservation).toBeDefined();
+    const before = workOf(w);
+    return workOf(w.apply(gang('tiny', 1, { cpu: '1m' })).advance()) - before;
+  });
+  expect(large / small).toBeLessThan(12);
 });

@@ -2,9 +2,9 @@
 import { describe, expect, test } from 'vitest';
 import { PREEMPTABLE } from '../../../pkg/api/names.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
-import { evictingWorld, high, low } from '../../support/eviction.ts';
-import { gang, node, nodes, queue } from '../../support/objects.ts';
-import { apart, app, HOST, near, spread, term, ZONE, zones } from '../../support/peers.ts';
+import { evictingWorld, high, low, times } from '../../support/eviction.ts';
+import { gang, node, nodes, pod, podGroup, queue } from '../../support/objects.ts';
+import { apart, app, HOST, near, resident, spread, term, ZONE, zones } from '../../support/peers.ts';
 import { recommended } from '../../support/workloads.ts';
 import { world } from '../../support/world.ts';
 
@@ -33,6 +33,22 @@ describe.each([
   test('it preempts none if one is protected', () => {
     const w = crowded(evictingWorld(), { annotations: { [PREEMPTABLE]: 'false' } });
     expect(w.apply(high('job', 1, { cpu: 1, ...own })).advance('1m').evicted).toEqual([]);
+  });
+
+  test('its reserved room is lent to a job that ends before they do', () => {
+    const hours = (count) => ({ activeDeadlineSeconds: 3600 * count });
+    const w = world({ config: recommended() }).apply(zones({ a: 2 }));
+    w.apply(gang('first', 1, { cpu: 1, ...hours(3), ...on('a-1'), ...theirs })).advance();
+    w.apply(gang('job', 1, { cpu: 8, ...on('a-0'), ...own })).advance('11m');
+    const filler = (name, count) => gang(name, 1, { cpu: 4, ...hours(count), ...on('a-0') });
+    expect(w.apply(filler('long', 4), filler('short', 1)).advance().bound()).toEqual(['first-0', 'short-0']);
+  });
+
+  test("its reservation moves if another scheduler's pod comes to repel it", () => {
+    const w = world({ config: recommended() }).apply(zones({ a: 2, b: 1 }), gang('old', 3, { cpu: 5 }));
+    w.advance().apply(gang('job', 1, { cpu: 8, ...own }));
+    expect(reserved(w.advance('11m'), 'job')).toBe('a-0');
+    expect(reserved(w.apply(resident('agent', 'a-1', { cpu: 1, ...theirs })).advance(), 'job')).toBe('b-0');
   });
 
   test('a stream of such pods does not starve it', () => {
@@ -89,6 +105,38 @@ describe('a job that must be near the pod of another', () => {
         .bound(),
     ).toEqual(['cache-0', 'follower-0']);
   });
+
+  test('preempts one such pod if another stays', () => {
+    const w = evictingWorld().apply(nodes(1), high('big', 1, { cpu: 4, ...app('cache') }));
+    w.apply(low('small', 1, { cpu: 3, ...app('cache') })).advance();
+    expect(
+      w
+        .apply(high('follower', 1, follower()))
+        .advance('1m')
+        .bound(),
+    ).toEqual(['big-0', 'follower-0']);
+  });
+
+  test("spares that pod's gang, though it is the cheapest victim", () => {
+    const w = evictingWorld().apply(nodes(1), gang('other', 1, { cpu: 4, priorityClassName: 'mid' }));
+    w.apply(podGroup('pair', { minMember: 2, priorityClassName: 'low' }));
+    w.apply(pod('cache', { group: 'pair', cpu: 1, ...app('cache') }), pod('mate', { group: 'pair', cpu: 3 }));
+    w.advance().apply(high('follower', 1, follower({ cpu: 3 })));
+    expect([w.advance('1m').evicted[0], w.bound('follower')]).toEqual(['other-0', ['follower-0']]);
+  });
+
+  test('keeps that pod from a second preemptor while it waits for victims', () => {
+    const w = evictingWorld().apply(nodes(1), low('other', 1, { cpu: 4, stopTime: '25s' }));
+    w.apply(
+      low('cache', 1, { cpu: 2, ...app('cache') }),
+      gang('third', 1, { cpu: 2, priorityClassName: 'mid' }),
+    );
+    w.advance()
+      .apply(high('follower', 1, follower()))
+      .advance();
+    expect(w.apply(high('second', 1, { cpu: 2 })).advance('10s').evicted).toEqual(['other-0', 'third-0']);
+    expect(w.advance('20s').bound()).toEqual(expect.arrayContaining(['follower-0', 'second-0']));
+  });
 });
 
 describe('a gang that is spread over zones', () => {
@@ -117,4 +165,38 @@ describe('a gang that is spread over zones', () => {
     expect(w.advance('10m').writes).toEqual([]);
     expect(w.finish('old-0').advance().bound('even')).toHaveLength(3);
   });
+});
+
+describe.each([
+  ['that is large', 40, () => [zones({ a: 40, b: 40 }), times(80, (i) => low(`old-${i}`, 1, { cpu: 5 }))], 8],
+  [
+    'that counts on the pods that run in a small zone',
+    4,
+    () => [
+      zones({ a: 1 }),
+      zones({ b: 1 }, { cpu: 2 }),
+      times(3, (i) => resident(`web-${i}`, 'b-0', { cpu: '500m', ...app('web') })),
+      low('old', 1, { cpu: 4 }),
+    ],
+    2,
+  ],
+  [
+    'whose spread counts its victims',
+    20,
+    () => [zones({ a: 20, b: 20 }), times(40, (i) => low(`old-${i}`, 1, { cpu: 5, ...app('web') }))],
+    8,
+  ],
+])('a spread gang %s', (_, size, objects, cpu) => {
+  const waiting = (w) =>
+    w
+      .apply(objects())
+      .advance()
+      .apply(high('job', size, { cpu, ...app('web'), ...spread('web', ZONE) }));
+
+  test('gets a reservation', () => {
+    const w = waiting(evictingWorld({}, undefined, { config: recommended() }));
+    expect(reserved(w.advance('11m'), 'job')).toBeDefined();
+  });
+
+  test('preempts', () => expect(waiting(evictingWorld()).advance('1m').bound('job')).toHaveLength(size));
 });

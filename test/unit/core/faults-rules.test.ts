@@ -184,3 +184,19 @@ describe.each([
     expect(w.bound()).toEqual(['pair-0', 'pair-2']);
   });
 });
+
+test("a lost member's room keeps the place of its ephemeral disk", () => {
+  const w = worldOf().apply(nodes(2), attachLimit('node-0', 1), attachLimit('node-1', 1), boundClaim('u'));
+  const member = (name) => {
+    const volumes = [{ name: 'd', ephemeral: { volumeClaimTemplate: { spec: {} } } }];
+    const { uid } = w.apply(pod(name, { cpu: 5, group: 'pair', volumes })).get(Pods, name).metadata;
+    const [disk, own] = boundClaim(`${name}-d`);
+    own.metadata.ownerReferences = [{ apiVersion: 'v1', kind: 'Pod', name, uid, controller: true }];
+    return w.apply(disk, own).advance();
+  };
+  w.apply(podGroup('pair', { minMember: 2 }));
+  member('pair-0');
+  member('pair-1').delete(Pods, 'pair-1').advance();
+  w.apply(gang('other', 1, { cpu: 1, volumes: mounts('u') })).advance();
+  expect(member('pair-2').bound()).toEqual(['pair-0', 'pair-2']);
+});
