@@ -5,6 +5,7 @@ import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import { chargeOf, type Task } from '../model/task.ts';
 import type { Diagnosis, Wait } from '../model/wait.ts';
+import { Buckets } from '../placement/buckets.ts';
 import { describeDiagnosis } from '../placement/diagnosis.ts';
 import type { GangRetry } from '../placement/domains.ts';
 import type { Filter } from '../placement/rules.ts';
@@ -27,6 +28,14 @@ export interface Bounds {
   prefer?(task: Task): readonly Filter[];
   /** The pods of this shape choose before the others, which could take the places that were counted for them. */
   readonly first?: Shape;
+}
+
+interface Manner {
+  readonly scope?: Scope;
+  readonly keepPart?: boolean;
+  readonly unsteered?: boolean;
+  /** The pods, divided. The next to go is the first that has a node, among those at the head of a lane. */
+  readonly lanes?: readonly (readonly Task[])[];
 }
 
 function both(outer: Filter | undefined, inner: Filter | undefined): Filter | undefined {
@@ -52,6 +61,13 @@ export function noRoomWait(task: Task, misfit: Diagnosis, placed = 0, needed = 1
       ? `the gang does not fit now: there is room for ${placed} of the ${needed} pods that it needs; for ${pod}, ${cause}`
       : `${pod} does not fit now: ${cause}`;
   return { reason: 'NotEnoughResources', message, ...facts };
+}
+
+/** Pods that may use the same nodes share a lane. */
+export function lanesOf(session: Session, tasks: readonly Task[]): Task[][] {
+  const lanes = new Buckets<Task>();
+  for (const task of tasks) lanes.file(session.search(task).reach, task, 1);
+  return [...lanes.values()].map((lane) => [...lane]);
 }
 
 export class Attempts {
@@ -81,7 +97,7 @@ export class Attempts {
   /** Each pod takes its best node. */
   inOrder(
     tasks: readonly Task[],
-    { scope, keepPart, unsteered }: { scope?: Scope; keepPart?: boolean; unsteered?: boolean } = {},
+    { scope, keepPart, unsteered, lanes = [tasks] }: Manner = {},
   ): Wait | undefined {
     const { session, transaction, room } = this;
     const refused = this.refuses(chargeOf(tasks));
@@ -97,7 +113,10 @@ export class Attempts {
     let failure: Wait | undefined;
     session.unsteered = !!unsteered;
     try {
-      for (const [placed, task] of tasks.entries()) {
+      const done = lanes.map(() => 0);
+      for (let placed = 0, lane = 0; placed < tasks.length && !failure; lane++) {
+        const task = lanes[lane]![done[lane]!];
+        if (!task) continue;
         failure = unplaceable(session, task);
         if (failure) break;
         const own = scope?.(task);
@@ -111,9 +130,12 @@ export class Attempts {
           this.#preferred(task, own) ??
           session.choose(task, session.search(task, within)) ??
           this.#makeRoom(task, within, offers);
-        if (node) session.place(transaction, task, node);
-        else failure = noRoomWait(task, this.#misfit(task, within, placed), placed, tasks.length);
-        if (failure) break;
+        if (node) {
+          session.place(transaction, task, node);
+          done[lane]!++;
+          [placed, lane] = [placed + 1, -1];
+        } else if (lanes.every((pods, at) => at <= lane || done[at] === pods.length))
+          failure = noRoomWait(task, this.#misfit(task, within, placed), placed, tasks.length);
       }
       failure ??= refusesPlaced();
     } finally {
@@ -126,14 +148,31 @@ export class Attempts {
   }
 
   /** Tries every node for each pod, within a budget. The caller has asked about quota. */
-  backtrack(tasks: readonly Task[], scope: Scope): boolean {
-    if (tasks.length > MAX_BACKTRACKED) return false;
+  backtrack(given: readonly Task[], scope: Scope): boolean {
+    if (given.length > MAX_BACKTRACKED) return false;
+    const tasks = [...given];
     const { session, transaction, room } = this;
     const end = session.work + BACKTRACK_LIMIT - this.#backtracked;
     const refusesPlaced = this.#chargeCheck(tasks);
+    const lanes = given.some(({ peers }) => peers?.spread) ? lanesOf(session, given) : [];
+    const placeInstead = (index: number, lane: readonly Task[]): boolean => {
+      const at = tasks.findIndex((other, place) => place >= index && lane.includes(other));
+      if (at <= index) return false;
+      tasks.splice(index, 0, ...tasks.splice(at, 1));
+      const isPlaced = placeNext(index, 0);
+      tasks.splice(at, 0, ...tasks.splice(index, 1));
+      return isPlaced;
+    };
     const place = (index: number, from: number): boolean => {
-      const task = tasks[index];
-      if (!task) return !refusesPlaced();
+      if (index === tasks.length) return !refusesPlaced();
+      if (placeNext(index, from)) return true;
+      // A spread may allow this pod only after another.
+      return (
+        !!tasks[index]!.peers?.spread && lanes.some((lane) => session.work < end && placeInstead(index, lane))
+      );
+    };
+    const placeNext = (index: number, from: number): boolean => {
+      const task = tasks[index]!;
       const within = both(this.bounds.within, scope?.(task));
       const search = session.search(task, within);
       // Pods that are alike take their nodes in one order only.

@@ -66,7 +66,7 @@ function nodesFor(session: Session, kinds: readonly Kind[], count: number, await
     if (!task!.volumes) return search.feasible(count, awaits);
     // Each such pod is a kind of its own, and its rules are dear. So they are asked only until one node passes.
     if (search.feasible(1, awaits).length === 0) return [];
-    const key = `${task!.shape.key} ${search.masks}`;
+    const key = search.reach;
     shared ??= new Map();
     return shared.get(key) ?? shared.set(key, search.eligible(count)).get(key)!;
   };

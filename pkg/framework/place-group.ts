@@ -12,7 +12,7 @@ import { byAlternatives } from '../placement/claims/demand.ts';
 import { type Kind, kindsOf, selections } from '../placement/counting.ts';
 import { type Domain, domainsOf, type GangRetry, leadersFirst, tieOf } from '../placement/domains.ts';
 import type { Filter } from '../placement/rules.ts';
-import { Attempts, noRoomWait } from './attempts.ts';
+import { Attempts, lanesOf, noRoomWait } from './attempts.ts';
 import { choicesOf } from './choices.ts';
 import { unhonoured } from './domain-waits.ts';
 import { incomplete, unplaceable } from './gates.ts';
@@ -26,6 +26,8 @@ import type { Transaction } from './transaction.ts';
 
 /** Each looks at every node, so one gang gets no more than this. */
 const MAX_ATTEMPTS = 64;
+/** Each pod that is placed may take a try in every lane. */
+const MAX_LANES = 16;
 
 export interface GroupOptions {
   /** Without it, only what is free now counts. */
@@ -173,9 +175,13 @@ function* otherWays(
         size(b) - size(a),
     );
     const ordered = leadersFirst(hardestFirst.flat(), cluster);
+    // Under a spread, members that are bound to different domains have to take turns.
+    const lanes = pods.some(({ peers }) => peers?.spread) ? lanesOf(session, ordered) : [];
     for (const domain of domainsOf(whole, tie, free, cluster)) {
       const scope = tie && scopeOf(domain);
       if (tie || all.length > 1) yield () => attempts.inOrder(ordered, { scope });
+      if (lanes.length > 1 && lanes.length <= MAX_LANES)
+        yield () => attempts.inOrder(ordered, { scope, lanes });
       if (chosen.length > 1 || !isPlain) yield () => (attempts.backtrack(ordered, scope) ? undefined : wait);
     }
   }

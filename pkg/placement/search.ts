@@ -157,9 +157,12 @@ export class Search {
     return this.#own.filters.flatMap((filter) => filter.evening ?? []);
   }
 
-  /** @internal Equal for searches of one ranking that have the same eligible nodes. */
-  get masks(): string {
-    return JSON.stringify(this.#own.filters.flatMap((filter) => filter.mask ?? []));
+  /** @internal Members of a job that agree in this have the same eligible nodes. */
+  get reach(): string {
+    return JSON.stringify([
+      this.#ranking.shape.key,
+      ...this.#own.filters.flatMap((filter) => filter.mask ?? []),
+    ]);
   }
 
   /** The nodes that would take the task if nothing ran, by name: all, or the first so many. */

@@ -25,7 +25,11 @@ export function draining(pods: Iterable<Task>, job: Job, undeclared: (task: Task
     const end = endOf(task);
     ending.push({ task, end: end < Infinity ? end : undeclared(task) });
   }
-  return ending.sort((a, b) => a.end - b.end || compareText(a.task.name, b.task.name));
+  // Guesses grow with age, so with the youngest first their steps never change the order.
+  const youngest = (a: Task, b: Task): number => (b.startedAt ?? Infinity) - (a.startedAt ?? Infinity);
+  return ending.sort(
+    (a, b) => a.end - b.end || youngest(a.task, b.task) || compareText(a.task.name, b.task.name),
+  );
 }
 
 /** Makes a function that says when the last of some repellers ends: Infinity if one stays. It reads each set once. */

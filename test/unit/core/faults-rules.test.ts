@@ -2,9 +2,9 @@
 import { describe, expect, test } from 'vitest';
 import { PersistentVolumes, Pods, ResourceQuotas } from '../../../pkg/api/core.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
-import { evictingWorld, high, low } from '../../support/eviction.ts';
+import { evictingWorld, high, low, times } from '../../support/eviction.ts';
 import { gang, node, nodes, pod, podGroup, queue } from '../../support/objects.ts';
-import { apart, app, HOST, resident, spread, term } from '../../support/peers.ts';
+import { apart, app, HOST, resident, spread, term, ZONE, zones } from '../../support/peers.ts';
 import { singles } from '../../support/policies.ts';
 import {
   attachLimit,
@@ -199,4 +199,26 @@ test("a lost member's room keeps the place of its ephemeral disk", () => {
   member('pair-1').delete(Pods, 'pair-1').advance();
   w.apply(gang('other', 1, { cpu: 1, volumes: mounts('u') })).advance();
   expect(member('pair-2').bound()).toEqual(['pair-0', 'pair-2']);
+});
+
+describe.each([4, 40])('a spread gang of %i, whose first half has its disks in one zone,', (size) => {
+  const member = (index) => [
+    boundClaim(`v${index}`, { on: nodeTerms(ZONE, index < size / 2 ? 'a' : 'b') }),
+    pod(`db-${index}`, {
+      group: 'db',
+      cpu: 8,
+      volumes: mounts(`v${index}`),
+      ...app('db'),
+      ...spread('db', ZONE),
+    }),
+  ];
+  const cluster = () => evictingWorld().apply(zones({ a: size / 2, b: size / 2 }));
+  const members = () => [podGroup('db', { minMember: size, priorityClassName: 'high' }), times(size, member)];
+
+  test('starts', () => expect(cluster().apply(members()).advance().bound()).toHaveLength(size));
+
+  test('preempts', () => {
+    const w = cluster().apply(times(size, (index) => low(`old-${index}`, 1, { cpu: 5 })));
+    expect(w.advance().apply(members()).advance('1m').bound('db')).toHaveLength(size);
+  });
 });

@@ -237,6 +237,43 @@ const CASES = {
     queues: [{ fifo: true }],
     settings: { finite: true, claims: true },
   },
+  'members of a spread gang that may use different nodes take turns': {
+    steps: [
+      {
+        submit: { peer: 'mingled', members: [{}, { cpu: 1, tolerant: true }, { tolerant: true }, {}] },
+        wait: '2s',
+      },
+    ],
+    nodes: [{ tainted: true }, { zone: 'b' }],
+    queues: [{}],
+    settings: { custom: {} },
+  },
+  'a victim of reclaim does not preempt the pod that its reclaimer follows': {
+    steps: [
+      {
+        submit: { queue: 1, priority: 'high', seconds: 2400, cpu: 1, size: 2, peer: 'together' },
+        wait: '2s',
+      },
+      { submit: { queue: 2, stopTime: '5s', priority: 'high', replaced: true, cpu: 3, size: 3 }, wait: '2s' },
+      {
+        submit: {
+          queue: 0,
+          stopTime: '5s',
+          priority: 'mid',
+          seconds: 900,
+          replaced: true,
+          cpu: 5,
+          peer: 'noisy',
+        },
+      },
+      { submit: { queue: 1, cpu: 1, size: 3, peer: 'following' }, wait: '6m' },
+      { submit: { queue: 2, cpu: 1 }, wait: '10s' },
+      { submit: { queue: 2, priority: 'mid', replaced: true, cpu: 2 } },
+    ],
+    nodes: [{ cpu: 2 }, {}, { zone: 'b' }],
+    queues: [{ weight: 2, deserved: 5, fifo: true }, { deserved: 6 }],
+    settings: { preempt: true, reclaim: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {

@@ -219,6 +219,20 @@ const CASES = {
     queues: [{ cap: 6 }],
     settings: {},
   },
+  'a node does not become cheaper to reserve as its pods age': {
+    steps: [
+      { submit: { cpu: 4 }, wait: '2s' },
+      { submit: { cpu: 6 } },
+      { submit: { cpu: 2 } },
+      { submit: { cpu: 1 }, wait: '40s' },
+      { submit: { cpu: 1, priority: 'mid' } },
+      { submit: { cpu: 5, priority: 'mid' } },
+      { wait: '2s' },
+    ],
+    nodes: [{}, { cpu: 5 }],
+    queues: [{}],
+    settings: { custom: { reservation: { quick: true } } },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
