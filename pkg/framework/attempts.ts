@@ -5,11 +5,11 @@ import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import { chargeOf, type Task } from '../model/task.ts';
 import type { Diagnosis, Wait } from '../model/wait.ts';
-import { Buckets } from '../placement/buckets.ts';
 import { describeDiagnosis } from '../placement/diagnosis.ts';
 import type { GangRetry } from '../placement/domains.ts';
 import type { Filter } from '../placement/rules.ts';
 import { unplaceable } from './gates.ts';
+import { lanesOf } from './lanes.ts';
 import { Offers } from './offers.ts';
 import { type Room, WASTE_LIMIT } from './room.ts';
 import type { Session } from './session.ts';
@@ -61,13 +61,6 @@ export function noRoomWait(task: Task, misfit: Diagnosis, placed = 0, needed = 1
       ? `the gang does not fit now: there is room for ${placed} of the ${needed} pods that it needs; for ${pod}, ${cause}`
       : `${pod} does not fit now: ${cause}`;
   return { reason: 'NotEnoughResources', message, ...facts };
-}
-
-/** Pods that may use the same nodes share a lane. */
-export function lanesOf(session: Session, tasks: readonly Task[]): Task[][] {
-  const lanes = new Buckets<Task>();
-  for (const task of tasks) lanes.file(session.search(task).reach, task, 1);
-  return [...lanes.values()].map((lane) => [...lane]);
 }
 
 export class Attempts {
@@ -129,7 +122,7 @@ export class Attempts {
           kept ??
           this.#preferred(task, own) ??
           session.choose(task, session.search(task, within)) ??
-          this.#makeRoom(task, within, offers);
+          this.#makeRoom(task, own, offers);
         if (node) {
           session.place(transaction, task, node);
           done[lane]!++;
@@ -154,7 +147,7 @@ export class Attempts {
     const { session, transaction, room } = this;
     const end = session.work + BACKTRACK_LIMIT - this.#backtracked;
     const refusesPlaced = this.#chargeCheck(tasks);
-    const lanes = given.some(({ peers }) => peers?.spread) ? lanesOf(session, given) : [];
+    const lanes = lanesOf(session, given);
     const placeInstead = (index: number, lane: readonly Task[]): boolean => {
       const at = tasks.findIndex((other, place) => place >= index && lane.includes(other));
       if (at <= index) return false;
@@ -236,12 +229,12 @@ export class Attempts {
     return undefined;
   }
 
-  #makeRoom(task: Task, within: Filter | undefined, offers: Map<object, Offers>): NodeInfo | undefined {
+  #makeRoom(task: Task, scope: Filter | undefined, offers: Map<object, Offers>): NodeInfo | undefined {
     if (!this.room || this.exhausted) return undefined;
     const kind = task.volumes ? task : task.shape;
     if (!offers.has(kind)) offers.set(kind, new Offers(this.session, task, this.room, this.bounds.within));
-    for (const node of offers.get(kind)!.to(task)) {
-      if (this.#clear(node, task, within)) return node;
+    for (const node of offers.get(kind)!.to(task, scope)) {
+      if (this.#clear(node, task, undefined)) return node;
       if (this.exhausted) break;
     }
     return undefined;

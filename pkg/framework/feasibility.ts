@@ -80,13 +80,13 @@ function maySpread(session: Session, domain: Domain, awaits: Awaits): boolean {
   const members = podsOf([...domain.keys()]).length;
   const nodesOf = new Map(spreading.flatMap(([kind, nodes]) => kind.map((task) => [task, nodes] as const)));
   return kindsOf([...nodesOf.keys()], () => false).every((kind) => {
-    const { evening } = session.search(kind[0]!);
-    if (evening.length === 0) return true;
+    const rules = session.search(kind[0]!).loosening.filter((rule) => rule.mayAllow);
+    if (rules.length === 0) return true;
     const nodes = [...new Set(kind.map((task) => nodesOf.get(task)!))].flat();
     const places = new Map(
       nodes.map((node) => [node, placesFor(kind, [node], FREE_IF_EMPTY, session.cluster)]),
     );
-    return evening.every((rule) => rule.mayAllow(kind.length, members - kind.length, places, awaits));
+    return rules.every((rule) => rule.mayAllow!(kind.length, members - kind.length, places, awaits));
   });
 }
 

@@ -15,6 +15,8 @@ import type { Session } from './session.ts';
 
 const DEVICE_COST = 20;
 
+export type MayGo = (pod: Task) => boolean;
+
 export class Fit {
   readonly #session: Session;
   readonly #task: Task;
@@ -65,23 +67,32 @@ export class Fit {
     return this.neighbours?.repellers(node).flatMap((pods) => [...pods]) ?? [];
   }
 
-  /** The pods that could be in the task's way: the node's own, those that hold devices that it reaches, and repellers. */
-  occupants(node: NodeInfo): Task[] {
+  /**
+   * Those that `mayGo` of the pods that could be in the task's way: the node's own, those that hold devices that it
+   * reaches, and repellers. One that meets its affinity stays.
+   */
+  occupants(node: NodeInfo, mayGo: MayGo): Task[] {
     const others = [...remoteHolders(this.#task, node, this.#session.cluster), ...this.#repellers(node)];
     this.#session.spend(3 * others.length);
-    return [...(others.length > 0 ? new Set([...node.tasks, ...others]) : node.tasks)];
+    const all = [...(others.length > 0 ? new Set([...node.tasks, ...others]) : node.tasks)].filter(mayGo);
+    const anchor = this.#task.peers?.affinity && this.neighbours?.anchorAmong(node, all);
+    return anchor ? all.filter((pod) => pod !== anchor) : all;
   }
 
-  /** Leaves out the nodes that a spread would refuse even once cleared, until further members are placed elsewhere. */
-  openNodes(): ((node: NodeInfo) => boolean) | undefined {
-    const task = this.#task;
-    const rules = task.peers?.spread ? this.#session.search(task).evening : [];
+  /** Leaves out the nodes that a spread or an affinity would refuse even once cleared, until further members are placed. */
+  openNodes(mayGo: MayGo): ((node: NodeInfo) => boolean) | undefined {
+    const rules = this.#task.peers ? this.#session.search(this.#task).loosening : [];
     if (rules.length === 0) return undefined;
     const { neighbours } = this;
-    const mayGo = ({ job }: Task): boolean => !!job && job !== task.job;
-    const going = (node: NodeInfo): Task[] =>
-      [node.tasks, ...(neighbours?.repellers(node) ?? [])].flatMap((pods) => [...pods].filter(mayGo));
-    return (node) => rules.every((rule) => rule.allowsWithout(node, () => going(node)));
+    return (node) =>
+      rules.every((rule) =>
+        rule.allowsWithout!(node, (selects) => {
+          let going = 0;
+          for (const pods of [node.tasks, ...(neighbours?.repellers(node) ?? [])])
+            for (const pod of pods) if (selects(pod) && mayGo(pod)) going++;
+          return going;
+        }),
+      );
   }
 
   /** Sets of these pods whose going would rid the node of repellers and give the task its devices, the earliest first. */

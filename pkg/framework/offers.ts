@@ -63,16 +63,17 @@ export class Offers {
   }
 
   /** For one pod, which takes the last node that it asks for. The others that it saw are not offered again. */
-  *to(member: Task): Generator<NodeInfo> {
+  *to(member: Task, scope: Filter | undefined): Generator<NodeInfo> {
     if (this.#served) this.#offer(this.#served, false);
-    const isOpen = this.#session.fit(member).openNodes();
+    const byRules = this.#session.fit(member).openNodes(this.#room.mayGo);
+    const isOpen = scope ? (node: NodeInfo) => scope.allows(node) && (byRules?.(node) ?? true) : byRules;
     this.#session.spend(this.#unpriced.divide(isOpen) + this.#priced.divide(isOpen));
     const [unpriced, priced] = [this.#unpriced.open, this.#priced.open];
     for (;;) {
       while (priced.length < BATCH && unpriced.length > 0) this.#offer(unpriced.pop()!.node, true);
       const cheapest = priced.pop();
+      this.#served = cheapest?.node;
       if (!cheapest) return;
-      this.#served = cheapest.node;
       if (cheapest.isQuote) this.#offer(cheapest.node, false);
       else yield cheapest.node;
     }

@@ -12,10 +12,11 @@ import { byAlternatives } from '../placement/claims/demand.ts';
 import { type Kind, kindsOf, selections } from '../placement/counting.ts';
 import { type Domain, domainsOf, type GangRetry, leadersFirst, tieOf } from '../placement/domains.ts';
 import type { Filter } from '../placement/rules.ts';
-import { Attempts, lanesOf, noRoomWait } from './attempts.ts';
+import { Attempts, noRoomWait } from './attempts.ts';
 import { choicesOf } from './choices.ts';
 import { unhonoured } from './domain-waits.ts';
 import { incomplete, unplaceable } from './gates.ts';
+import { inTurns, lanesOf } from './lanes.ts';
 import { type Level, levelsOf } from './levels.ts';
 import { ModelChoices } from './models.ts';
 import { LevelSearch } from './place-levels.ts';
@@ -26,8 +27,6 @@ import type { Transaction } from './transaction.ts';
 
 /** Each looks at every node, so one gang gets no more than this. */
 const MAX_ATTEMPTS = 64;
-/** Each pod that is placed may take a try in every lane. */
-const MAX_LANES = 16;
 
 export interface GroupOptions {
   /** Without it, only what is free now counts. */
@@ -111,9 +110,7 @@ function placeLevels(attempts: Attempts, gang: Level): Wait[] {
 
 /** Places the pods or, if they do not fit, others of `standIns` that complete the gang. Returns why each attempt failed. */
 function placePods(attempts: Attempts, first: readonly Task[], standIns?: readonly Task[]): Wait[] {
-  const { session, room } = attempts;
-  // Making room is dear, so the pods that need the most of it choose first.
-  const wait = attempts.inOrder(room ? largestFirst(session, first) : first);
+  const wait = attempts.room ? makeRoom(attempts, attempts.room, first) : attempts.inOrder(first);
   if (!wait) return [];
   const waits = [wait];
   const mayVary = (standIns ?? first).length > 1;
@@ -124,6 +121,22 @@ function placePods(attempts: Attempts, first: readonly Task[], standIns?: readon
   }
   return waits;
 }
+
+/** Making room is dear, so the pods that need the most of it choose first, and a tied gang begins only in a domain that could hold it. */
+function makeRoom(attempts: Attempts, room: Room, tasks: readonly Task[]): Wait | undefined {
+  const { session } = attempts;
+  const { cluster } = session;
+  const ordered = leadersFirst(largestFirst(session, tasks), cluster);
+  const tie = tieOf(tasks, cluster, false);
+  const kinds = tie ? kindsOf(tasks) : [];
+  const domains = tie ? domainsOf(eligibleFor(attempts, kinds), tie, freeWith(room), cluster) : [];
+  if (domains.length === 0) return attempts.inOrder(ordered);
+  const nodesOf = (kind: Kind) => [...new Set(domains.map((domain) => domain.get(kind)!))].flat();
+  return attempts.inOrder(ordered, { scope: scopeOf(new Map(kinds.map((kind) => [kind, nodesOf(kind)]))) });
+}
+
+const eligibleFor = ({ session, bounds }: Attempts, kinds: readonly Kind[]): Domain =>
+  new Map(kinds.map((kind) => [kind, session.search(kind[0]!, bounds.within).eligible()]));
 
 function largestFirst(session: Session, tasks: readonly Task[]): readonly Task[] {
   if (tasks.every((task) => task.shape === tasks[0]!.shape)) return tasks;
@@ -157,6 +170,10 @@ function* otherWays(
     (!!room || !!task!.peers || !!session.search(task!, bounds.within).best());
   const size = ([task]: Kind): number => dominantShare(task!.shape.requests, cluster.capacity);
   const kinds = all.filter(mayFit).sort((a, b) => size(a) - size(b));
+  // The choices below stay close to the first, which may have too few of one lane.
+  const ofAll = tasks.length > first.length ? lanesOf(session, kinds.flat()) : [];
+  const even = ofAll.length > 0 ? job.neededOf(inTurns(ofAll)) : [];
+  if (even.length > 0 && job.isCompletedBy(even)) yield () => attempts.inOrder(even);
   const free = freeWith(room);
   let looked = 0;
   for (const chosen of standIns ? selections(job, kinds) : kinds.length === all.length ? [kinds] : []) {
@@ -165,7 +182,7 @@ function* otherWays(
     const refusal = attempts.refuses(chargeOf(pods));
     if (refusal) yield () => refusal;
     if (refusal) continue;
-    const whole = new Map(chosen.map((kind) => [kind, session.search(kind[0]!, bounds.within).eligible()]));
+    const whole = eligibleFor(attempts, chosen);
     const tie = tieOf(pods, cluster, false);
     const hardestFirst = chosen.toSorted(
       (a, b) =>
@@ -175,13 +192,11 @@ function* otherWays(
         size(b) - size(a),
     );
     const ordered = leadersFirst(hardestFirst.flat(), cluster);
-    // Under a spread, members that are bound to different domains have to take turns.
-    const lanes = pods.some(({ peers }) => peers?.spread) ? lanesOf(session, ordered) : [];
+    const lanes = lanesOf(session, ordered);
     for (const domain of domainsOf(whole, tie, free, cluster)) {
       const scope = tie && scopeOf(domain);
       if (tie || all.length > 1) yield () => attempts.inOrder(ordered, { scope });
-      if (lanes.length > 1 && lanes.length <= MAX_LANES)
-        yield () => attempts.inOrder(ordered, { scope, lanes });
+      if (lanes.length > 0) yield () => attempts.inOrder(ordered, { scope, lanes });
       if (chosen.length > 1 || !isPlain) yield () => (attempts.backtrack(ordered, scope) ? undefined : wait);
     }
   }

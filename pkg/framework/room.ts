@@ -5,6 +5,7 @@ import type { NodeInfo } from '../model/node.ts';
 import { requestsOf, type Task } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
 import { FREE_NOW, type Free } from '../placement/counting.ts';
+import type { MayGo } from './fit.ts';
 import type { Session } from './session.ts';
 
 /** Work units for supposing one pod gone, and back. */
@@ -15,8 +16,8 @@ export const WASTE_LIMIT = 600_000;
 export interface Room {
   /** Why the job could not be charged this much, even with the room made. */
   refuses(charge: Amounts): Wait | undefined;
-  /** The pods on the node that could go. */
-  removable(node: NodeInfo): readonly Task[];
+  /** Whether the pod's room could be had. */
+  readonly mayGo: MayGo;
   /** So many of a price's items tell of harm done. The rest only break ties. */
   readonly harm: number;
   /** The price of freeing what these nodes lack for pods like the task, compared item by item. Undefined if it cannot be done. */
@@ -36,7 +37,7 @@ export function freeWith(room: Room | undefined): Free {
   return (node, resource) => {
     let total = freed.get(node);
     if (!total) {
-      total = requestsOf(room.removable(node));
+      total = requestsOf([...node.tasks].filter(room.mayGo));
       freed.set(node, total);
     }
     return FREE_NOW(node, resource) + total.of(resource);

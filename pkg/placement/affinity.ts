@@ -100,6 +100,8 @@ export function affinityFilters(task: Task, cluster: Cluster): Filter[] {
     // Pods that want each other could never start if the first could not go anywhere.
     const mayLead = terms.near[0].selects(task, cluster);
     const isNear = (node: NodeInfo): boolean => wanted.every((domains) => domains.around(node) > 0);
+    const allows = (node: NodeInfo): boolean =>
+      isNear(node) || (mayLead && wanted.every((domains) => domains.empty));
     let hasLeader: boolean | undefined;
     const leads = (pod: Task): boolean => !isOver(pod) && terms.near[0]!.selects(pod, cluster);
     filters.push(
@@ -108,7 +110,8 @@ export function affinityFilters(task: Task, cluster: Cluster): Filter[] {
         wanted.map(({ key }) => key),
         {
           reason: 'away from the pods of its affinity',
-          allows: (node) => isNear(node) || (mayLead && wanted.every((domains) => domains.empty)),
+          allows,
+          allowsWithout: allows,
           // Unless its own job has a pod to follow, it depends on those that run now.
           allowsIfEmpty(node, awaits) {
             hasLeader ??= mayLead || [...task.job!.tasks].some(leads);

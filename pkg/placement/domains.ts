@@ -20,6 +20,8 @@ export interface GangRetry {
 /** Members that end up in whichever domain the first of them goes to. */
 export interface Tie {
   readonly members: ReadonlySet<Task>;
+  /** One domain would do for them, but several might too. */
+  readonly isLoose?: boolean;
   domainOf(node: NodeInfo): string;
 }
 
@@ -33,7 +35,7 @@ export function tieOf(tasks: readonly Task[], cluster: Cluster, alone: boolean):
   return volumeTie(tasks, cluster) ?? claimTie(tasks, cluster) ?? affinityTie(tasks, cluster, alone);
 }
 
-/** The parts of `whole` that counting does not rule out, the roomiest first. */
+/** The parts of `whole` that counting does not rule out, the roomiest first. For a loose tie, that is `whole` itself. */
 export function domainsOf(whole: Domain, tie: Tie | undefined, free: Free, cluster: Cluster): Domain[] {
   if (!mayPack(whole, free, cluster)) return [];
   const tied = [...whole.keys()].filter(([task]) => tie?.members.has(task!));
@@ -48,11 +50,12 @@ export function domainsOf(whole: Domain, tie: Tie | undefined, free: Free, clust
   }
   const places = (part: Domain): number =>
     tied.reduce((sum, kind) => sum + placesFor(kind, part.get(kind)!, free, cluster), 0);
-  return [...domains.values()]
+  const parts = [...domains.values()]
     .filter((part) => mayPack(part, free, cluster))
     .map((part) => ({ domain: new Map([...whole, ...part]), places: places(part) }))
     .sort((a, b) => b.places - a.places)
     .map(({ domain }) => domain);
+  return tie!.isLoose ? [whole, ...parts] : parts;
 }
 
 /** Puts a member after those that it has affinity to. It returns `tasks` itself if none needs another. */
@@ -77,8 +80,11 @@ function affinityTie(tasks: readonly Task[], cluster: Cluster, alone: boolean): 
     if (!first || !(alone || cluster.tally(PodCounts).of(first).empty)) continue;
     const selected = tasks.filter((task) => first.selects(task, cluster));
     if (selected.length === 0) continue;
+    const carries = (task: Task): boolean => termsOf(task)?.near[0]?.id === first.id;
     return {
-      members: new Set([...selected, ...tasks.filter((task) => termsOf(task)?.near[0]?.id === first.id)]),
+      members: new Set([...selected, ...tasks.filter(carries)]),
+      // A selected pod without the term can go anywhere, and others need only one of several.
+      isLoose: selected.length > 1 && !selected.every(carries),
       domainOf: (node) => terms!.near.map(({ topologyKey }) => node.labels[topologyKey]).join(),
     };
   }

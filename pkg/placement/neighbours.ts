@@ -1,8 +1,9 @@
 /** The pods that a task's required affinity, anti-affinity and exclusive claims are about, for those who look ahead or make room. */
+import { dominantShare } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import { KEPT_KINDS } from '../model/kinds.ts';
 import type { NodeInfo } from '../model/node.ts';
-import type { Task } from '../model/task.ts';
+import { compareText, type Task } from '../model/task.ts';
 import { repelling } from './affinity.ts';
 import { type Kind, kindsOf } from './counting.ts';
 import { termsOf } from './peer-terms.ts';
@@ -17,6 +18,8 @@ export interface Neighbours {
   repellers(node: NodeInfo): ReadonlySet<Task>[];
   /** Whether, without these pods, its affinity would no longer be met on the node. */
   needs(node: NodeInfo, pods: readonly Task[]): boolean;
+  /** If it needs one of these pods, the smallest that would do. */
+  anchorAmong(node: NodeInfo, pods: readonly Task[]): Task | undefined;
   /** Only a node's own pods can repel it there. */
   readonly areLocal: boolean;
 }
@@ -34,15 +37,21 @@ export function neighboursOf(task: Task, cluster: Cluster, byAffinity: boolean):
   );
   const isWanted = (pod: Task): boolean => near[0]!.selects(pod, cluster);
   const wanted = near.length > 0 && !isWanted(task) ? near.map((term) => counts.of(term)) : [];
+  const needs = (node: NodeInfo, pods: readonly Task[]): boolean =>
+    wanted.some((domains) => {
+      const around = domains.around(node);
+      const isCounted = (pod: Task): boolean =>
+        pod.node?.labels[domains.key] === node.labels[domains.key] && isWanted(pod);
+      return around > 0 && pods.filter(isCounted).length >= around;
+    });
+  const size = ({ shape }: Task): number => dominantShare(shape.requests, cluster.capacity);
   return {
     repellers: (node) => [...users, ...avoided.flatMap((domains) => domains.membersAround(node) ?? [])],
-    needs: (node, pods) =>
-      wanted.some((domains) => {
-        const around = domains.around(node);
-        const isCounted = (pod: Task): boolean =>
-          pod.node?.labels[domains.key] === node.labels[domains.key] && isWanted(pod);
-        return around > 0 && pods.filter(isCounted).length >= around;
-      }),
+    needs,
+    anchorAmong: (node, pods) =>
+      needs(node, pods)
+        ? pods.filter(isWanted).sort((a, b) => size(a) - size(b) || compareText(a.name, b.name))[0]
+        : undefined,
     areLocal: users.length === 0 && avoided.every(({ key }) => key === HOSTNAME),
   };
 }

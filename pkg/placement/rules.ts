@@ -7,14 +7,6 @@ import type { Columns } from './columns.ts';
 /** @internal A rule calls this if its answer about an empty cluster rests on something that can change. */
 export type Awaits = (topic: Topic) => void;
 
-/** @internal What a rule that keeps pods even across domains says, for those who look ahead. */
-export interface Evening {
-  /** False only if it would exclude the node even once these pods have gone. */
-  allowsWithout(node: NodeInfo, pods: () => readonly Task[]): boolean;
-  /** False only if it could not allow so many like the task, given each node's places when empty. `others` are pending members. */
-  mayAllow(count: number, others: number, places: ReadonlyMap<NodeInfo, number>, awaits: Awaits): boolean;
-}
-
 export interface Filter {
   /** Completes "3 nodes …" and "1 node …" alike in a message, as in "with an untolerated taint". */
   readonly reason: string;
@@ -34,8 +26,10 @@ export interface Filter {
   readonly nodes?: readonly NodeInfo[];
   /** @internal For a rule without a mask: false if it would exclude the node even with only the node's own pods left on it. */
   allowsIfEmpty?(node: NodeInfo, awaits: Awaits): boolean;
-  /** @internal Set for a spread. */
-  readonly evening?: Evening;
+  /** @internal For a rule that further members can loosen: false only if it would exclude the node even once cleared. `going` counts the pods that could go. */
+  allowsWithout?(node: NodeInfo, going: (selects: (pod: Task) => boolean) => number): boolean;
+  /** @internal The same: false only if it could not allow so many like the task, given each node's places when empty. `others` are pending members. */
+  mayAllow?(count: number, others: number, places: ReadonlyMap<NodeInfo, number>, awaits: Awaits): boolean;
   /** @internal For a node that it excludes: a more exact reason, and by how much the node misses. */
   explain?(node: NodeInfo): { reason: string; miss?: NearMiss };
 }

@@ -4,16 +4,7 @@ import type { Diagnosis } from '../model/wait.ts';
 import { diagnose } from './diagnosis.ts';
 import type { Ranking, RankingCache } from './ranking.ts';
 import { labelsOf, regionsOf } from './regions.ts';
-import {
-  type Awaits,
-  allowedBy,
-  type Evening,
-  EXCLUDED,
-  type Filter,
-  type Rules,
-  type Scorer,
-  scoreBy,
-} from './rules.ts';
+import { type Awaits, allowedBy, EXCLUDED, type Filter, type Rules, type Scorer, scoreBy } from './rules.ts';
 import { HEAT } from './score-tree.ts';
 import { sift } from './sieve.ts';
 
@@ -152,9 +143,9 @@ export class Search {
     return this.eligible(most, (node) => rules.every((rule) => rule.allowsIfEmpty!(node, awaits)));
   }
 
-  /** @internal Its hard spread constraints. */
-  get evening(): Evening[] {
-    return this.#own.filters.flatMap((filter) => filter.evening ?? []);
+  /** @internal The rules that placing further members can loosen: spread and affinity. */
+  get loosening(): Filter[] {
+    return this.#own.filters.filter((filter) => filter.allowsWithout);
   }
 
   /** @internal Members of a job that agree in this have the same eligible nodes. */

@@ -7,7 +7,7 @@ import { hasLabel } from './affinity.ts';
 import { type Constraint, termsOf } from './peer-terms.ts';
 import { Domains, PodCounts, type Scope } from './pod-counts.ts';
 import { byLabels } from './regions.ts';
-import type { Evening, Filter, Scorer } from './rules.ts';
+import type { Filter, Scorer } from './rules.ts';
 import { labelOf, selectsNode, toleratesNode } from './selectors.ts';
 
 const hasAll = (keys: readonly string[], node: NodeInfo): boolean =>
@@ -50,9 +50,9 @@ export function spreadFilters(task: Task, cluster: Cluster): Filter[] {
       const slack = maxSkew - (term.selects(task, cluster) ? 1 : 0);
       const compared = Math.max(total, minDomains);
       const skewed = (node: NodeInfo): number => domains.around(node) - slack - domains.least(compared);
-      const evening: Evening = {
-        allowsWithout: (node, pods) =>
-          skewed(node) <= 0 || pods().filter((pod) => term.selects(pod, cluster)).length >= skewed(node),
+      const ahead: Pick<Filter, 'allowsWithout' | 'mayAllow'> = {
+        allowsWithout: (node, going) =>
+          skewed(node) <= 0 || going((pod) => term.selects(pod, cluster)) >= skewed(node),
         mayAllow(count, others, places, awaits) {
           if (!countsPods || slack === maxSkew) return true;
           const sums = new Map<string | undefined, number>();
@@ -75,7 +75,7 @@ export function spreadFilters(task: Task, cluster: Cluster): Filter[] {
           reason: `beyond the maxSkew of its spread over ${topologyKey}`,
           allows: (node) => skewed(node) <= 0,
           retryOn: ['pods'],
-          evening,
+          ...ahead,
         }),
         hasLabel(topologyKey, 'topology spread'),
       ];

@@ -100,13 +100,12 @@ export class Victims implements Room {
     return wait?.shortages || wait?.overdrawn ? undefined : wait;
   }
 
-  removable(node: NodeInfo, preemptor?: Task): Task[] {
-    const mayGo = (task: Task): boolean =>
-      this.#isEvictable(task) && (this.#prices.isSpare(task) || this.#canStop(task.job!));
-    return (preemptor ? this.session.fit(preemptor).occupants(node) : [...node.tasks]).filter(
-      (task) => task.job && covers(this.right, task.job) && isActive(task) && mayGo(task),
-    );
-  }
+  readonly mayGo = (task: Task): boolean =>
+    !!task.job &&
+    covers(this.right, task.job) &&
+    isActive(task) &&
+    this.#isEvictable(task) &&
+    (this.#prices.isSpare(task) || this.#canStop(task.job));
 
   price(lacks: ReadonlyMap<NodeInfo, Amounts>, task: Task): number[] | undefined {
     const price = this.#priceNow(lacks, task);
@@ -320,7 +319,7 @@ export class Victims implements Room {
 
   #on(node: NodeInfo, task: Task): Local[] {
     return this.#prices.cheapestFirst(
-      this.removable(node, task).sort(this.session.compareTasks).map(this.#local),
+      this.session.fit(task).occupants(node, this.mayGo).sort(this.session.compareTasks).map(this.#local),
     );
   }
 

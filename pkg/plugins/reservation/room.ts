@@ -1,4 +1,5 @@
 /** Where a starving gang will go: the nodes that should drain first. */
+import type { MayGo } from '../../framework/fit.ts';
 import { compareItems, coverOn, type Placements, type Room, SUPPOSE_COST } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
@@ -17,11 +18,18 @@ export const endOf = (task: Task): number =>
     ? (task.goneBy ?? -Infinity)
     : (task.startedAt ?? task.createdAt) + task.job!.runTimeOf(task);
 
-/** Rota's pods among these, in the order in which they should end. Those of other schedulers are taken to stay. */
+/** The holder's own pods, and those of other schedulers, are taken to stay. */
+const endsBefore =
+  (holder: Job): MayGo =>
+  ({ job, state }) =>
+    !!job && (job !== holder || state === 'leaving');
+
+/** Those of the pods that end before the job starts, in the order in which they should. */
 export function draining(pods: Iterable<Task>, job: Job, undeclared: (task: Task) => number) {
   const ending: { task: Task; end: number }[] = [];
+  const ends = endsBefore(job);
   for (const task of pods) {
-    if (!task.job || (task.job === job && task.state !== 'leaving')) continue;
+    if (!ends(task)) continue;
     const end = endOf(task);
     ending.push({ task, end: end < Infinity ? end : undeclared(task) });
   }
@@ -59,10 +67,8 @@ function awaitGuesses(session: Session, node: NodeInfo): void {
       session.wakeAt(task.startedAt + guessedRest(task, session.now) + 1);
 }
 
-const inTheWay = (session: Session, job: Job, node: NodeInfo, task?: Task) =>
-  draining(task ? session.fit(task).occupants(node) : node.tasks, job, (each) =>
-    guessedEnd(each, session.now),
-  );
+const inTheWay = (session: Session, job: Job, node: NodeInfo, task: Task) =>
+  draining(session.fit(task).occupants(node, endsBefore(job)), job, (each) => guessedEnd(each, session.now));
 
 const demandFor = (session: Session, node: NodeInfo): number =>
   session.tiers.all('nodeDemand')[0]?.(node, session) ?? 1;
@@ -90,19 +96,18 @@ const priceFor =
 
 /** What is free once running jobs have ended. */
 export function drainedRoom(session: Session, trial: Transaction, job: Job): Omit<Room, 'refuses'> {
-  const pods = (node: NodeInfo, task?: Task): Task[] =>
+  const pods = (node: NodeInfo, task: Task): Task[] =>
     inTheWay(session, job, node, task).map((each) => each.task);
   const end = (pod: Task): void => {
     session.spend(SUPPOSE_COST);
     trial.suppose(pod);
   };
   return {
-    removable: (node) => pods(node),
+    mayGo: endsBefore(job),
     harm: 2,
     price: priceFor(session, job),
     clear: (node, task) =>
       pods(node, task).some((pod) => {
-        if (task.peers?.affinity && session.fit(task).neighbours?.needs(node, [pod])) return false;
         end(pod);
         return session.search(task).fits(node);
       }),

@@ -106,6 +106,46 @@ describe('a job that must be near the pod of another', () => {
     ).toEqual(['cache-0', 'follower-0']);
   });
 
+  test('preempts where its real victim is cheapest', () => {
+    const half = (name, more) => ({ cpu: 4, ...on(name), ...more });
+    const w = evictingWorld().apply(nodes(2));
+    w.apply(high('cache-b', 1, half('node-1', app('cache'))), low('cheap', 1, half('node-1'))).advance('1m');
+    w.apply(
+      low('cache-a', 1, half('node-0', app('cache'))),
+      gang('dear', 1, half('node-0', { priorityClassName: 'mid' })),
+    );
+    expect(
+      w
+        .advance()
+        .apply(high('follower', 1, follower()))
+        .advance('5s').evicted,
+    ).toEqual(['cheap-0']);
+  });
+
+  test('reserves where the room beside such a pod drains first', () => {
+    const half = (name, hours, more) => ({
+      cpu: 4,
+      ...on(name),
+      activeDeadlineSeconds: 3600 * hours,
+      ...more,
+    });
+    const w = world({ config: recommended() }).apply(nodes(2));
+    w.apply(gang('cache-a', 1, half('node-0', 1, app('cache'))), gang('slow', 1, half('node-0', 10)));
+    w.apply(
+      gang('cache-b', 1, half('node-1', 20, app('cache'))),
+      gang('fast', 1, half('node-1', 2)),
+    ).advance();
+    expect(reserved(w.apply(gang('follower', 1, follower())).advance('11m'), 'follower')).toBe('node-1');
+  });
+
+  test('reserves beside the smaller of two such pods', () => {
+    const w = world({ config: recommended() }).apply(nodes(1), gang('big', 1, { cpu: 6, ...app('cache') }));
+    w.advance('1m')
+      .apply(gang('small', 1, { cpu: 1, ...app('cache') }))
+      .advance();
+    expect(reserved(w.apply(gang('follower', 1, follower())).advance('11m'), 'follower')).toBe('node-0');
+  });
+
   test('preempts one such pod if another stays', () => {
     const w = evictingWorld().apply(nodes(1), high('big', 1, { cpu: 4, ...app('cache') }));
     w.apply(low('small', 1, { cpu: 3, ...app('cache') })).advance();
