@@ -16,22 +16,25 @@ const OPTIONS = {
   following: () => near(term('noisy', ZONE)),
   /** Its spread counts the pods of other jobs too. */
   mingled: () => ({ ...app('mingled'), ...spread('mingled', ZONE) }),
-  /** These three are about the members of its own job. */
+  /** These four are about the members of its own job. */
   scattered: (job) => ({ ...app(job), ...apart(term(job, HOST)) }),
   together: (job) => ({ ...app(job), ...near(term(job, ZONE)) }),
   even: (job) => ({ ...app(job), ...spread(job, ZONE) }),
+  /** Its second pod shares a node with some other. */
+  attended: (job, index) => (index === 1 ? near(term(job, HOST)) : app(job)),
   serving: () => ({ container: { ports: [{ containerPort: 80, hostPort: 80 }] } }),
 };
 
 export const anyPeer = oneOf('noisy', ...Object.keys(OPTIONS));
 
-export function peerOptions(peer, job) {
-  const options = OPTIONS[peer]?.(job) ?? {};
+export function peerOptions(peer, job, index) {
+  const options = OPTIONS[peer]?.(job, index) ?? {};
   return { ...options, labels: { ...options.labels, [PEER]: peer } };
 }
 
 const peerOf = ({ metadata }) => metadata.labels?.[PEER];
-export const follows = (pod) => peerOf(pod) === 'following';
+const attends = (pod) => peerOf(pod) === 'attended' && !!pod.spec.affinity?.podAffinity;
+export const follows = (pod) => peerOf(pod) === 'following' || attends(pod);
 const zoneOf = ({ metadata }) => metadata.labels[ZONE];
 
 /** Whether two `[pod, node]` pairs break an anti-affinity, or share a port. */
@@ -51,13 +54,14 @@ export function clashingWith(world, pod) {
 
 export const peers = {
   fields: { job: { peer: oneIn(4, anyPeer) } },
-  options: { pod: ({ peer, name }) => (peer ? peerOptions(peer, name) : {}) },
+  options: { pod: ({ peer, name, index }) => (peer ? peerOptions(peer, name, index) : {}) },
   allows(_run, pod, node, placed) {
     if (placed.some((other) => clash([pod, node], other))) return false;
+    if (attends(pod) && placed.length > 0) return placed.some(([, host]) => host === node);
     const inZone = placed.filter(([, host]) => zoneOf(host) === zoneOf(node)).length;
     if (peerOf(pod) === 'together') return inZone === placed.length;
     // There are two zones. With only one, this allows less than Kubernetes does.
     return !['even', 'mingled'].includes(peerOf(pod)) || inZone <= placed.length - inZone;
   },
-  mayStart: (pods) => !pods.some(follows),
+  mayStart: (pods) => !pods.some((pod, index) => follows(pod) && (index === 0 || !attends(pod))),
 };
