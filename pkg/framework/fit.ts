@@ -35,12 +35,12 @@ export class Fit {
         this.#keepsToOwnRoom(room));
   }
 
-  /** A preemptor with room on another node takes that of a second preemptor only if the two can trade places. */
+  /** A preemptor that has its room takes that of a second preemptor only if their pods can trade places. */
   #keepsToOwnRoom({ job, node, shape, task }: ReservedRoom): boolean {
-    const own = this.#task.nomination?.node ?? node;
+    const own = this.#task.nomination?.node;
     if (!task || own === node || !isNominated(job) || !isNominated(this.#task.job!)) return false;
     const hasOwnRules = reachesBeyondNode(task) || job.topology || job.subgroups;
-    return this.#task.shape !== shape || !!hasOwnRules || !!this.#session.fit(task).neighbours;
+    return !own || this.#task.shape !== shape || !!hasOwnRules || !!this.#session.fit(task).neighbours;
   }
 
   /** Those that keep the task off reserved room. `rules` gives all its other filters. */

@@ -10,6 +10,9 @@ import { PodCounts } from './pod-counts.ts';
 import type { Filter } from './rules.ts';
 import { claimsOf, isBound, isShareable } from './storage.ts';
 
+/** Each pair of kinds is a look at every node. */
+const MAX_PAIRS = 16;
+
 /** One way to try a gang. */
 export interface GangRetry {
   /** The gang's pending pods, in the order in which to place them. */
@@ -20,8 +23,8 @@ export interface GangRetry {
 /** Members that end up in whichever domain the first of them goes to. */
 export interface Tie {
   readonly members: ReadonlySet<Task>;
-  /** One domain would do for them, but several might too. */
-  readonly isLoose?: boolean;
+  /** Set if each other member needs only one of these, so that they might use several domains. */
+  readonly anyOf?: ReadonlySet<Task>;
   domainOf(node: NodeInfo): string;
 }
 
@@ -35,7 +38,7 @@ export function tieOf(tasks: readonly Task[], cluster: Cluster, alone: boolean):
   return volumeTie(tasks, cluster) ?? claimTie(tasks, cluster) ?? affinityTie(tasks, cluster, alone);
 }
 
-/** The parts of `whole` that counting does not rule out, the roomiest first. For a loose tie, that is `whole` itself. */
+/** The parts of `whole` that counting does not rule out, the roomiest first. If the tie allows several, `whole` comes before them. */
 export function domainsOf(whole: Domain, tie: Tie | undefined, free: Free, cluster: Cluster): Domain[] {
   if (!mayPack(whole, free, cluster)) return [];
   const tied = [...whole.keys()].filter(([task]) => tie?.members.has(task!));
@@ -55,7 +58,21 @@ export function domainsOf(whole: Domain, tie: Tie | undefined, free: Free, clust
     .map((part) => ({ domain: new Map([...whole, ...part]), places: places(part) }))
     .sort((a, b) => b.places - a.places)
     .map(({ domain }) => domain);
-  return tie!.isLoose ? [whole, ...parts] : parts;
+  return tie!.anyOf && (parts.length > 0 || mayPair(whole, tie!, free, cluster)) ? [whole, ...parts] : parts;
+}
+
+/** False only if some member fits in no domain together with any of those that it needs. */
+function mayPair(whole: Domain, { anyOf, ...strict }: Tie, free: Free, cluster: Cluster): boolean {
+  const oneOfEach = (test: (task: Task) => boolean) =>
+    [...whole].flatMap(([kind, nodes]) => (kind.some(test) ? [[[kind.find(test)!], nodes] as const] : []));
+  const leaders = oneOfEach((task) => anyOf!.has(task));
+  const followers = oneOfEach((task) => strict.members.has(task) && !anyOf!.has(task));
+  return (
+    leaders.length * followers.length > MAX_PAIRS ||
+    followers.every((follower) =>
+      leaders.some((leader) => domainsOf(new Map([leader, follower]), strict, free, cluster).length > 0),
+    )
+  );
 }
 
 /** Puts a member after those that it has affinity to. It returns `tasks` itself if none needs another. */
@@ -84,7 +101,7 @@ function affinityTie(tasks: readonly Task[], cluster: Cluster, alone: boolean): 
     return {
       members: new Set([...selected, ...tasks.filter(carries)]),
       // A selected pod without the term can go anywhere, and others need only one of several.
-      isLoose: selected.length > 1 && !selected.every(carries),
+      anyOf: selected.length > 1 && !selected.every(carries) ? new Set(selected) : undefined,
       domainOf: (node) => terms!.near.map(({ topologyKey }) => node.labels[topologyKey]).join(),
     };
   }

@@ -274,6 +274,23 @@ const CASES = {
     queues: [{ weight: 2, deserved: 5, fifo: true }, { deserved: 6 }],
     settings: { preempt: true, reclaim: true },
   },
+  'a gang holds up nobody if a member fits beside none of those that it follows': {
+    steps: [{ submit: { cpu: 5, size: 3, peer: 'attended' } }, { submit: {} }],
+    nodes: [{}, {}, {}],
+    queues: [{ fifo: true }],
+    settings: { finite: true },
+  },
+  "a preemptor's spare member does not take the room of a second preemptor": {
+    steps: [
+      { submit: { stopTime: '5s', cpu: 3, size: 3 } },
+      { submit: { cpu: 2 }, wait: '11m' },
+      { submit: { priority: 'mid', cpu: 1, size: 3, peer: 'scattered' } },
+      { submit: { spare: 1, priority: 'high', cpu: 2, size: 3, peer: 'attended' } },
+    ],
+    nodes: [{ cpu: 2 }, { cpu: 5 }, {}],
+    queues: [{}],
+    settings: { preempt: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
