@@ -56,6 +56,7 @@ export class Passes {
     const orders = session.tiers.all('jobOrder');
     const ties = (a: Job, b: Job): boolean => session.order(orders, a, b) === 0;
     for (const job of this.#wakeups.awake) if (!this.owe(job)) this.#wakeups.sleep(job, kindOf(job), ties);
+    this.#wakeups.hasPremises = this.#premises.size > 0;
     this.#wakeups.endSession();
     this.#run.clear();
   }

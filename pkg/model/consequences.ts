@@ -7,8 +7,9 @@ import { isForeseen, isStarving } from './reservation.ts';
 import { isActive, reachesBeyondNode, type Task, type TaskFacts } from './task.ts';
 import { HELD, REARRANGED } from './wait.ts';
 
-/** Pods of other schedulers take no notice of reservations, and may spoil one's plan for good. */
+/** Pods of other schedulers change the shares. They take no notice of reservations, and may spoil one's plan for good. */
 function afterForeignChange(cluster: Cluster, { peers }: Task, node: NodeInfo): void {
+  cluster.wakeups.doubt();
   const spoilt = new Set([...node.reserved].map((room) => room.job));
   for (const holder of cluster.reserving) {
     if (!isStarving(holder) || spoilt.has(holder)) continue;

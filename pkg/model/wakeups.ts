@@ -24,6 +24,9 @@ export class Wakeups {
   readonly successors: Job[] = [];
   /** @internal Rises with each change that concerns every job. */
   epoch = 0;
+  /** @internal Some job may sleep on a premise, which only a session can check. */
+  hasPremises = false;
+  #doubted = false;
   readonly #waiting: ReadonlySet<Job>;
   readonly #interests = new Map<Job, Interests>();
   readonly #byTopic = new Map<string, Set<Job>>();
@@ -42,7 +45,12 @@ export class Wakeups {
 
   /** @internal */
   get due(): boolean {
-    return this.#everyone || this.awake.size > 0;
+    return this.#everyone || this.#doubted || this.awake.size > 0;
+  }
+
+  /** @internal For a change that helps no job by itself, but may overturn a premise. */
+  doubt(): void {
+    this.#doubted ||= this.hasPremises;
   }
 
   /** Adds to what wakes the job: any of these topics, or that time. */
@@ -189,6 +197,7 @@ export class Wakeups {
     if (this.#everyone) this.#cohorts.clear();
     if (this.#everyone) for (const job of this.#waiting) this.wake(job);
     this.#everyone = false;
+    this.#doubted = false;
     while (this.nextTimer <= now) this.#retry(this.#timers.pop()!.job);
     for (const job of this.awake) if (!this.#waiting.has(job)) this.awake.delete(job);
     this.raised.clear();

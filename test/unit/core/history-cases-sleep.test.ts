@@ -233,6 +233,17 @@ const CASES = {
     queues: [{}],
     settings: { custom: { reservation: { quick: true } } },
   },
+  "a queue comes to borrow when another scheduler's pod shrinks the shares": {
+    steps: [
+      { submit: { spare: 2, cpu: 3, size: 2 } },
+      { wait: '2s' },
+      { submit: { queue: 1, cpu: 3 }, wait: '11m' },
+      { foreignPod: { cpu: 2 }, wait: '0s' },
+    ],
+    nodes: [{}, {}],
+    queues: [{}, {}],
+    settings: { custom: {}, reclaim: true },
+  },
 };
 
 test.each(Object.keys(CASES))('%s', (name) => {
