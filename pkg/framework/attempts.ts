@@ -5,8 +5,10 @@ import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import { chargeOf, type Task } from '../model/task.ts';
 import type { Diagnosis, Wait } from '../model/wait.ts';
+import { areAlike } from '../placement/alike.ts';
+import type { Kind } from '../placement/counting.ts';
 import { describeDiagnosis } from '../placement/diagnosis.ts';
-import type { GangRetry } from '../placement/domains.ts';
+import { type GangRetry, leadersFirst } from '../placement/domains.ts';
 import type { Filter } from '../placement/rules.ts';
 import { unplaceable } from './gates.ts';
 import { lanesOf } from './lanes.ts';
@@ -18,6 +20,7 @@ import type { Transaction } from './transaction.ts';
 /** Backtracking is for small gangs: it takes up to so many pods, and so much work for one gang. */
 const MAX_BACKTRACKED = 16;
 const BACKTRACK_LIMIT = 150_000;
+const MAX_ORDERS = 4;
 
 type Scope = GangRetry['scope'];
 
@@ -70,6 +73,8 @@ export class Attempts {
   bounds: Bounds = {};
   #wasted = 0;
   #backtracked = 0;
+  /** The last pod that found no node, and how many had been placed before it. */
+  #stuck = { task: undefined as Task | undefined, placed: 0 };
 
   constructor(
     readonly session: Session,
@@ -102,7 +107,7 @@ export class Attempts {
       session.steered,
     ];
     const refusesPlaced = this.#chargeCheck(tasks);
-    const offers = new Map<object, Offers>();
+    const offers: Offers[] = [];
     let failure: Wait | undefined;
     session.unsteered = !!unsteered;
     try {
@@ -127,8 +132,10 @@ export class Attempts {
           session.place(transaction, task, node);
           done[lane]!++;
           [placed, lane] = [placed + 1, -1];
-        } else if (lanes.every((pods, at) => at <= lane || done[at] === pods.length))
+        } else if (lanes.every((pods, at) => at <= lane || done[at] === pods.length)) {
           failure = noRoomWait(task, this.#misfit(task, within, placed), placed, tasks.length);
+          this.#stuck = { task, placed };
+        }
       }
       failure ??= refusesPlaced();
     } finally {
@@ -138,6 +145,20 @@ export class Attempts {
     if (failure && !keepPart) transaction.rollback(start);
     if (failure) this.#wasted = wasted + session.work - work;
     return failure;
+  }
+
+  /** A kind that finds no node may have lost it to an earlier one. So it goes first, for as long as that places more pods. */
+  byKinds(given: readonly Kind[], scope: Scope): Wait | undefined {
+    let kinds = given;
+    for (let tries = 1, most = 0; ; tries++) {
+      const wait = this.inOrder(leadersFirst(kinds.flat(), this.session.cluster), { scope });
+      if (!wait?.misfit || wait.hopeless || tries === MAX_ORDERS || this.exhausted) return wait;
+      const { task, placed } = this.#stuck;
+      const kind = kinds.find((each) => each.includes(task!))!;
+      if (placed <= most || kind === kinds[0]) return wait;
+      most = placed;
+      kinds = [kind, ...kinds.filter((each) => each !== kind)];
+    }
   }
 
   /** Tries every node for each pod, within a budget. The caller has asked about quota. */
@@ -170,7 +191,7 @@ export class Attempts {
       const search = session.search(task, within);
       // Pods that are alike take their nodes in one order only.
       const next = tasks[index + 1];
-      const isTwin = next?.shape === task.shape && ![task, next].some((each) => each.peers || each.volumes);
+      const isTwin = !!next && !task.peers && areAlike(task, next, session.cluster);
       for (const node of room ? search.eligible() : search.fitting()) {
         if (session.work >= end) break;
         const checkpoint = transaction.checkpoint();
@@ -229,11 +250,13 @@ export class Attempts {
     return undefined;
   }
 
-  #makeRoom(task: Task, scope: Filter | undefined, offers: Map<object, Offers>): NodeInfo | undefined {
+  #makeRoom(task: Task, scope: Filter | undefined, known: Offers[]): NodeInfo | undefined {
     if (!this.room || this.exhausted) return undefined;
-    const kind = task.volumes ? task : task.shape;
-    if (!offers.has(kind)) offers.set(kind, new Offers(this.session, task, this.room, this.bounds.within));
-    for (const node of offers.get(kind)!.to(task, scope)) {
+    const { session, room, bounds } = this;
+    const shared = known.findLast((each) => areAlike(each.task, task, session.cluster));
+    const offers = shared ?? new Offers(session, task, room, bounds.within);
+    if (!shared) known.push(offers);
+    for (const node of offers.to(task, scope)) {
       if (this.#clear(node, task, undefined)) return node;
       if (this.exhausted) break;
     }

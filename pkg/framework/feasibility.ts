@@ -5,8 +5,16 @@ import { unitsOf } from '../model/minimum.ts';
 import type { NodeInfo } from '../model/node.ts';
 import { chargeOf, isActive, type Task } from '../model/task.ts';
 import type { Topic } from '../model/wait.ts';
-import { FREE_IF_EMPTY, type Kind, kindsOf, placesFor, podsOf, selections } from '../placement/counting.ts';
-import { type Domain, domainsOf, tieOf } from '../placement/domains.ts';
+import {
+  type Domain,
+  FREE_IF_EMPTY,
+  type Kind,
+  kindsOf,
+  placesFor,
+  podsOf,
+  selections,
+} from '../placement/counting.ts';
+import { domainsOf, tieOf } from '../placement/domains.ts';
 import type { Awaits } from '../placement/rules.ts';
 import { shareExclusiveClaim } from '../placement/storage.ts';
 import { choicesOf } from './choices.ts';

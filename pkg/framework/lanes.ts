@@ -1,17 +1,11 @@
 /** Under a spread, members that are bound to different domains have to take turns. Each such part of a gang is a lane. */
 import type { Task } from '../model/task.ts';
-import { Buckets } from '../placement/buckets.ts';
+import { divide } from '../placement/buckets.ts';
 import { HOSTNAME } from '../placement/regions.ts';
 import type { Session } from './session.ts';
 
 /** Each pod that is placed may take a try in every lane. */
 const MAX_LANES = 16;
-
-function divide(tasks: readonly Task[], keyOf: (task: Task) => string): Task[][] {
-  const lanes = new Buckets<Task>();
-  for (const task of tasks) lanes.file(keyOf(task), task, 1);
-  return [...lanes.values()].map((lane) => [...lane]);
-}
 
 /** Pods share one if they may use the same nodes or, if that gives too many, the same domains. None unless there are several. */
 export function lanesOf(session: Session, tasks: readonly Task[]): Task[][] {

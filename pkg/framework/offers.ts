@@ -35,7 +35,6 @@ class Line<Entry extends { node: NodeInfo }> {
 
 export class Offers {
   readonly #session: Session;
-  readonly #task: Task;
   readonly #room: Room;
   readonly #unpriced: Line<{ node: NodeInfo; shortfall: number }>;
   readonly #priced = new Line<{ node: NodeInfo; price: readonly number[]; isQuote: boolean }>([], (a, b) =>
@@ -44,9 +43,13 @@ export class Offers {
   /** It is offered again, at its new price. */
   #served: NodeInfo | undefined;
 
-  constructor(session: Session, task: Task, room: Room, within?: Filter) {
+  constructor(
+    session: Session,
+    readonly task: Task,
+    room: Room,
+    within?: Filter,
+  ) {
     this.#session = session;
-    this.#task = task;
     this.#room = room;
     const shortfall = (node: NodeInfo): number => {
       let most = 0;
@@ -80,7 +83,7 @@ export class Offers {
   }
 
   #offer(node: NodeInfo, mayQuote: boolean): void {
-    const [session, task, room] = [this.#session, this.#task, this.#room];
+    const [session, task, room] = [this.#session, this.task, this.#room];
     session.spend(20 + 3 * node.tasks.size);
     const lack = session.fit(task).lackOn(node);
     const quote = mayQuote ? room.quote?.(node, lack, task) : undefined;

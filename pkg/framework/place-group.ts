@@ -5,12 +5,15 @@
  */
 import { dominantShare } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
 import { byCores } from '../model/shape.ts';
 import { chargeOf, type Task } from '../model/task.ts';
 import { endedByAny, type Wait } from '../model/wait.ts';
+import { kindsNow } from '../placement/alike.ts';
 import { byAlternatives } from '../placement/claims/demand.ts';
-import { type Kind, kindsOf, selections } from '../placement/counting.ts';
-import { type Domain, domainsOf, type GangRetry, leadersFirst, tieOf } from '../placement/domains.ts';
+import { type Domain, type Free, type Kind, kindsOf, selections } from '../placement/counting.ts';
+import { deal } from '../placement/deal.ts';
+import { domainsOf, type GangRetry, leadersFirst, tieOf } from '../placement/domains.ts';
 import type { Filter } from '../placement/rules.ts';
 import { Attempts, noRoomWait } from './attempts.ts';
 import { choicesOf } from './choices.ts';
@@ -138,10 +141,12 @@ function makeRoom(attempts: Attempts, room: Room, tasks: readonly Task[]): Wait 
 const eligibleFor = ({ session, bounds }: Attempts, kinds: readonly Kind[]): Domain =>
   new Map(kinds.map((kind) => [kind, session.search(kind[0]!, bounds.within).eligible()]));
 
+const sizeOf = ({ cluster }: Session, { shape }: Task): number =>
+  dominantShare(shape.requests, cluster.capacity);
+
 function largestFirst(session: Session, tasks: readonly Task[]): readonly Task[] {
   if (tasks.every((task) => task.shape === tasks[0]!.shape)) return tasks;
-  const size = (task: Task): number => dominantShare(task.shape.requests, session.cluster.capacity);
-  return tasks.toSorted((a, b) => size(b) - size(a));
+  return tasks.toSorted((a, b) => sizeOf(session, b) - sizeOf(session, a));
 }
 
 /** What is left to try after the first choices led nowhere, the cheap ways first. */
@@ -159,7 +164,7 @@ function* otherWays(
     for (const { tasks: ordered, scope } of hook(tasks, session) ?? [])
       yield () => attempts.inOrder(standIns ? job.neededOf(ordered) : ordered, { scope });
   }
-  const all = kindsOf(tasks);
+  const all = kindsNow(tasks, cluster);
   const isPlain = !tasks.some((task) => task.peers || task.volumes || task.claims);
   if (all.length === 1 && isPlain) return;
   if (tasks.length === first.length && (!wait.misfit || wait.hopeless)) return;
@@ -168,7 +173,7 @@ function* otherWays(
   const mayFit = ([task]: Kind): boolean =>
     !unplaceable(session, task!) &&
     (!!room || !!task!.peers || !!session.search(task!, bounds.within).best());
-  const size = ([task]: Kind): number => dominantShare(task!.shape.requests, cluster.capacity);
+  const size = ([task]: Kind): number => sizeOf(session, task!);
   const kinds = all.filter(mayFit).sort((a, b) => size(a) - size(b));
   // The choices below stay close to the first, which may have too few of one lane.
   const ofAll = tasks.length > first.length ? lanesOf(session, kinds.flat()) : [];
@@ -195,18 +200,41 @@ function* otherWays(
     const lanes = lanesOf(session, ordered);
     for (const domain of domainsOf(whole, tie, free, cluster)) {
       const scope = tie && scopeOf(domain);
-      if (tie || all.length > 1) yield () => attempts.inOrder(ordered, { scope });
+      if (tie || all.length > 1) yield () => attempts.byKinds(hardestFirst, scope);
       if (lanes.length > 0) yield () => attempts.inOrder(ordered, { scope, lanes });
       if (chosen.length > 1 || !isPlain) yield () => (attempts.backtrack(ordered, scope) ? undefined : wait);
+      yield* dealtWays(attempts, domain, free);
     }
   }
 }
+
+/** First each pod may have any node that serves the same kinds as the one it was dealt, so that scores and prices still choose. */
+function* dealtWays(attempts: Attempts, domain: Domain, free: Free): Generator<() => Wait | undefined> {
+  const { session } = attempts;
+  const { cluster } = session;
+  const bySize = [...domain].sort(([a], [b]) => sizeOf(session, b[0]!) - sizeOf(session, a[0]!));
+  const ordered = leadersFirst(
+    bySize.flatMap(([kind]) => kind),
+    cluster,
+  );
+  const dealt = deal(new Map(bySize), session.fit(ordered[0]!).besideReserved(free), cluster);
+  if (!dealt) return;
+  const served = new Map<NodeInfo, string>();
+  for (const [index, [, nodes]] of bySize.entries())
+    for (const node of nodes) served.set(node, `${served.get(node)} ${index}`);
+  for (const keyOf of [(node: NodeInfo) => served.get(node), (node: NodeInfo) => node]) {
+    const scope = (task: Task): Filter => keptTo((node) => keyOf(node) === keyOf(dealt.get(task)!));
+    yield () => attempts.inOrder(ordered, { scope });
+  }
+}
+
+const keptTo = (allows: Filter['allows']): Filter => ({ reason: 'away from the rest of its gang', allows });
 
 function scopeOf(domain: Domain): GangRetry['scope'] {
   const filters = new Map<Task, Filter>();
   for (const [kind, list] of domain) {
     const nodes = new Set(list);
-    const filter: Filter = { reason: 'away from the rest of its gang', allows: (node) => nodes.has(node) };
+    const filter = keptTo((node) => nodes.has(node));
     for (const task of kind) filters.set(task, filter);
   }
   return (task) => filters.get(task);

@@ -14,6 +14,16 @@ export class Buckets<T> extends Map<string, Set<T>> {
   }
 }
 
+/** The items with equal keys, in the order of the first of each. */
+export function divide<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
+  const parts = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!parts.get(key)?.push(item)) parts.set(key, [item]);
+  }
+  return [...parts.values()];
+}
+
 /** Makes a function that keeps what `build` makes of some objects, until one of them changes. */
 export function derived<T, Made>(build: (objects: Iterable<T>) => Made): (objects: Objects<T>) => Made {
   const kept = new WeakMap<Objects<T>, { version: number; made: Made }>();

@@ -1,11 +1,10 @@
 /** Bounds on where a gang can go, found by counting. They rule out; only placement rules in. */
-import { type Amounts, excess, Total } from '../model/amounts.ts';
+import { type Amounts, Total } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
-import type { DeviceKind } from '../model/devices.ts';
 import type { Job } from '../model/job.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { HostPort, Shape } from '../model/shape.ts';
-import { requestsOf, type Task } from '../model/task.ts';
+import type { Task } from '../model/task.ts';
 import { termsOf } from './peer-terms.ts';
 import { HOSTNAME } from './regions.ts';
 
@@ -21,9 +20,8 @@ export const FREE_IF_EMPTY: Free = (node, resource) =>
 /** Pods of one job that can stand in for each other. */
 export type Kind = readonly Task[];
 
-/** Beyond these, `mayPack` gives up and says yes. */
-const MAX_PACKED = 32;
-const MAX_STEPS = 2000;
+/** The nodes that each kind of pod may use. */
+export type Domain = ReadonlyMap<Kind, readonly NodeInfo[]>;
 
 export const portsClash = (a: HostPort, b: HostPort): boolean =>
   a.port === b.port &&
@@ -97,7 +95,7 @@ export function confinedParts(kinds: readonly Kind[], areasOf: (kind: Kind) => r
 }
 
 /** The node labels in which `a` and `b` must differ. */
-function apartBy(a: Task, b: Task, cluster: Cluster): string[] {
+export function apartBy(a: Task, b: Task, cluster: Cluster): string[] {
   const clash = a.shape.hostPorts.some((port) => b.shape.hostPorts.some((other) => portsClash(port, other)));
   const keys = (one: Task, other: Task): string[] =>
     (termsOf(one)?.apart ?? [])
@@ -105,9 +103,6 @@ function apartBy(a: Task, b: Task, cluster: Cluster): string[] {
       .map((term) => term.topologyKey);
   return [...(clash ? [HOSTNAME] : []), ...keys(a, b), ...keys(b, a)];
 }
-
-const together = (key: string, a: NodeInfo, b: NodeInfo): boolean =>
-  key === HOSTNAME ? a === b : a.labels[key] !== undefined && a.labels[key] === b.labels[key];
 
 export function placesOn(node: NodeInfo, requests: Amounts, free: Free): number {
   let places = Infinity;
@@ -155,60 +150,4 @@ export function placesFor(
   for (let at = 0; at < nodes.length && places < enough; at++)
     places += placesWithDevices(nodes[at]!, task!.shape, free, cluster);
   return Math.min(places, ...keys.map(domains));
-}
-
-/** False only if these pods certainly cannot all be on their nodes at once. */
-export function mayPack(
-  nodesOf: ReadonlyMap<Kind, readonly NodeInfo[]>,
-  free: Free,
-  cluster: Cluster,
-): boolean {
-  for (const [kind, nodes] of nodesOf)
-    if (placesFor(kind, nodes, free, cluster, kind.length) < kind.length) return false;
-  if (nodesOf.size === 1) return true;
-  const pods = [...nodesOf]
-    .sort((a, b) => a[1].length - b[1].length)
-    .flatMap(([kind, nodes]) => kind.map((task) => ({ task, nodes })));
-  const wanted = requestsOf(pods.map(({ task }) => task));
-  const all = [...new Set([...new Set(nodesOf.values())].flat())];
-  for (const [resource, amount] of wanted)
-    if (all.reduce((sum, node) => sum + Math.max(0, free(node, resource)), 0) < amount) return false;
-  // A place for one pod is needed by each pod that is at least as large.
-  const outnumber = ([task]: Kind): boolean =>
-    pods.filter((pod) => excess(task!.shape.requests, pod.task.shape.requests).size === 0).length >
-    placesFor([task!], all, free, cluster);
-  if (pods.length > MAX_PACKED) return nodesOf.size > MAX_PACKED || ![...nodesOf.keys()].some(outnumber);
-
-  const apart = pods.map(({ task }, i) =>
-    pods.slice(0, i).map((other) => apartBy(task, other.task, cluster)),
-  );
-  const chosen: NodeInfo[] = [];
-  let steps = 0;
-  const pack = (index: number, from: number): boolean => {
-    if (index === pods.length) return true;
-    const { task, nodes } = pods[index]!;
-    const left: Free = (node, resource) =>
-      chosen.reduce(
-        (rest, each, i) => rest - (each === node ? (pods[i]!.task.shape.requests.get(resource) ?? 0) : 0),
-        free(node, resource),
-      );
-    for (let at = from; at < nodes.length; at++) {
-      const node = nodes[at]!;
-      if (++steps > MAX_STEPS) return true;
-      if (placesOn(node, task.shape.requests, left) === 0) continue;
-      if (chosen.some((other, i) => apart[index]![i]!.some((key) => together(key, node, other)))) continue;
-      const crowds = (devices: DeviceKind): boolean =>
-        devices.isWantedBy(task) &&
-        devices.mayShare?.(
-          pods.filter((_, i) => i === index || chosen[i] === node).map((pod) => pod.task.shape),
-          node,
-        ) === false;
-      if (cluster.deviceKinds.some(crowds)) continue;
-      chosen.push(node);
-      if (pack(index + 1, pods[index + 1]?.nodes === nodes ? at : 0)) return true;
-      chosen.pop();
-    }
-    return false;
-  };
-  return pack(0, 0);
 }

@@ -4,7 +4,8 @@ import type { NodeInfo } from '../model/node.ts';
 import type { Task } from '../model/task.ts';
 import { Buckets } from './buckets.ts';
 import { claimTie } from './claims/tie.ts';
-import { type Free, type Kind, mayPack, placesFor } from './counting.ts';
+import { type Domain, type Free, type Kind, placesFor } from './counting.ts';
+import { mayPack } from './packing.ts';
 import { type PeerTerms, termsOf } from './peer-terms.ts';
 import { PodCounts } from './pod-counts.ts';
 import type { Filter } from './rules.ts';
@@ -27,9 +28,6 @@ export interface Tie {
   readonly anyOf?: ReadonlySet<Task>;
   domainOf(node: NodeInfo): string;
 }
-
-/** The nodes that each kind of pod may use. */
-export type Domain = ReadonlyMap<Kind, readonly NodeInfo[]>;
 
 /** With `alone`, no other pod is there to meet an affinity. */
 export function tieOf(tasks: readonly Task[], cluster: Cluster, alone: boolean): Tie | undefined {

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { evictingWorld, high, low, times } from '../../support/eviction.ts';
 import { pod, podGroup } from '../../support/objects.ts';
-import { apart, app, HOST, near, spread, term, ZONE, zones } from '../../support/peers.ts';
+import { apart, app, HOST, near, resident, spread, term, ZONE, zones } from '../../support/peers.ts';
 import { boundClaim, mounts, nodeTerms } from '../../support/storage.ts';
 import { recommended } from '../../support/workloads.ts';
 
@@ -21,6 +21,13 @@ const withDisks = (count, reachOf) => ({
   pods: times(count, (i) => worker({ volumes: mounts(`d${i}`), ...EVEN })),
 });
 const zonal = (zone) => nodeTerms(ZONE, zone);
+const within = (...names) => ({
+  affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: nodeTerms(ZONE, ...names) } },
+});
+const besideAllButTwo = (options) =>
+  zones({ a: 10, b: 10, c: 10 })
+    .slice(2)
+    .map(({ metadata: { name } }) => resident(`on-${name}`, name, options));
 
 /** Nodes have 8 GPUs. `fillers` is how many pods fill each when the cluster is busy. */
 const GANGS = {
@@ -69,6 +76,21 @@ const GANGS = {
       high(`web-${i}`, 1, { cpu: 1, ...app('worker'), ...on(`${'ab'[i % 2]}-${i >> 1}`) }),
     ),
     pods: workers(30, EVEN),
+  },
+  'two members that only two nodes are free of a neighbour for': {
+    objects: besideAllButTwo(app('noisy')),
+    pods: [...workers(28), ...times(2, () => worker(apart(term('noisy', HOST))))],
+  },
+  'the same, where those two come first': {
+    objects: besideAllButTwo(app('noisy')),
+    pods: [...times(2, () => worker(apart(term('noisy', HOST)))), ...workers(28)],
+  },
+  "the same, by the neighbours' rule about a label": {
+    objects: besideAllButTwo(apart(term('noisy', HOST))),
+    pods: [...workers(28), ...times(2, () => worker(app('noisy')))],
+  },
+  'two roles that share one of their zones': {
+    pods: [...workers(15, within('a', 'b')), ...workers(15, within('a', 'c'))],
   },
   'a spread with zonal disks': withDisks(24, zonal),
   'a spread with local disks': withDisks(21, (zone, i) => nodeTerms(HOST, `${zone}-${i % 7}`)),
