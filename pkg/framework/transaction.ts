@@ -14,6 +14,8 @@ import type { Session } from './session.ts';
 export interface EvictionPlan {
   readonly claimant: Job;
   readonly evictions: readonly PlannedEviction[];
+  /** @internal The victims' records from before the plan. */
+  readonly records?: ReadonlyMap<Job, JobRecord>;
 }
 
 export interface PlannedEviction extends Eviction {

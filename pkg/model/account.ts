@@ -186,8 +186,11 @@ export class Accounts {
       if (changes.length > 0) for (const account of after.accounts) account.post(job, before, after, changes);
       return;
     }
-    for (const account of after.accounts)
-      account.post(job, before?.accounts.includes(account) ? before : undefined, after);
+    // It leaves all and joins all, so that the version of a parent rises when the job moves between its children.
+    for (const account of after.accounts) {
+      if (before?.accounts.includes(account)) account.post(job, before, undefined);
+      account.post(job, undefined, after);
+    }
     for (const account of before?.accounts ?? []) {
       if (after.accounts.includes(account)) continue;
       account.post(job, before, undefined);

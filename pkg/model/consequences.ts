@@ -20,7 +20,7 @@ function afterForeignChange(cluster: Cluster, { peers }: Task, node: NodeInfo): 
     else if (peers?.antiAffinity || nominated.some(reachesBeyondNode)) cluster.update(holder, {});
   }
   for (const holder of spoilt) {
-    holder.intrusions++;
+    holder.upsets++;
     cluster.wakeups.wake(holder);
   }
 }
@@ -58,7 +58,11 @@ export function afterTaskChange(cluster: Cluster, task: Task, before: TaskFacts)
   if (node && (before.node || given || job?.canSpare(task))) wakeups.raise('victims');
 }
 
-export function afterJobUpdate({ wakeups, nodes }: Cluster, job: Job, before: Partial<JobFacts>): void {
+export function afterJobUpdate(
+  { wakeups, nodes, reserving }: Cluster,
+  job: Job,
+  before: Partial<JobFacts>,
+): void {
   const differs = (key: keyof JobFacts): boolean => key in before && before[key] !== job[key];
   const edited =
     'queue' in before || differs('priority') || differs('neverPreempts') || differs('minResources');
@@ -67,7 +71,8 @@ export function afterJobUpdate({ wakeups, nodes }: Cluster, job: Job, before: Pa
   // It may have been admitted in this same session, which `announceUsage` would not see.
   if (moved && job.phase === 'Pending') wakeups.raise('quota');
   if ((moved && job.admitted) || (differs('reservation') && job.reservation)) wakeups.raise(HELD);
-  if (edited && job.announced) wakeups.raise('quota', 'victims');
+  if (edited && job.announced) wakeups.raise('quota', 'victims', REARRANGED);
+  if (edited && job.reservation) for (const holder of reserving) holder.upsets++;
   // Who may evict its pods is part of what their nodes hold.
   if (edited) for (const { node } of job.tasks) if (node) nodes.touch(node);
   if (differs('priority') && job.announced && job.active > 0) wakeups.wakeAll();

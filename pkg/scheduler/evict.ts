@@ -4,7 +4,7 @@ import { formatHistory, HISTORY } from '../api/history.ts';
 import { EVICTION_REASON } from '../api/names.ts';
 import type { PlannedEviction as Eviction, EvictionPlan } from '../framework/transaction.ts';
 import { ApiError, isApiError } from '../kube/errors.ts';
-import type { Task } from '../model/task.ts';
+import { isActive, STUCK_AFTER, type Task } from '../model/task.ts';
 import { type Context, isKnown } from './context.ts';
 import { evictionOf, remember } from './history.ts';
 import { type Flow, retryPause, send } from './outbox.ts';
@@ -33,7 +33,10 @@ export function* evict(context: Context, eviction: Eviction, decidedAt: number):
   }
 }
 
-/** If others of its gang are on their way out, it keeps trying for as long as the pod is there. */
+/**
+ * If others of its gang are on their way out, it keeps trying until the pod counts as stuck. Not for longer, since a
+ * disruption budget may be waiting for their replacements, which cannot start without this pod.
+ */
 function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flow {
   const { task, reason, message, plan } = eviction;
   const isAlone = (): boolean =>
@@ -46,6 +49,7 @@ function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flo
     marked = !error;
     error ??= yield* post(task);
     if (!error) {
+      task.refusal = undefined;
       remember(context.cluster, job!, setback);
       context.event(task, 'Warning', 'Evict', `${reason}: ${message}`);
       return context.host.evicted?.(eviction);
@@ -53,9 +57,10 @@ function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flo
     if (isGone(error)) return;
     noteRefusal(context, eviction, error);
     // Without an answer, the pod may have been evicted after all.
-    if (error instanceof ApiError && isAlone()) {
+    if (error instanceof ApiError && (isAlone() || context.host.now() >= decidedAt + STUCK_AFTER)) {
       if (marked) yield* mark(task, null, null);
-      return callOff(context, eviction);
+      // Otherwise the preemptor has long since planned without it.
+      return isAlone() ? callOff(context, eviction) : letStay(context, eviction);
     }
     yield retryPause(failures, RETRY.base, RETRY.max);
   }
@@ -88,12 +93,21 @@ function noteRefusal(context: Context, { task, reason }: Eviction, { message }: 
   context.report(task, 'EvictionRefused', `cannot evict it (${reason}): ${message}`);
 }
 
-/** The pod stays, and the preemptor plans again. */
-function callOff(context: Context, { task, plan }: Eviction): void {
+function letStay(context: Context, { task, plan }: Eviction): void {
+  if (!isAwaited(context, task)) return;
   const { cluster } = context;
-  if (isAwaited(context, task)) {
-    task.evicting = false;
-    cluster.change(task, { state: task.startedAt === undefined ? 'bound' : 'running' });
-  }
-  cluster.release(plan!.claimant);
+  const job = task.job!;
+  task.evicting = false;
+  cluster.change(task, { state: task.startedAt === undefined ? 'bound' : 'running' });
+  const before = plan?.records?.get(job);
+  if (!before || plan!.evictions.some((each) => each.task.job === job && !isActive(each.task))) return;
+  // It has lost no pod, so it has its admission back as it was.
+  const { phase, admittedAt, brokenSince } = before;
+  cluster.update(job, { record: { ...job.record, phase, admittedAt, brokenSince } });
+}
+
+/** The pod stays, and the preemptor plans again. */
+function callOff(context: Context, eviction: Eviction): void {
+  letStay(context, eviction);
+  context.cluster.release(eviction.plan!.claimant);
 }

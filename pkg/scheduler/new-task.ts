@@ -22,6 +22,7 @@ export function newTask({ metadata, spec }: Pod, facts: TaskFacts): Task {
     ordinal: Number(ordinal ?? -1),
     priority: readInteger(facts.annotations[TASK_PRIORITY]) ?? spec.priority ?? 0,
     priorityClassName: spec.priorityClassName,
+    classPriority: spec.priority,
     mayPreempt: spec.preemptionPolicy !== 'Never',
     peers: affinity || antiAffinity || spread?.length ? { affinity, antiAffinity, spread } : undefined,
     volumes: volumes?.length ? volumes : undefined,

@@ -92,20 +92,25 @@ export function readQueue({ cluster }: Context, job: Job): void {
   if (facts && (facts.queue !== job.queue || facts.excludedBy !== job.excludedBy)) cluster.update(job, facts);
 }
 
-/** The group's class, else the global default, else 0. */
+/** The group's class, else the global default, else 0. As in Kubernetes, a class that is deleted lives on in its pods. */
 export function readPriority(context: Context, job: Job): void {
   const { cluster } = context;
   const classes = cluster.objects(PriorityClasses);
   const name = job.group?.spec?.priorityClassName;
   const named = name ? classes.get(name) : undefined;
-  const priority = (named ?? [...classes.values()].find((each) => each.globalDefault))?.value ?? 0;
+  const member = name && !named ? [...job.tasks].find((task) => task.priorityClassName === name) : undefined;
+  const priority =
+    named?.value ??
+    member?.classPriority ??
+    [...classes.values()].find((each) => each.globalDefault)?.value ??
+    0;
   if (name && !named && context.synced)
     context.report(
       job,
       'PriorityClassNotFound',
-      `PriorityClass "${name}" does not exist: the default priority applies`,
+      `PriorityClass "${name}" does not exist: ${member ? 'the priority of its pods' : 'the default priority'} applies`,
     );
-  const neverPreempts = named?.preemptionPolicy === 'Never';
+  const neverPreempts = member ? !member.mayPreempt : named?.preemptionPolicy === 'Never';
   if (priority !== job.priority || neverPreempts !== job.neverPreempts)
     cluster.update(job, { priority, neverPreempts });
 }

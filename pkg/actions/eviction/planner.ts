@@ -12,7 +12,7 @@ import { type Amounts, excess } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import { unitsOf } from '../../model/minimum.ts';
 import { FOR_VICTIMS } from '../../model/reservation.ts';
-import type { Task } from '../../model/task.ts';
+import { STUCK_AFTER, stuckAt, type Task } from '../../model/task.ts';
 import { listNodes } from '../../model/wait.ts';
 import { admit } from '../enqueue.ts';
 import { mayFindRoom } from './headroom.ts';
@@ -23,9 +23,6 @@ import { type Plan, plan, tryOut } from './plan.ts';
 import type { Policy } from './policies.ts';
 import { Quotes } from './quotes.ts';
 import { type Right, Victims } from './victims.ts';
-
-/** A pod that is still there this long after its grace period is no longer counted on to leave. */
-const STUCK_AFTER = 60_000;
 
 /** Pods that are leaving are supposed gone from the first plan until `close`: room that is being freed is used first. */
 export class Planner {
@@ -108,10 +105,10 @@ export class Planner {
     this.#reviewAt = now + STUCK_AFTER;
     this.#stuck = [];
     for (const task of [...cluster.tally(Leaving).tasks]) {
-      const stuckAt = (task.goneBy ?? (task.refusal ? -Infinity : now)) + STUCK_AFTER;
-      if (stuckAt <= now) this.#stuck.push(task);
+      const time = stuckAt(task, now);
+      if (time <= now) this.#stuck.push(task);
       else this.#future.suppose(task);
-      if (stuckAt > now) this.#reviewAt = Math.min(this.#reviewAt, stuckAt);
+      if (time > now) this.#reviewAt = Math.min(this.#reviewAt, time);
     }
     return session;
   }
@@ -181,7 +178,8 @@ export class Planner {
     const transaction = session.begin();
     if (!job.admitted) admit(session, transaction, job);
     const evicted = victims.flatMap((victim) => [...victim.pods.keys()]);
-    const all = { claimant: job, evictions: [] as PlannedEviction[] };
+    const records = new Map(victims.map(({ job: each }) => [each, each.record]));
+    const all = { claimant: job, evictions: [] as PlannedEviction[], records };
     for (const victim of victims) {
       const message =
         right!.explain(victim.job) +
@@ -200,7 +198,7 @@ export class Planner {
     for (const task of evicted) this.#future!.suppose(task);
     session.setWait(job, {
       reason: 'WaitingForVictims',
-      message: `it waits for pods to leave: room is kept for it on ${listNodes([...placements.values()].map(({ node }) => node))}`,
+      message: `room is kept for it on ${listNodes([...placements.values()].map(({ node }) => node))}: it waits for pods to leave`,
       retryOn: [],
       retryAt: this.#reviewAt,
     });

@@ -72,8 +72,8 @@ export const reservation = definePlugin({
         const due = keeper.dueAt(job);
         return due > now ? [`it can get a reservation from ${formatTime(due)}`] : [];
       },
-      metrics() {
-        const idle = [...holders].reduce((sum, job) => sum.add(roomOutlook(job).idle), new Total());
+      metrics(session) {
+        const idle = [...holders].reduce((sum, job) => sum.add(roomOutlook(session, job).idle), new Total());
         return [
           { name: 'rota_reservations', help: 'Jobs that hold a reservation.', value: holders.size },
           ...amountSamples('rota_reserved_idle', 'What reservations keep idle on nodes', idle),

@@ -205,9 +205,9 @@ export class Keeper {
     const keepsRoom = !hasItsShare(session, job);
     // A shape changes when a claim that the pod shares is allocated.
     const shapes = [...new Set(nominated.map(({ shape }) => shape.key))];
-    const others = `${job.intrusions} ${surroundingsOf(pending, cluster)}`;
+    const others = `${job.upsets} ${surroundingsOf(pending, cluster)}`;
     const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom} ${shapes} ${others}`;
-    const drains = (): boolean => roomOutlook(job).drains && repelledUntil(session, job) < Infinity;
+    const drains = (): boolean => roomOutlook(session, job).drains && repelledUntil(session, job) < Infinity;
     const isWhole = job.lacks('present') > 0 || !keepsRoom || (job.isCompletedBy(nominated) && drains());
     const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;
     const room = isKnown

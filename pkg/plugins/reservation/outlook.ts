@@ -11,7 +11,7 @@ import { draining, endOf, lackFor, lastEnds } from './room.ts';
 export interface RoomOutlook {
   /** The earliest time at which the room can be whole: a pod that declares no run time may end at once. */
   readonly freeAt: number;
-  /** No pod of another scheduler stands in the way. */
+  /** No pod that is taken to stay stands in the way. */
   readonly drains: boolean;
   /** The part of the room that is free. */
   readonly idle: Amounts;
@@ -19,13 +19,13 @@ export interface RoomOutlook {
   readonly leaving: ReadonlyMap<Task, Amounts>;
 }
 
-export function roomOutlook(job: Job): RoomOutlook {
+export function roomOutlook(session: Session, job: Job): RoomOutlook {
   const outlook = { freeAt: -Infinity, drains: true, idle: new Total(), leaving: new Map<Task, Amounts>() };
   for (const [node, tasks] of reservedByNode(job)) {
     const lack = lackFor(node, tasks);
     for (const { shape } of tasks) outlook.idle.add(shape.requests);
     outlook.idle.add(lack, -1);
-    const pods = lack.size > 0 ? draining(node.tasks, job, () => -Infinity) : [];
+    const pods = lack.size > 0 ? draining(session, node.tasks, job, () => -Infinity) : [];
     const leaving = cover(lack, pods, ({ task }) => task.shape.requests);
     outlook.drains &&= !!leaving;
     for (const { task, end } of leaving ?? []) {
@@ -43,7 +43,7 @@ export function roomOutlook(job: Job): RoomOutlook {
 
 /** The earliest time at which no pod repels the job from its room. Infinity if one is there to stay. */
 export function repelledUntil(session: Session, job: Job): number {
-  const lastEnd = lastEnds(job, () => -Infinity);
+  const lastEnd = lastEnds(session, job, () => -Infinity);
   let until = -Infinity;
   for (const task of job.tasks)
     if (task.nomination)
@@ -62,7 +62,8 @@ export function unmetOnceLeft(session: Session, job: Job): Amounts {
 }
 
 /** The pods that are charged to the account: those with an end, the first to end first, and the rest. */
-function podsIn({ cluster }: Session, account: Account, holder: Job) {
+function podsIn(session: Session, account: Account, holder: Job) {
+  const { cluster } = session;
   const [dated, undated]: [Task[], Task[]] = [[], []];
   for (const queue of cluster.queues.list.filter(({ path }) => path.some((each) => each.account === account)))
     for (const jobs of queue.admitted.values())
@@ -70,12 +71,12 @@ function podsIn({ cluster }: Session, account: Account, holder: Job) {
         for (const task of job.tasks)
           if (task.node && endOf(task) < Infinity) dated.push(task);
           else if (task.node && job !== holder) undated.push(task);
-  return { dated: draining(dated, holder, endOf), undated };
+  return { dated: draining(session, dated, holder, endOf), undated };
 }
 
 /** For a holder that needs this much quota. */
 export function outlookOf(session: Session, job: Job, quota: Amounts) {
-  const room = roomOutlook(job);
+  const room = roomOutlook(session, job);
   let freeAt = Math.max(room.freeAt, repelledUntil(session, job));
   const capped = new Map<Account, ReturnType<typeof draining>>();
   for (const { kind, account, base, of } of session.limits(job) ?? []) {

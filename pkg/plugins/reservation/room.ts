@@ -7,7 +7,7 @@ import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { reservedByNode } from '../../model/reservation.ts';
-import { compareText, requestsOf, type Task } from '../../model/task.ts';
+import { compareText, requestsOf, stuckAt, type Task } from '../../model/task.ts';
 import { wantsDevices } from '../../placement/devices.ts';
 
 const HOUR = 3_600_000;
@@ -18,16 +18,25 @@ export const endOf = (task: Task): number =>
     ? (task.goneBy ?? -Infinity)
     : (task.startedAt ?? task.createdAt) + task.job!.runTimeOf(task);
 
-/** The holder's own pods, and those of other schedulers, are taken to stay. */
+/** The holder's own pods, those of other schedulers, and those that are stuck terminating are taken to stay. */
 const endsBefore =
-  (holder: Job): MayGo =>
-  ({ job, state }) =>
-    !!job && (job !== holder || state === 'leaving');
+  (session: Session, holder: Job): MayGo =>
+  (task) => {
+    if (!task.job || task.state !== 'leaving') return !!task.job && task.job !== holder;
+    const time = stuckAt(task, session.now);
+    session.wakeAt(time);
+    return time > session.now;
+  };
 
 /** Those of the pods that end before the job starts, in the order in which they should. */
-export function draining(pods: Iterable<Task>, job: Job, undeclared: (task: Task) => number) {
+export function draining(
+  session: Session,
+  pods: Iterable<Task>,
+  job: Job,
+  undeclared: (task: Task) => number,
+) {
   const ending: { task: Task; end: number }[] = [];
-  const ends = endsBefore(job);
+  const ends = endsBefore(session, job);
   for (const task of pods) {
     if (!ends(task)) continue;
     const end = endOf(task);
@@ -41,11 +50,11 @@ export function draining(pods: Iterable<Task>, job: Job, undeclared: (task: Task
 }
 
 /** Makes a function that says when the last of some repellers ends: Infinity if one stays. It reads each set once. */
-export function lastEnds(job: Job, undeclared: (task: Task) => number) {
+export function lastEnds(session: Session, job: Job, undeclared: (task: Task) => number) {
   const known = new Map<ReadonlySet<Task>, number>();
   const lastOf = (pods: ReadonlySet<Task>): number => {
     if (known.has(pods)) return known.get(pods)!;
-    const ending = draining(pods, job, undeclared);
+    const ending = draining(session, pods, job, undeclared);
     return known.set(pods, ending.length < pods.size ? Infinity : ending.at(-1)!.end).get(pods)!;
   };
   return (repellers: readonly ReadonlySet<Task>[] = []): number => Math.max(...repellers.map(lastOf));
@@ -68,7 +77,9 @@ function awaitGuesses(session: Session, node: NodeInfo): void {
 }
 
 const inTheWay = (session: Session, job: Job, node: NodeInfo, task: Task) =>
-  draining(session.fit(task).occupants(node, endsBefore(job)), job, (each) => guessedEnd(each, session.now));
+  draining(session, session.fit(task).occupants(node, endsBefore(session, job)), job, (each) =>
+    guessedEnd(each, session.now),
+  );
 
 const demandFor = (session: Session, node: NodeInfo): number =>
   session.tiers.all('nodeDemand')[0]?.(node, session) ?? 1;
@@ -103,7 +114,7 @@ export function drainedRoom(session: Session, trial: Transaction, job: Job): Omi
     trial.suppose(pod);
   };
   return {
-    mayGo: endsBefore(job),
+    mayGo: endsBefore(session, job),
     harm: 2,
     price: priceFor(session, job),
     clear: (node, task) =>
@@ -177,7 +188,7 @@ export class Laggards {
     const layout = neighbours?.areLocal === false ? -1 : nodes.layout;
     const isKnown = looked?.layout === nodes.layout && compareItems(price, looked.price) <= 0;
     const [search, wanted] = [session.search(tasks[0]!), requestsOf(tasks)];
-    const lastEnd = lastEnds(job, (each) => guessedEnd(each, session.now));
+    const lastEnd = lastEnds(session, job, (each) => guessedEnd(each, session.now));
     const mayBeSooner = (node: NodeInfo): boolean => {
       const end = lastEnd(neighbours?.repellers(node));
       if (price[0]! > 0) return end < Infinity;
