@@ -1,13 +1,17 @@
 /** Whether a job could ever start: a fact about its pods, what they refer to, the nodes and the queues. */
 import { type Amounts, NOTHING } from '../model/amounts.ts';
+import type { Cluster } from '../model/cluster.ts';
 import type { Job, JobFacts } from '../model/job.ts';
 import { unitsOf } from '../model/minimum.ts';
 import type { NodeInfo } from '../model/node.ts';
-import { chargeOf, isActive, type Task } from '../model/task.ts';
+import { chargeOf, isActive, requestsOf, type Task } from '../model/task.ts';
 import type { Topic } from '../model/wait.ts';
+import { divide } from '../placement/buckets.ts';
 import {
+  apartBy,
   type Domain,
   FREE_IF_EMPTY,
+  type Free,
   type Kind,
   kindsOf,
   placesFor,
@@ -15,7 +19,9 @@ import {
   selections,
 } from '../placement/counting.ts';
 import { domainsOf, tieOf } from '../placement/domains.ts';
+import { HOSTNAME } from '../placement/regions.ts';
 import type { Awaits } from '../placement/rules.ts';
+import { spreadKey } from '../placement/spread.ts';
 import { shareExclusiveClaim } from '../placement/storage.ts';
 import { choicesOf } from './choices.ts';
 import { unhonoured } from './domain-waits.ts';
@@ -81,21 +87,51 @@ function nodesFor(session: Session, kinds: readonly Kind[], count: number, await
   return new Map(kinds.map((kind) => [kind, nodesOf(kind)]));
 }
 
-/** Pods that differ only in their volumes are counted together, on the nodes that any of them could use. */
+/** Pods that differ only in their volumes are counted together, on the nodes that any of them could use. So are kinds under one spread. */
 function maySpread(session: Session, domain: Domain, awaits: Awaits): boolean {
   const spreading = [...domain].filter(([[task]]) => task!.peers?.spread);
   if (spreading.length === 0) return true;
   const members = podsOf([...domain.keys()]).length;
   const nodesOf = new Map(spreading.flatMap(([kind, nodes]) => kind.map((task) => [task, nodes] as const)));
-  return kindsOf([...nodesOf.keys()], () => false).every((kind) => {
-    const rules = session.search(kind[0]!).loosening.filter((rule) => rule.mayAllow);
-    if (rules.length === 0) return true;
-    const nodes = [...new Set(kind.map((task) => nodesOf.get(task)!))].flat();
-    const places = new Map(
-      nodes.map((node) => [node, placesFor(kind, [node], FREE_IF_EMPTY, session.cluster)]),
-    );
-    return rules.every((rule) => rule.mayAllow!(kind.length, members - kind.length, places, awaits));
-  });
+  const kinds = kindsOf([...nodesOf.keys()], () => false);
+  const mayHold = (part: readonly Kind[]): boolean => {
+    const rules = session.search(part[0]![0]!).loosening.filter((rule) => rule.mayAllow);
+    const places = new Map<NodeInfo, number>();
+    for (const kind of rules.length > 0 ? part : [])
+      for (const node of new Set([...new Set(kind.map((task) => nodesOf.get(task)!))].flat()))
+        places.set(node, (places.get(node) ?? 0) + placesFor(kind, [node], FREE_IF_EMPTY, session.cluster));
+    const count = podsOf(part).length;
+    return rules.every((rule) => rule.mayAllow!(count, members - count, places, awaits));
+  };
+  const shared = divide(kinds, ([task]) => spreadKey(task!, session.cluster)).filter(
+    ({ length }) => length > 1,
+  );
+  return kinds.every((kind) => mayHold([kind])) && shared.every(mayHold);
+}
+
+const isOnOffer = ({ capacity }: Cluster, amounts: Amounts): boolean =>
+  [...amounts].every(([resource, amount]) => amount <= capacity.of(resource));
+
+/** For a job that has started. Its admission asked this too, but limits and minimums can change. */
+export function isMinimumOutOfReach(session: Session, job: Job): boolean {
+  if (job.unmet.size === 0) return false;
+  const limits = !job.infeasible && !barred(job) && session.limits(job);
+  const whole = new Map([...job.unmet].map(([each, amount]) => [each, amount + job.allocated.of(each)]));
+  return (
+    !limits || session.ledger.exceeds(limits, job, whole, 'placement') || !isOnOffer(session.cluster, whole)
+  );
+}
+
+/** A gang that has lost members must fit beside those that it still has, and that wait for them. */
+function besideOwn(staying: readonly Task[], kinds: readonly Kind[], cluster: Cluster): Free {
+  if (staying.length === 0) return FREE_IF_EMPTY;
+  const byNode = new Map(divide(staying, ({ node }) => node!.name).map((pods) => [pods[0]!.node, pods]));
+  const shuns = (pod: Task): boolean =>
+    kinds.every(([task]) => apartBy(task!, pod, cluster).includes(HOSTNAME));
+  return (node, resource) => {
+    const own = byNode.get(node) ?? [];
+    return own.some(shuns) ? 0 : FREE_IF_EMPTY(node, resource) - requestsOf(own).of(resource);
+  };
 }
 
 /** For a job whose gang is placed, the question is about its further members. */
@@ -106,16 +142,18 @@ function isFeasible(session: Session, job: Job, awaits: Awaits): boolean {
   const limits = session.limits(job);
   if (!limits) return false;
   if (!job.admitted && ledger.exceeds(limits, job, job.unmet, 'admission')) return false;
-  const isOnOffer = (amounts: Amounts): boolean =>
-    [...amounts].every(([resource, amount]) => amount <= cluster.capacity.of(resource));
-  if (job.lacks('present') > 0) return isOnOffer(job.unmet);
+  if (job.lacks('present') > 0) return isOnOffer(cluster, job.unmet);
 
   const tasks = job.pendingTasks();
   if (job.withVolumes > 0) awaits('storage');
   const kinds = kindsOf(tasks).filter(([task]) => !unplaceable(session, task!)?.hopeless);
+  const staying = job.ready || job.active === 0 ? [] : [...job.tasks].filter(isActive);
   const fits = (chosen: readonly Kind[]): boolean => {
     const pods = podsOf(chosen);
-    if (ledger.exceeds(limits, job, chargeOf(pods), 'placement') || exceedsModels(session, job, pods))
+    if (
+      ledger.exceeds(limits, job, chargeOf(staying.concat(pods)), 'placement') ||
+      exceedsModels(session, job, pods)
+    )
       return false;
     if (!fitsSomeDomain(session, job, pods) || (job.withVolumes > 0 && shareExclusiveClaim(pods, cluster)))
       return false;
@@ -123,7 +161,7 @@ function isFeasible(session: Session, job: Job, awaits: Awaits): boolean {
     // A node for each pod is nearly always enough.
     const within = (count: number): boolean => {
       const whole = nodesFor(session, chosen, count, awaits);
-      return domainsOf(whole, tie, FREE_IF_EMPTY, cluster).some(
+      return domainsOf(whole, tie, besideOwn(staying, chosen, cluster), cluster).some(
         (domain) =>
           maySpread(session, domain, awaits) &&
           (!tie || !exceedsModels(session, job, pods, [...new Set([...domain.values()].flat())])),

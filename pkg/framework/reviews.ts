@@ -7,7 +7,7 @@
 import { NOTHING, sameAmounts } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
-import { assess } from './feasibility.ts';
+import { assess, isMinimumOutOfReach } from './feasibility.ts';
 import { podsDueAt } from './gates.ts';
 import { reviewPhase } from './phases.ts';
 import type { Session } from './session.ts';
@@ -44,9 +44,12 @@ export class Reviews {
   #epoch = -1;
   #surveyed = -1;
   readonly #assessed = new WeakMap<Job, number>();
+  /** The jobs whose minimum is out of reach. They are not among the holders. */
+  readonly #unheld: Set<Job>;
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
+    this.#unheld = new Set([...cluster.jobs.values()].filter((job) => job.minimumOutOfReach));
   }
 
   /** Undefined once a session can take in the rest by itself. */
@@ -74,8 +77,10 @@ export class Reviews {
   /** For a model that is only looked at. */
   survey(view: Session): void {
     const { waiting, changed, wakeups } = this.#cluster;
-    const jobs = [...(this.#surveyed === wakeups.epoch ? changed : waiting)];
+    const isNew = this.#surveyed !== wakeups.epoch;
+    const jobs = [...(isNew ? waiting : changed)];
     this.#surveyed = wakeups.epoch;
+    this.#reviewHolds(view, isNew);
     for (const job of jobs) this.#assess(view, job);
   }
 
@@ -92,6 +97,7 @@ export class Reviews {
     const isNew = this.#epoch !== wakeups.epoch;
     this.#epoch = wakeups.epoch;
     this.#noteLatePods(view.now);
+    this.#reviewHolds(view, isNew);
     // A change that woke nobody, such as the answer to a write of status, leaves a job as feasible as it was.
     const isDue = (job: Job): boolean =>
       job.tried === 0 && (job.takenInAt !== wakeups.epoch || isVolatile(job));
@@ -138,7 +144,23 @@ export class Reviews {
     const { infeasible = false, surplus = NOTHING, refersToOthers = false } = outlook ?? {};
     job.refersToOthers = refersToOthers;
     if (!sameAmounts(surplus, job.surplus)) cluster.update(job, { surplus });
-    if (infeasible === job.infeasible) return;
-    cluster.update(job, { infeasible, wait: job.wait?.hopeless && !infeasible ? undefined : job.wait });
+    if (infeasible !== job.infeasible)
+      cluster.update(job, { infeasible, wait: job.wait?.hopeless && !infeasible ? undefined : job.wait });
+    this.#reviewHold(view, job);
+  }
+
+  /** A job that runs is not among those that wait, so it is not woken when a limit changes. */
+  #reviewHolds(view: Session, isNew: boolean): void {
+    const { changed, accounts } = this.#cluster;
+    for (const job of isNew ? [...changed, ...accounts.all.holders, ...this.#unheld] : changed)
+      this.#reviewHold(view, job);
+  }
+
+  #reviewHold(view: Session, job: Job): void {
+    const minimumOutOfReach = job.started && !!view.guard(() => isMinimumOutOfReach(view, job), job);
+    if (minimumOutOfReach === job.minimumOutOfReach) return;
+    if (minimumOutOfReach) this.#unheld.add(job);
+    else this.#unheld.delete(job);
+    this.#cluster.update(job, { minimumOutOfReach });
   }
 }

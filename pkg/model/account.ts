@@ -229,7 +229,7 @@ function usageOf(job: Job, accounts: readonly Account[]): Usage {
     return amounts === job.allocated ? new Map(amounts) : amounts;
   };
   const allocated = keep('allocated', job.allocated);
-  const unmet = job.phase === 'Completed' ? NOTHING : job.unmet;
+  const unmet = job.phase === 'Completed' || job.minimumOutOfReach ? NOTHING : job.unmet;
   const held = job.admitted && !job.excludedBy ? keep('held', unmet) : NOTHING;
   const wants = job.contends && unmet.size + job.requested.size > 0;
   const beyond = minResources.size > 0 ? excess(allocated, minResources) : NOTHING;

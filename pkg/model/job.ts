@@ -53,6 +53,8 @@ export interface JobFacts {
   stuck: boolean;
   /** @internal Every GPU model that it could use is spent, so it holds nothing against jobs for other models. */
   outOfModels: boolean;
+  /** @internal It has started, and could never have the rest of its `minResources`. So it does not hold that rest. */
+  minimumOutOfReach: boolean;
   /** @internal */
   reservation: Reservation | undefined;
   /** @internal The charge of the members that succeeded and were then deleted. */
@@ -86,6 +88,8 @@ export class Job implements Readonly<JobFacts> {
   readonly stuck: boolean = false;
   /** @internal */
   readonly outOfModels: boolean = false;
+  /** @internal */
+  readonly minimumOutOfReach: boolean = false;
   /** @internal */
   readonly reservation: Reservation | undefined;
   /** @internal */

@@ -1,4 +1,5 @@
 /** Which pods make up a job's minimum: its `minMember`, its roles' minimums and its subgroups. */
+import { Total } from './amounts.ts';
 import type { Job } from './job.ts';
 import type { Subgroup } from './subgroups.ts';
 import type { Task } from './task.ts';
@@ -35,6 +36,13 @@ export function neededOf(job: Job, ordered: readonly Task[]): readonly Task[] {
     if (unit.some(({ role }) => (taken.get(role) ?? 0) < job.roleLacks(role, 'placed'))) take(unit);
   for (const unit of units) if (needed.size < lacking) take(unit);
   return ordered.filter((task) => needed.has(task));
+}
+
+/** For a job whose gang is placed: the first of these further members that its `minResources` cover. */
+export function withinMinimum(job: Job, members: readonly Task[]): readonly Task[] {
+  const charge = new Total();
+  const beyond = members.findIndex((task) => !job.isWithinMinimum(charge.add(task.shape.charge)));
+  return beyond < 0 ? members : members.slice(0, beyond);
 }
 
 /** Whether placing these pending pods would complete the job's gang. */

@@ -21,6 +21,8 @@ export interface Reservation {
   /** What running pods will have given back to each account by the time that it can start. */
   readonly returning?: ReadonlyMap<Account, Amounts>;
   readonly loan?: Loan;
+  /** It is for further members of a gang that is placed. */
+  readonly beyondGang?: boolean;
 }
 
 /** Until that time, these jobs may use a reservation however long they run. */
@@ -52,9 +54,10 @@ export function yieldsTo(job: Job, other: Job, charge: Amounts, now: number): bo
     const outranks = other.queue === job.queue && other.priority > job.priority && !hasPassed(job, other);
     return outranks && other.mayPreempt() && needs(other, charge);
   }
-  if (job.ready || other.priority > job.priority || isNominated(other)) return true;
+  const isServed = job.ready && !(job.reservation!.beyondGang && job.reservedCharge?.size);
+  if (isServed || other.priority > job.priority || isNominated(other)) return true;
   // In a FIFO queue the job may not start before a senior one, so each would wait for the other.
-  const isInLine = other.queue === job.queue && job.queue!.isFifo && !other.ready;
+  const isInLine = other.queue === job.queue && job.queue!.isFifo && !other.ready && !job.ready;
   if ((isStarving(other) || isInLine) && bySeniority(other, job) < 0) return true;
   // The reservation waits for running jobs to end, which they cannot do without their minimum.
   if (other.started && needs(other, charge)) return true;

@@ -36,12 +36,30 @@ function counted(task: Task, cluster: Cluster, hard: boolean) {
     const counts = cluster.tally(PodCounts);
     const scope = scopeOf(task.shape, constraint, keys);
     const domains = countsPods ? counts.of(term, scope) : new Domains(term.topologyKey);
-    return { term, constraint, countsPods, domains, total: counts.domainTotal(term.topologyKey, scope) };
+    return {
+      term,
+      constraint,
+      countsPods,
+      scope,
+      domains,
+      total: counts.domainTotal(term.topologyKey, scope),
+    };
   });
 }
 
 export const spreadCounts = (task: Task, cluster: Cluster): Domains[] =>
   counted(task, cluster, true).map(({ domains }) => domains);
+
+/** Equal for pods whose hard constraints are the same, and count them alike. */
+export const spreadKey = (task: Task, cluster: Cluster): string =>
+  JSON.stringify(
+    counted(task, cluster, true).map(({ term, constraint, scope }) => [
+      term.id,
+      constraint,
+      scope.id,
+      term.selects(task, cluster),
+    ]),
+  );
 
 export function spreadFilters(task: Task, cluster: Cluster): Filter[] {
   return counted(task, cluster, true).flatMap(

@@ -35,6 +35,8 @@ interface Offer {
   readonly size: number;
 }
 
+const sizeOf = ({ spec }: PersistentVolumeClaim): number => bytes(spec?.resources?.requests?.storage);
+
 const EVERYWHERE: Anchor = { key: '', values: [ANY] };
 
 /** Free volumes by the nodes that they may reach, and the others by the claim that they are promised to. */
@@ -95,14 +97,17 @@ export class VolumeLedger implements Tally {
     return choice?.claim.metadata.uid === metadata.uid ? choice : undefined;
   }
 
-  /** If the task has unbound claims: a function that finds a choice for each on a node, or fails. */
-  planner(task: Task): ((node: NodeInfo) => VolumeChoice[] | undefined) | undefined {
+  /**
+   * If the task has unbound claims: a function that finds a choice for each on a node, or fails. With `ifEmpty`, the
+   * storage of the ephemeral volumes on that node counts as free.
+   */
+  planner(task: Task): ((node: NodeInfo, ifEmpty?: boolean) => VolumeChoice[] | undefined) | undefined {
     const wanted = claimsOf(task, this.#cluster)
       .filter((claim) => !isBound(claim))
-      .map((claim) => ({ claim, size: bytes(claim.spec?.resources?.requests?.storage) }))
+      .map((claim) => ({ claim, size: sizeOf(claim) }))
       .sort((a, b) => a.size - b.size);
     if (wanted.length === 0) return undefined;
-    return (node) => {
+    return (node, ifEmpty) => {
       const choices: VolumeChoice[] = [];
       for (const { claim, size } of wanted) {
         const earlier = this.choiceFor(claim);
@@ -111,12 +116,24 @@ export class VolumeLedger implements Tally {
         // A gang cannot wait for its first member to run, so its members may share a volume that is yet to be made.
         const joins = earlier?.job === task.job && isShareable(claim);
         const mayProvision = !selected || selected === node.name || (earlier && joins);
-        if (volume ? !reaches(volume, node) : !(mayProvision && this.#provisions(claim, size, node)))
-          return undefined;
+        const freed = ifEmpty && !volume ? this.#ephemeralOn(node, className(claim)) : 0;
+        const isServed = (): boolean =>
+          (freed > 0 && freed >= size) || this.#provisions(claim, size - freed, node);
+        if (volume ? !reaches(volume, node) : !(mayProvision && isServed())) return undefined;
         choices.push(earlier ?? { claim, volume, node: node.name, job: task.job });
       }
       return choices;
     };
+  }
+
+  #ephemeralOn({ tasks }: NodeInfo, storageClass: string): number {
+    let sum = 0;
+    for (const task of tasks) {
+      const volumes = task.ofNode ? [] : task.volumes?.filter(({ ephemeral }) => ephemeral);
+      for (const claim of volumes?.length ? claimsOf({ ...task, volumes }, this.#cluster) : [])
+        if (className(claim) === storageClass) sum += sizeOf(claim);
+    }
+    return sum;
   }
 
   #choose(key: string, choice: VolumeChoice | undefined): void {

@@ -31,9 +31,13 @@ export function bindingFilters(task: Task, cluster: Cluster): Filter[] {
       }),
     );
   const plan = cluster.tally(VolumeLedger).planner(task);
-  const allows = (node: NodeInfo): boolean => !!plan!(node);
   if (plan)
-    filters.push({ reason: 'with no volume to bind or provision', allows, allowsIfEmpty: allows, retryOn });
+    filters.push({
+      reason: 'with no volume to bind or provision',
+      allows: (node) => !!plan(node),
+      allowsIfEmpty: (node) => !!plan(node, true),
+      retryOn,
+    });
   return filters;
 }
 

@@ -10,7 +10,7 @@ import type { Limit } from '../quota/ledger.ts';
 import { capLimit, capOf, cappedPath, divisible, isModel, usable } from '../quota/scope.ts';
 import { limitOf, treeLimits } from '../quota/shares.ts';
 import { treeOf } from '../quota/tree.ts';
-import { confine, waterFill, withinPools } from '../quota/water-fill.ts';
+import { assure, confine, type Taker, waterFill, withinPools } from '../quota/water-fill.ts';
 import { deservedSamples, judge, limitSamples, objection, queueHooks, usedFor } from './limits.ts';
 import { halfLifeOf, lendingHooks } from './past.ts';
 
@@ -36,9 +36,8 @@ function leavesOf({ cluster: { queues } }: Session): QueueInfo[] {
   return queues.list.filter((queue) => !inner.has(queue) || queue.jobs > 0);
 }
 
-function computeShares(session: Session): Map<QueueInfo, Map<string, number>> {
-  const { accounts } = session.cluster;
-  const leaves = leavesOf(session);
+/** Makes a function that gives each leaf's weight, floor and ceiling in a resource, within its ancestors' guarantees and caps. */
+function takersOf(session: Session, leaves: readonly QueueInfo[]) {
   const limits = leaves.map((queue) => ownLimit(session, queue));
   const pools = leaves.map((queue) => session.pool(queue));
   const under = new Map<QueueInfo, number[]>();
@@ -47,18 +46,33 @@ function computeShares(session: Session): Map<QueueInfo, Map<string, number>> {
       (under.get(parent) ?? under.set(parent, []).get(parent)!).push(index);
   }
   const parents = [...under.keys()].sort((a, b) => b.path.length - a.path.length);
+  const indexOf = new Map(parents.length > 0 ? leaves.map((queue, index) => [queue, index]) : []);
+  return (resource: string, demandOf: (queue: QueueInfo) => number): Taker[] => {
+    const wants = leaves.map((queue, index) => ({
+      weight: queue.weight,
+      floor: under.has(queue) ? 0 : (queue.guarantee.get(resource) ?? 0),
+      ceiling: Math.min(demandOf(queue), limits[index]!.of(resource)),
+    }));
+    const takers = withinPools(wants, pools, resource);
+    for (const parent of parents) {
+      const [below, guarantee] = [under.get(parent)!, parent.guarantee.get(resource)];
+      confine(takers, below, capOf(session, parent, resource));
+      if (guarantee) assure(takers, below.concat(indexOf.get(parent) ?? []), guarantee);
+    }
+    return takers;
+  };
+}
+
+function computeShares(session: Session): Map<QueueInfo, Map<string, number>> {
+  const { accounts, queues } = session.cluster;
+  const leaves = leavesOf(session);
+  const takersIn = takersOf(session, leaves);
   const shares = new Map(leaves.map((queue) => [queue, new Map<string, number>()]));
-  const guaranteed = leaves.flatMap((queue) => [...queue.guarantee.keys()]);
+  const guaranteed = queues.list.flatMap((queue) => [...queue.guarantee.keys()]);
   for (const resource of new Set([...accounts.all.demand.keys(), ...guaranteed])) {
     // Weights divide the plain total: which model a waiting job would take is not known.
     if (isModel(session, resource)) continue;
-    const wants = leaves.map((queue, index) => ({
-      weight: queue.weight,
-      floor: queue.guarantee.get(resource) ?? 0,
-      ceiling: Math.min(queue.account.demand.of(resource), limits[index]!.of(resource)),
-    }));
-    const takers = withinPools(wants, pools, resource);
-    for (const parent of parents) confine(takers, under.get(parent)!, capOf(session, parent, resource));
+    const takers = takersIn(resource, (queue) => queue.account.demand.of(resource));
     for (const [index, amount] of waterFill(divisible(session, resource), takers).entries())
       shares.get(leaves[index]!)!.set(resource, Math.round(amount));
   }
@@ -78,14 +92,11 @@ const load = (queue: QueueInfo, session: Session): number =>
 /** What each queue would get if all wanted all. Its share of the moment would let a lone queue borrow nothing. */
 function sharesByWeight(session: Session): Map<QueueInfo, Amounts> {
   const { supply } = session.cluster;
-  const limits = leavesOf(session).map((queue) => [queue, ownLimit(session, queue)] as const);
-  const shares = limits.map(([queue]) => [queue, new Map<string, number>()] as const);
+  const leaves = leavesOf(session);
+  const takersIn = takersOf(session, leaves);
+  const shares = leaves.map((queue) => [queue, new Map<string, number>()] as const);
   for (const resource of withoutModels(supply.flavors, supply.capacity).keys()) {
-    const takers = limits.map(([queue, own]) => ({
-      weight: queue.weight,
-      floor: queue.guarantee.get(resource) ?? 0,
-      ceiling: own.of(resource),
-    }));
+    const takers = takersIn(resource, () => Infinity);
     for (const [index, amount] of waterFill(usable(supply, resource), takers).entries())
       shares[index]![1].set(resource, Math.floor(amount));
   }

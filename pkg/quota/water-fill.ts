@@ -51,6 +51,17 @@ export function confine(takers: Taker[], members: readonly number[], total: numb
   for (const [at, index] of members.entries()) takers[index] = { ...takers[index]!, ceiling: amounts[at]! };
 }
 
+/** Raises the floors of the takers at these indexes to `total` together. What none can take is kept for them all the same. */
+export function assure(takers: Taker[], members: readonly number[], total: number): void {
+  const wants = members.map((index) => takers[index]!);
+  const used = waterFill(total, wants);
+  const kept = waterFill(
+    total,
+    wants.map(({ weight }, at) => ({ weight, floor: used[at]!, ceiling: Infinity })),
+  );
+  for (const [at, index] of members.entries()) takers[index] = { ...wants[at]!, floor: kept[at]! };
+}
+
 /** The takers, with those that draw on one pool confined to it. */
 export function withinPools(
   takers: readonly Taker[],

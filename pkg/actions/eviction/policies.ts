@@ -1,8 +1,9 @@
 /** All that `preempt` and `reclaim` differ in: whom a job may evict, and for which of its pods. */
 import { borrowedResources } from '../../framework/protection.ts';
 import type { Session } from '../../framework/session.ts';
-import { type Amounts, Total } from '../../model/amounts.ts';
+import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
+import { withinMinimum } from '../../model/minimum.ts';
 import type { QueueInfo } from '../../model/queue.ts';
 import type { Task } from '../../model/task.ts';
 import { nameFor } from '../../model/wait.ts';
@@ -42,11 +43,7 @@ export const PREEMPT: Policy = {
     const known = beyond(session);
     session.retryUnless(job, known, (later) => beyond(later) === known);
   },
-  entitled(job, members) {
-    const charge = new Total();
-    const beyond = members.findIndex((task) => !job.isWithinMinimum(charge.add(task.shape.charge)));
-    return beyond < 0 ? members : members.slice(0, beyond);
-  },
+  entitled: withinMinimum,
   rightOf: (session, job) => ({
     ...PREEMPT.preyOf(session, job),
     reason: 'Preempted',

@@ -7,6 +7,7 @@ import { Job } from '../../model/job.ts';
 import { isStarving, loanAt } from '../../model/reservation.ts';
 import { amountSamples } from '../limits.ts';
 import { describe, Keeper } from './keeper.ts';
+import { hasItsMinimum } from './need.ts';
 import { shieldEnds } from './notes.ts';
 import { roomOutlook } from './outlook.ts';
 
@@ -62,14 +63,15 @@ export const reservation = definePlugin({
       },
       jobOrder: (a, b, { now }) =>
         holders.size > 0 && a.priority === b.priority ? goesFirst(b, now) - goesFirst(a, now) : 0,
-      explain(job, { now }) {
-        if (!(job instanceof Job) || job.ready || !job.wait || !job.feasible) return [];
+      explain(job, session) {
+        const { now } = session;
+        if (!(job instanceof Job) || hasItsMinimum(session, job) || !job.wait || !job.feasible) return [];
         const loan = loanAt(job, now);
         const lent = loan
           ? [`jobs that are as large, and were already waiting, may take it until ${formatTime(loan.until)}`]
           : [];
         if (isStarving(job)) return [describe(job), ...lent];
-        const due = keeper.dueAt(job);
+        const due = keeper.dueAt(session, job);
         return due > now ? [`it can get a reservation from ${formatTime(due)}`] : [];
       },
       metrics(session) {

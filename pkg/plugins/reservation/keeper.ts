@@ -3,11 +3,10 @@ import TinyQueue from 'tinyqueue';
 import { formatDuration, formatTime } from '../../api/time.ts';
 import { barred } from '../../framework/gates.ts';
 import { BACK_TO_PENDING } from '../../framework/phases.ts';
-import { neededTasks, placeGroup } from '../../framework/place-group.ts';
+import { placeGroup } from '../../framework/place-group.ts';
 import { type Placements, placementsOf, WASTE_LIMIT } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import { FailedTwins } from '../../framework/twins.ts';
-import { isWantedElsewhere } from '../../model/account.ts';
 import { type Amounts, atLeast, describeAmounts, excess, NOTHING, sameAmounts } from '../../model/amounts.ts';
 import { bySeniority, type Job } from '../../model/job.ts';
 import { isNominated, isStarving, type Reservation } from '../../model/reservation.ts';
@@ -16,6 +15,7 @@ import { listNodes, type Wait } from '../../model/wait.ts';
 import { surroundingsOf } from '../../placement/neighbours.ts';
 import { refusalFor } from '../../quota/refusal.ts';
 import { loanOf } from './loan.ts';
+import { awaitedTasks, hasItsMinimum, hasItsShare, isCrowdedOut, waitingSince } from './need.ts';
 import { raiseShield, readNotes, storedRoom, storeRoom, writeNotes } from './notes.ts';
 import { outlookOf, repelledUntil, roomOutlook, unmetOnceLeft } from './outlook.ts';
 import { drainedRoom, Laggards } from './room.ts';
@@ -31,27 +31,6 @@ export interface Settings {
   readonly shield: number;
   readonly most: number;
   readonly lending: number;
-}
-
-/** Other jobs have the room or the quota that it needs. One without pods can lack only quota. */
-const isCrowdedOut = (job: Job): boolean =>
-  !!job.group && !job.ready && job.contends && (job.lacks('present') === 0 || !!job.wait?.shortages);
-
-/**
- * Room that is kept idle for a queue that has its share would be taken from the others. But a queue that fills
- * up to its cap, with jobs that the reservation let in, does not cost the holder the room that has drained.
- */
-function hasItsShare(session: Session, job: Job): boolean {
-  const cap = readNotes(job).nodes?.length ? session.capability(job.queue!) : NOTHING;
-  const isContended = (resource: string): boolean =>
-    resource !== 'pods' &&
-    job.queue!.account.allocated.of(resource) < (cap.get(resource) ?? Infinity) &&
-    isWantedElsewhere(session.cluster.accounts.all, job.queue!.account, resource);
-  const charge = new Map([...job.requested].filter(([resource]) => isContended(resource)));
-  return (
-    charge.size > 0 &&
-    session.tiers.all('overused').some((hook) => hook(job, charge, session).verdict === 'reject')
-  );
 }
 
 /** It differs after anything that a session can do to nodes or to quota. */
@@ -74,8 +53,8 @@ export class Keeper {
   }
 
   /** When the job may get a reservation. */
-  dueAt(job: Job): number {
-    const due = (job.record.brokenSince ?? job.createdAt) + this.#settings.starvation;
+  dueAt(session: Session, job: Job): number {
+    const due = waitingSince(session, job) + this.#settings.starvation;
     return Math.max(due, readNotes(job).notBefore ?? -Infinity);
   }
 
@@ -94,7 +73,8 @@ export class Keeper {
   close(session: Session): void {
     if (stateOf(session) !== this.#opened) this.#reviewAll(session);
     for (const job of session.cluster.changed)
-      if (job.group && job.ready && readNotes(job).expired) writeNotes(session, job, {});
+      if (job.group && job.ready && readNotes(job).expired && hasItsMinimum(session, job))
+        writeNotes(session, job, {});
     this.#grantAll(session);
   }
 
@@ -118,12 +98,12 @@ export class Keeper {
     for (const job of leaders) {
       if (job.priority <= bar || job.reservation || this.holders.has(job)) continue;
       const earliest = job.createdAt + this.#settings.starvation;
-      const time = earliest > now ? earliest : this.dueAt(job);
+      const time = earliest > now ? earliest : this.dueAt(session, job);
       // One that is cooling down cannot stand for junior jobs that are alike.
       const next = time > Math.max(now, earliest) && cluster.wakeups.setApart(job);
       if (next) leaders.push(next);
       if (time <= now) due.push(job);
-      else if (isCrowdedOut(job)) session.wakeAt(time);
+      else if (isCrowdedOut(session, job)) session.wakeAt(time);
     }
     const candidates = new TinyQueue(due, bySeniority);
     const twins = new FailedTwins(session);
@@ -132,12 +112,12 @@ export class Keeper {
       // After a restart, a senior job keeps its place until it has been tried.
       if (!job.wait && session.isUntried(job)) return;
       if (session.work > end) return void session.wakeAt(now + 1);
-      if (!job.wait || !isCrowdedOut(job) || !session.isFirstTry('reserve', job)) continue;
+      if (!job.wait || !isCrowdedOut(session, job) || !session.isFirstTry('reserve', job)) continue;
       session.retryOn(job, ['room', 'quota']);
       if (twins.attempt(job, () => !!session.guard(() => this.#grant(session, job), job)))
         bar = this.#lowestBarred();
       const successor = cluster.wakeups.successorOf(job);
-      if (successor && this.dueAt(successor) <= now) candidates.push(successor);
+      if (successor && this.dueAt(session, successor) <= now) candidates.push(successor);
     }
   }
 
@@ -162,7 +142,7 @@ export class Keeper {
   #plan(session: Session, job: Job, moving: readonly Task[] = []): Placements | undefined {
     const trial = session.begin();
     trial.update(job, { reservation: { cause: 'starvation', until: Infinity } });
-    const tasks = neededTasks(session, job);
+    const tasks = awaitedTasks(session, job);
     const stored = storedRoom(session, job, tasks);
     if (stored) trial.reserve(job, job.reservation, stored);
     for (const task of moving) trial.nominate(task, undefined);
@@ -178,7 +158,10 @@ export class Keeper {
       (job.admitted || isGranted ? undefined : session.refusesAdmission(job)) ??
       session.at('drained', () =>
         tasks.length > 0
-          ? placeGroup(session, trial, job, { room: { ...drainedRoom(session, trial, job), refuses } })
+          ? placeGroup(session, trial, job, {
+              room: { ...drainedRoom(session, trial, job), refuses },
+              members: job.ready ? tasks : undefined,
+            })
           : refuses(unmetOnceLeft(session, job)),
       );
     const room = placementsOf(trial.placed);
@@ -190,9 +173,10 @@ export class Keeper {
     const { cluster, now } = session;
     const { since } = readNotes(job);
     const { shield } = this.#settings;
-    if (job.group && job.ready && shield > 0 && session.actions.includes('reclaim'))
+    const isServed = hasItsMinimum(session, job);
+    if (job.group && isServed && shield > 0 && session.actions.includes('reclaim'))
       raiseShield(session, job, shield);
-    if (since === undefined || job.ready || job.phase === 'Completed') return this.#end(session, job);
+    if (since === undefined || isServed || job.phase === 'Completed') return this.#end(session, job);
     if (now >= this.#untilOf(job)) return this.#end(session, job, 'it did not start in time', true);
     session.wakeAt(this.#untilOf(job));
     if (isNominated(job)) return;
@@ -206,9 +190,11 @@ export class Keeper {
     // A shape changes when a claim that the pod shares is allocated.
     const shapes = [...new Set(nominated.map(({ shape }) => shape.key))];
     const others = `${job.upsets} ${surroundingsOf(pending, cluster)}`;
-    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${keepsRoom} ${shapes} ${others}`;
+    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${job.ready} ${keepsRoom} ${shapes} ${others}`;
     const drains = (): boolean => roomOutlook(session, job).drains && repelledUntil(session, job) < Infinity;
-    const isWhole = job.lacks('present') > 0 || !keepsRoom || (job.isCompletedBy(nominated) && drains());
+    const suffice = (): boolean =>
+      job.ready ? nominated.length === awaitedTasks(session, job).length : job.isCompletedBy(nominated);
+    const isWhole = job.lacks('present') > 0 || !keepsRoom || (suffice() && drains());
     const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;
     const room = isKnown
       ? new Map(nominated.map((task) => [task, task.nomination!]))
@@ -246,10 +232,18 @@ export class Keeper {
     const before = isStarving(job) ? job.reservation : undefined;
     const until = this.#untilOf(job);
     transaction.reserve(job, before ?? { cause: 'starvation', until }, room);
-    const quota = atLeast(unmetOnceLeft(session, job), chargeOf(neededTasks(session, job)));
+    const quota = atLeast(unmetOnceLeft(session, job), chargeOf(awaitedTasks(session, job)));
     const { freeAt, returning } = outlookOf(session, job, quota);
     const loan = loanOf(job, session.cluster.nodes, readNotes(job).since!, this.#settings.lending);
-    const after = { cause: 'starvation', until, quota, freeAt, returning, loan } as const;
+    const after = {
+      cause: 'starvation',
+      until,
+      quota,
+      freeAt,
+      returning,
+      loan,
+      beyondGang: job.ready,
+    } as const;
     if (!before || !isSame(before, after)) transaction.update(job, { reservation: after });
     transaction.commit();
     const hasMoved = storeRoom(session, job, room);
@@ -280,7 +274,7 @@ function isSame(
   b: Reservation & Required<Pick<Reservation, 'quota' | 'returning'>>,
 ): boolean {
   if (a.until !== b.until || a.freeAt !== b.freeAt || a.loan?.until !== b.loan?.until) return false;
-  if (!a.quota || !sameAmounts(a.quota, b.quota)) return false;
+  if (a.beyondGang !== b.beyondGang || !a.quota || !sameAmounts(a.quota, b.quota)) return false;
   const { returning = new Map() } = a;
   return (
     returning.size === b.returning.size &&

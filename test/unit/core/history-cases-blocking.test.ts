@@ -280,6 +280,16 @@ const CASES = {
     queues: [{ fifo: true }],
     settings: { finite: true },
   },
+  'a gang holds up nobody if members of two sizes together break their spread': {
+    steps: [
+      { addNode: { zone: 'b' } },
+      { submit: { peer: 'mingled', members: [{}, { cpu: 1 }] } },
+      { submit: {} },
+    ],
+    nodes: [{ tainted: true }],
+    queues: [{ fifo: true }],
+    settings: { finite: true },
+  },
   "a preemptor's spare member does not take the room of a second preemptor": {
     steps: [
       { submit: { stopTime: '5s', cpu: 3, size: 3 } },
