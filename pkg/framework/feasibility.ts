@@ -155,7 +155,13 @@ function isFeasible(session: Session, job: Job, awaits: Awaits): boolean {
       exceedsModels(session, job, pods)
     )
       return false;
-    if (!fitsSomeDomain(session, job, pods) || (job.withVolumes > 0 && shareExclusiveClaim(pods, cluster)))
+    // A pod with volumes is a kind of its own, which is too dear to ask about for each domain.
+    const spreads = job.withVolumes === 0 && chosen.some(([task]) => task!.peers?.spread);
+    const mayMeet = spreads ? (domain: Domain) => maySpread(session, domain, awaits) : undefined;
+    if (
+      !fitsSomeDomain(session, job, pods, mayMeet) ||
+      (job.withVolumes > 0 && shareExclusiveClaim(pods, cluster))
+    )
       return false;
     const tie = job.active === 0 ? tieOf(pods, cluster, true) : undefined;
     // A node for each pod is nearly always enough.

@@ -2,6 +2,7 @@
 import { isHard, type NetworkTopology, TOPOLOGY_PLUGIN } from '../api/topology.ts';
 import { dominantShare } from '../model/amounts.ts';
 import type { Job } from '../model/job.ts';
+import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Subgroup } from '../model/subgroups.ts';
 import { isActive, type Task } from '../model/task.ts';
@@ -179,30 +180,36 @@ export function levelsOf(
   return new Level(topology, job.topology, pods, job.topology ? placed(job.tasks) : [], batchOf, parts);
 }
 
+/** Whether the rules between members could be met on these nodes. */
+type MayMeet = (nodesOf: ReadonlyMap<Kind, readonly NodeInfo[]>) => boolean;
+
 /** Needs count each shape by itself, though pods of several may want the same nodes. */
-function mayShare(session: Session, { batches, pods }: Level, { nodes }: Domain): boolean {
-  if (batches.length === 1) return true;
+function mayShare(session: Session, { batches, pods }: Level, { nodes }: Domain, mayMeet?: MayMeet): boolean {
+  if (batches.length === 1 && !mayMeet) return true;
   session.spend(batches.length * nodes.length);
   const nodesFor = ([task]: Kind) => {
     const search = session.search(task!);
     return nodes.filter((node) => search.isEligible(node));
   };
-  return mayPack(
-    new Map(kindsOf(pods).map((kind) => [kind, nodesFor(kind)])),
-    FREE_IF_EMPTY,
-    session.cluster,
-  );
+  const nodesOf = new Map(kindsOf(pods).map((kind) => [kind, nodesFor(kind)]));
+  return mayPack(nodesOf, FREE_IF_EMPTY, session.cluster) && (mayMeet?.(nodesOf) ?? true);
 }
 
-/** False only if no domain could hold these pods, even with nothing running. */
-export function fitsSomeDomain(session: Session, job: Job, tasks: readonly Task[]): boolean {
+/** False only if no domain could hold these pods, even with nothing running. `mayMeet` is asked about the whole gang. */
+export function fitsSomeDomain(
+  session: Session,
+  job: Job,
+  tasks: readonly Task[],
+  mayMeet?: MayMeet,
+): boolean {
   const gang = levelsOf(session, job, tasks, { alone: true });
   const fits = (level: Level): boolean => {
     const needs = level.needs('ifEmpty');
     // The cluster as a whole is judged by the caller.
     const mayHold = (domain: Domain): boolean =>
       !domain.parent ||
-      (mayShare(session, level, domain) && !exceedsModels(session, job, level.pods, domain.nodes));
+      (mayShare(session, level, domain, level === gang ? mayMeet : undefined) &&
+        !exceedsModels(session, job, level.pods, domain.nodes));
     for (const domain of level.allowed) if (meets(domain, needs) && mayHold(domain)) return true;
     return false;
   };

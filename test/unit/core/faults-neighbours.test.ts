@@ -5,6 +5,7 @@ import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { evictingWorld, high, low, times } from '../../support/eviction.ts';
 import { gang, node, nodes, pod, podGroup, queue } from '../../support/objects.ts';
 import { apart, app, HOST, near, resident, spread, term, ZONE, zones } from '../../support/peers.ts';
+import { networkWorld, RACK, training } from '../../support/topology.ts';
 import { recommended } from '../../support/workloads.ts';
 import { world } from '../../support/world.ts';
 
@@ -193,6 +194,21 @@ describe('a gang that is spread over zones', () => {
         .advance()
         .bound(),
     ).toEqual(['next-0']);
+  });
+
+  test.each([
+    [2, ['even-0', 'even-1', 'next-0']],
+    [3, ['next-0']],
+  ])('or over hosts, and bound to a rack of two, holds up nobody with %i pods', (size, bound) => {
+    const options = { gpu: 1, queue: 'line', ...app('even'), ...spread('even', HOST) };
+    const w = networkWorld([[2, 2]]).apply(fifo, training('even', size, RACK, options));
+    expect(
+      w
+        .advance()
+        .apply(gang('next', 1, { cpu: 1, queue: 'line' }))
+        .advance()
+        .bound(),
+    ).toEqual(bound);
   });
 
   test('gets a reservation if that zone is just large enough, and comes to rest', () => {
