@@ -10,6 +10,11 @@ const PASSED_PRIORITY = `${SCHEDULER_STATE_PREFIX}passed-priority`;
 export const SUCCEEDED = `${SCHEDULER_STATE_PREFIX}succeeded`;
 export const RETIRED = `${SCHEDULER_STATE_PREFIX}retired`;
 export const VACANT = `${SCHEDULER_STATE_PREFIX}vacant`;
+/**
+ * For each annotation that grows with a gang. All of an object's may take 256 KiB, and a job has at most three such:
+ * its successes, and one or two for its one reservation.
+ */
+export const MAX_STORED_LENGTH = 64 * 1024;
 /** A note: the job let an admission pass without making its pods. */
 export const PODS_MISSING = 'pods-missing';
 /** A note: `PODS_MISSING` was lifted to give a Volcano Job another chance, and it has had no pods since. */

@@ -3,8 +3,8 @@
  * trailing numbers, as in `{"worker":{"train-worker-":"0-41,43"}}`. A name without one has the range "".
  */
 
-/** A quarter of what Kubernetes allows for all of an object's annotations. */
-const MAX_LENGTH = 64 * 1024;
+import { MAX_STORED_LENGTH } from './record.ts';
+
 const MAX_NAMES = 200_000;
 const NUMBERED = /^(.*-)(0|[1-9]\d{0,8})$/;
 
@@ -22,7 +22,7 @@ export function formatSucceeded(members: readonly Member[]): string {
   const sorted = <T>(map: Map<string, T>, format: (value: T) => unknown): object =>
     Object.fromEntries([...map.keys()].sort().map((key) => [key, format(map.get(key)!)]));
   const text = JSON.stringify(sorted(roles, (prefixes) => sorted(prefixes, formatRanges)));
-  return text.length <= MAX_LENGTH ? text : formatSucceeded(members.slice(0, members.length / 2));
+  return text.length <= MAX_STORED_LENGTH ? text : formatSucceeded(members.slice(0, members.length / 2));
 }
 
 function formatRanges(numbers: number[]): string {

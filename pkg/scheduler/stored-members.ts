@@ -6,7 +6,7 @@ import { CARDS } from '../model/cards.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
 import type { ReservedRoom } from '../model/node.ts';
-import { RETIRED, SUCCEEDED, VACANT } from '../model/record.ts';
+import { MAX_STORED_LENGTH, RETIRED, SUCCEEDED, VACANT } from '../model/record.ts';
 import { chargeOfRoom } from '../model/reserved-rooms.ts';
 import { shapeOfRequests } from '../model/shape.ts';
 import { formatSucceeded, parseSucceeded } from '../model/succeeded.ts';
@@ -14,8 +14,6 @@ import { joinTraits, splitTraits, traits, traitsOf, vacantRoom } from './vacancy
 
 /** The room of further lost members is not stored. */
 const MAX_VACANT = 200;
-/** All annotations of an object may take 256 KiB. */
-const MAX_DETAILS = 64 * 1024;
 
 const amounts = z
   .record(z.string(), z.number().positive())
@@ -61,7 +59,7 @@ function formatVacant(until: number, vacant: readonly ReservedRoom[]): string {
   const further = [
     { alike, details: ifAny(details.map((each, index) => ({ ...each, pod: own[index] }))) },
     { details: ifAny(details) },
-  ].find((each) => JSON.stringify(each).length <= MAX_DETAILS);
+  ].find((each) => JSON.stringify(each).length <= MAX_STORED_LENGTH);
   return JSON.stringify({ until: formatTime(until), rooms, ...further });
 }
 

@@ -3,6 +3,7 @@ import { formatTime, parseTime } from '../../api/time.ts';
 import type { Placements } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import type { Job } from '../../model/job.ts';
+import { MAX_STORED_LENGTH } from '../../model/record.ts';
 import type { Task } from '../../model/task.ts';
 
 const SINCE = 'reserved-at';
@@ -13,8 +14,6 @@ const NOT_BEFORE = 'reserve-after';
 const SHIELDED_UNTIL = 'shielded-until';
 const SHIELDS = 'shields';
 const MAX_DOUBLINGS = 16;
-/** A longer list is not stored: the room is chosen anew after a restart. */
-const MAX_LIST_LENGTH = 64 * 1024;
 
 export interface Notes {
   since?: number;
@@ -41,9 +40,10 @@ export function readNotes({ record: { notes } }: Job): Readonly<Notes> {
   return parsed.get(notes)!;
 }
 
+/** A list that is too long is not stored: the room is chosen anew after a restart. */
 function listOf(names: readonly string[] = []): string {
   const list = names.join();
-  return list.length > MAX_LIST_LENGTH ? '' : list;
+  return list.length > MAX_STORED_LENGTH ? '' : list;
 }
 
 /** The stored room, for these pods that the gang needs or for those that stood in for them. */
