@@ -1,5 +1,5 @@
 /** What the API objects say. Nothing here reads the scheduler's model. */
-import { Pods } from '../../../pkg/api/core.ts';
+import { Pods, PriorityClasses } from '../../../pkg/api/core.ts';
 import { GROUP_NAME, QUEUE_GATE } from '../../../pkg/api/names.ts';
 import { parseAmounts, podRequests } from '../../../pkg/api/requests.ts';
 import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
@@ -22,8 +22,18 @@ export const podsOn = (w, node) =>
 
 export const minMemberOf = (w, group) => w.get(PodGroups, group).spec.minMember;
 export const queueOf = (w, group) => w.get(PodGroups, group)?.spec.queue;
-export const priorityOf = (w, group) =>
-  [undefined, 'mid', 'high'].indexOf(w.get(PodGroups, group).spec.priorityClassName);
+
+/** A class that is deleted lives on in its pods. */
+export function priorityOf(w, group) {
+  const { priorityClassName: name } = w.get(PodGroups, group).spec;
+  if (!name) return 0;
+  const member = podsOf(w, group).find(({ spec }) => spec.priorityClassName === name);
+  return w.get(PriorityClasses, name)?.value ?? member?.spec.priority ?? 0;
+}
+
+/** Both are in CPU. */
+export const capOf = ({ spec }) => Number(spec.capability?.cpu ?? Infinity);
+export const guaranteeOf = ({ spec }) => Number(spec.guarantee?.resource.cpu ?? 0);
 
 /** The pod's queue, then that queue's ancestors. */
 export function queuesOf(w, pod) {

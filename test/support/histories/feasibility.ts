@@ -1,7 +1,10 @@
 /** Whether a job could run with the cluster to itself, by exhaustive search. */
 import { Nodes } from '../../../pkg/api/core.ts';
+import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { excess, isPending, minMemberOf, podsOf, queuesOf } from './cluster.ts';
 import { FEATURES } from './features/index.ts';
+import { isSchedulable } from './features/nodes.ts';
+import { cpuOf, overclaim } from './guarantees.ts';
 
 export const allows = (run, pod, node, placed = []) =>
   FEATURES.every((feature) => feature.allows?.(run, pod, node, placed) ?? true);
@@ -30,6 +33,14 @@ const fits = (run, pods) =>
     pods.every((pod) => !excess(pods, spec.capability, pod, Infinity)),
   ) && !!findPlacement(run, pods);
 
+/** Whether the pods, and `minResources` too, are within the caps and leave other queues their guarantees. */
+function hasQuota(run, job, pods) {
+  const { world } = run;
+  const cpu = Math.max(cpuOf(pods), Number(world.get(PodGroups, job.name).spec.minResources?.cpu ?? 0));
+  const nodes = world.list(Nodes).filter(isSchedulable);
+  return !overclaim(world, pods[0], cpu, { capped: cappedQueuesOf(run, pods[0]), nodes });
+}
+
 const subsets = (items, size) =>
   size === 0
     ? [[]]
@@ -44,5 +55,8 @@ export function waitsAndFits(run, job) {
   const waiting = job.awaitsAdmission ? job.pods : podsOf(world, job.name).filter(isPending);
   const choices = subsets(waiting, minMemberOf(world, job.name));
   if (!FEATURES.every((feature) => feature.mayStart?.(waiting) ?? true)) return false;
-  return choices.length > 0 && [job.needed, ...choices].every((pods) => fits(run, pods));
+  return (
+    choices.length > 0 &&
+    [job.needed, ...choices].every((pods) => fits(run, pods) && hasQuota(run, job, pods))
+  );
 }

@@ -16,11 +16,16 @@ const listOf = (item, minLength, maxLength) => fc.array(item, { minLength, maxLe
 /** The time until the next step. Without one, the scheduler sees both steps at once. */
 const wait = oneOf('2s', '2s', '2s', undefined, '0s', '300ms', '10s', '40s', '6m', '11m');
 
+const weighted = (weights) =>
+  Object.entries(weights)
+    .filter(([, weight]) => weight)
+    .map(([name, weight]) => ({
+      weight,
+      arbitrary: fc.record({ [name]: STEPS[name].value(recordOf), wait }),
+    }));
+
 const anyStep = fc.oneof(
-  ...Object.entries(STEPS).map(([name, { weight, value }]) => ({
-    weight,
-    arbitrary: fc.record({ [name]: value(recordOf), wait }),
-  })),
+  ...Object.entries(STEPS).flatMap(([name, { weight }]) => weighted({ [name]: weight })),
 );
 
 const absent = fc.constant(undefined);
@@ -134,6 +139,42 @@ const neighbours = fc.record({
   }),
 });
 
+const contender = (priority) =>
+  only('job', ['queue', 'spare', 'undeclared'], {
+    cpu: between(1, 6),
+    size: oneOf(1, 1, 2, 3),
+    priority,
+    seconds: oneIn(3, oneOf(180, 2400)),
+    replaced: oneOf(true, true, undefined),
+    stopTime: oneOf(undefined, '25s', '25s', '25s', '8m'),
+    pods: oneIn(4, oneOf('byDriver', 'onAdmission')),
+  });
+
+const edit = fc.oneof(
+  ...weighted({ moveJob: 3, setPriority: 3, setMinMember: 3, setMinResources: 3, toggleClass: 2 }),
+  ...weighted({ setCap: 2, setGuarantee: 4, setWeight: 1, toggleQueue: 2 }),
+  ...weighted({ stickPod: 2, failPod: 1, toggleCordon: 1, restart: 1 }),
+);
+
+/** A job arrives. Edits follow while its victims stop, or once it has waited long enough for a reservation. */
+const episode = fc.tuple(
+  oneIn(4, fc.record({ refuseEvictions: STEPS.refuseEvictions.value() })),
+  fc.record({ submit: contender(oneOf(undefined, 'mid', 'high')), wait: oneOf('2s', '2s', '11m') }),
+  listOf(edit, 0, 3),
+);
+
+const edits = fc.record({
+  steps: fc
+    .tuple(
+      listOf(fc.record({ submit: contender(oneIn(4, oneOf('mid'))), wait }), 1, 3),
+      listOf(episode, 2, 5),
+    )
+    .map((parts) => parts.flat(3).filter(Boolean)),
+  nodes: listOf(fc.record({ cpu: oneOf(8, 8, 6, 4) }), 1, 3),
+  queues: listOf(only('queue', ['weight', 'deserved', 'cap', 'nested', 'fifo']), 1, 3),
+  settings: only('settings', ['custom', 'finite', 'teamCap', 'restartsOften'], evicting.settings),
+});
+
 const histories = fc.oneof(
   { weight: 2, arbitrary: historyOf(listOf(anyStep, 1, 24), [1, 4]) },
   { weight: 2, arbitrary: historyOf(listOf(competitor, 3, 10), [1, 3], evicting) },
@@ -143,6 +184,10 @@ const histories = fc.oneof(
   { weight: 1, arbitrary: neighbours },
 );
 
+/** Every tenth seed has edits, and so has each from this one on. */
+export const EDITS_ONLY = 100_000_000;
+const familyOf = (seed) => (seed % 10 === 0 || seed >= EDITS_ONLY ? edits : histories);
+
 /** It has been through JSON, so a history that is printed and read back is the same history. */
 export const historyOfSeed = (seed) =>
-  JSON.parse(JSON.stringify(fc.sample(histories, { seed, numRuns: 1, unbiased: true })[0]));
+  JSON.parse(JSON.stringify(fc.sample(familyOf(seed), { seed, numRuns: 1, unbiased: true })[0]));

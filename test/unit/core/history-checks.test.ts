@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { Pods } from '../../../pkg/api/core.ts';
 import { ApiError } from '../../../pkg/kube/errors.ts';
 import { loneGang } from '../../support/histories/checks/lone-gang.ts';
-import { nodeRoom, queueRoom } from '../../support/histories/checks/overbooking.ts';
+import { guaranteedRoom, nodeRoom, queueRoom } from '../../support/histories/checks/overbooking.ts';
 import { evictionPaysOff, requeuePaysOff } from '../../support/histories/checks/payoff.ts';
 import { noSpinning, rest } from '../../support/histories/checks/rest.ts';
 import { restartChangesNothing, wakingChangesNothing } from '../../support/histories/checks/sleep.ts';
@@ -52,6 +52,14 @@ const requeueing = historyOf([{ cpu: 4, pods: 'never' }, { cpu: 4 }, { cpu: 9 }]
 const SABOTAGE = [
   [nodeRoom, full, bindAt(10_000, 'job-1-0')],
   [queueRoom, historyOf([{ cpu: 2 }, { cpu: 2 }], { queues: [{ cap: 3 }] }), bindAt(10_000, 'job-1-0')],
+  [
+    guaranteedRoom,
+    historyOf([], {
+      queues: [{}, {}],
+      steps: [{ setGuarantee: { queue: 1, to: 4 } }, { submit: { cpu: 5 } }],
+    }),
+    bindAt(10_000, 'job-0-0'),
+  ],
   [
     wholeGangs,
     historyOf([{ cpu: 1, size: 3 }]),

@@ -9,7 +9,7 @@ import { cardRoom } from './cards.ts';
 import { claimRoom } from './claims.ts';
 import { loneGang } from './lone-gang.ts';
 import { modelRoom } from './models.ts';
-import { nodeRoom, queueRoom } from './overbooking.ts';
+import { guaranteedRoom, nodeRoom, queueRoom } from './overbooking.ts';
 import { overviewLeavesNoTrace } from './overview.ts';
 import { evictionPaysOff, requeuePaysOff } from './payoff.ts';
 import { noSpinning, rest } from './rest.ts';
@@ -53,6 +53,7 @@ export interface Check {
 export const CHECKS: Check[] = [
   nodeRoom,
   queueRoom,
+  guaranteedRoom,
   claimRoom,
   cardRoom,
   modelRoom,

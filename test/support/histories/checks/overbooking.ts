@@ -1,10 +1,12 @@
 /** Each bind is judged as the API server stores it. */
 import { Nodes, Pods } from '../../../../pkg/api/core.ts';
-import { excess, groupNameOf, nameOf, podsOn, queuesOf, takesRoom } from '../cluster.ts';
+import { Queues } from '../../../../pkg/api/scheduling.ts';
+import { excess, groupNameOf, guaranteeOf, nameOf, podsOn, queuesOf, takesRoom } from '../cluster.ts';
 import { allows, cappedQueuesOf } from '../feasibility.ts';
 import { isReliable } from '../features/flaky-api.ts';
 import { clashingWith } from '../features/peers.ts';
 import { hasItsDisk } from '../features/volumes.ts';
+import { cpuOf, overclaim } from '../guarantees.ts';
 
 export const nodeRoom = {
   name: 'no bind overbooks a node, or breaks its rules',
@@ -40,6 +42,20 @@ export const queueRoom = {
         tested();
         if (over) fail(`${nameOf(pod)} is bound, and queue ${nameOf(queue)} then has ${over}`);
       }
+    },
+  }),
+};
+
+export const guaranteedRoom = {
+  name: 'no bind takes what is guaranteed to another queue',
+  watch: (run, { tested, fail }) => ({
+    bound(pod) {
+      const { world } = run;
+      if (!world.list(Queues).some(guaranteeOf)) return;
+      const others = world.list(Pods).filter((each) => takesRoom(each) && nameOf(each) !== nameOf(pod));
+      const over = overclaim(world, pod, cpuOf([pod]), { others, capped: cappedQueuesOf(run, pod) });
+      tested();
+      if (over) fail(`${nameOf(pod)} is bound, and use and guarantees then take ${over}`);
     },
   }),
 };

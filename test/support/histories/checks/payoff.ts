@@ -4,7 +4,7 @@ import { groupNameOf, isActive, isPending, minMemberOf, podsOf, priorityOf, queu
 import { isReliable } from '../features/flaky-api.ts';
 import { follows } from '../features/peers.ts';
 
-/** `debtsOf` lists a session's `[job, what was done for it]` pairs. */
+/** `debtsOf` lists a session's `[job, what was done for it, the pod to evict]`. */
 const paysOff = (name, debtsOf) => ({
   name,
   appliesTo: isReliable,
@@ -13,14 +13,23 @@ const paysOff = (name, debtsOf) => ({
     const owed = new Map();
     // A job may end while it waits, as when its driver does. So may the pod that it follows.
     const waits = (pod) => isPending(pod) && !follows(pod);
-    const unpaid = () => [...owed].filter(([job]) => podsOf(world, job).some(waits));
+    // An eviction that the API server refuses to the end takes nothing.
+    const wasTaken = (pod) =>
+      !pod || world.events.some(({ name, reason }) => name === pod && reason === 'Evict');
+    const unpaid = () =>
+      [...owed].filter(([job, { victims }]) => victims.some(wasTaken) && podsOf(world, job).some(waits));
     return {
       outsideEvent: () => owed.clear(),
       cycle(outcome) {
         for (const { task } of outcome.evictions) owed.delete(groupNameOf(world.get(Pods, task.name)));
-        for (const [job, cause] of debtsOf(outcome, world)) {
+        for (const [job, cause, victim] of debtsOf(outcome, world)) {
           tested();
-          owed.set(job, { cause, pods: new Set(world.list(Pods).map(({ metadata }) => metadata.uid)) });
+          const victims = [...(owed.get(job)?.victims ?? []), victim];
+          owed.set(job, {
+            cause,
+            victims,
+            pods: new Set(world.list(Pods).map(({ metadata }) => metadata.uid)),
+          });
         }
       },
       bound(pod) {
@@ -45,7 +54,7 @@ const paysOff = (name, debtsOf) => ({
 export const evictionPaysOff = paysOff('a job for which something was evicted starts', ({ evictions }) =>
   evictions
     .filter(({ reason }) => reason === 'Preempted' || reason === 'Reclaimed')
-    .map(({ task, plan }) => [plan.claimant.name, `${task.name} was evicted`]),
+    .map(({ task, plan }) => [plan.claimant.name, `${task.name} was evicted`, task.name]),
 );
 
 const hasPods = (world, job) =>

@@ -3,6 +3,7 @@ import { Pods } from '../../../../pkg/api/core.ts';
 import { PodGroups } from '../../../../pkg/api/scheduling.ts';
 import { nameOf } from '../cluster.ts';
 import { isReliable } from '../features/flaky-api.ts';
+import { isBackingOff } from '../features/stubborn-pods.ts';
 
 /** Long enough for a status to be written. */
 const PROBE_TIME = 1000;
@@ -67,7 +68,8 @@ export const restartChangesNothing = {
     let compare;
     return {
       restarting() {
-        compare = probe(run.world, verdicts);
+        // A new process tries a refused eviction again at once.
+        compare = isBackingOff(run.world) ? undefined : probe(run.world, verdicts);
       },
       restarted: () => compare?.(),
       settled: () => run.restart(),

@@ -3,7 +3,9 @@ import type { Arbitrary } from 'fast-check';
 import type { Run } from '../run.ts';
 import { cards } from './cards.ts';
 import { claims } from './claims.ts';
+import { classes } from './classes.ts';
 import { flakyApi } from './flaky-api.ts';
+import { groupEdits } from './group-edits.ts';
 import { jobs } from './jobs.ts';
 import { models } from './models.ts';
 import { nodes } from './nodes.ts';
@@ -11,9 +13,11 @@ import { owners } from './owners.ts';
 import { peers } from './peers.ts';
 import { policies } from './policies.ts';
 import { pools } from './pools.ts';
+import { queueEdits } from './queue-edits.ts';
 import { queues } from './queues.ts';
 import { restarts } from './restarts.ts';
 import { selectors } from './selectors.ts';
+import { stubbornPods } from './stubborn-pods.ts';
 import { tenants } from './tenants.ts';
 import { topology } from './topology.ts';
 import { volcanoPlugins } from './volcano-plugins.ts';
@@ -24,7 +28,8 @@ type Fields = Record<string, Arbitrary<unknown>>;
 type Plain = Record<string, unknown>;
 
 export interface Step {
-  weight: number;
+  /** Without one, it occurs only in the families of histories that name it. */
+  weight?: number;
   /** `recordOf('node')` generates a node with the fields of every feature. */
   value(recordOf: (part: Part) => Arbitrary<Plain>): Arbitrary<unknown>;
   /** Returns what it did, in words, or nothing if there was nothing to act on. */
@@ -76,4 +81,8 @@ export const FEATURES: Feature[] = [
   flakyApi,
   claims,
   cards,
+  groupEdits,
+  queueEdits,
+  classes,
+  stubbornPods,
 ];

@@ -7,6 +7,7 @@ import { excess, nameOf, podsOn } from '../cluster.ts';
 import { clashingWith, peerOptions } from './peers.ts';
 
 const isReady = ({ status }) => status.conditions[0].status === 'True';
+export const isSchedulable = (each) => isReady(each) && !each.spec.unschedulable;
 
 function add(run, fields) {
   const name = run.newName('node');
@@ -29,7 +30,7 @@ export const nodes = {
   start(run) {
     for (const fields of run.history.nodes) run.note(add(run, fields));
   },
-  allows: (_run, _pod, candidate) => isReady(candidate) && !candidate.spec.unschedulable,
+  allows: (_run, _pod, candidate) => isSchedulable(candidate),
   steps: {
     addNode: { weight: 2, value: (recordOf) => recordOf('node'), play: add },
     removeNode: onNode((w, name) => {

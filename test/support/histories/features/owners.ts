@@ -4,6 +4,7 @@ import { PodGroups } from '../../../../pkg/api/scheduling.ts';
 import { ownedBy } from '../../workloads.ts';
 import { oneIn, oneOf, pick, position } from '../arbitraries.ts';
 import { groupNameOf, isGated, isLive, nameOf, podsOf } from '../cluster.ts';
+import { onceClassExists } from './classes.ts';
 
 /** Each pod made from a template gets a name of its own: job-0-1, then job-0-1.1, and so on. */
 function create(run, template, owner, schedulingGates) {
@@ -13,7 +14,15 @@ function create(run, template, owner, schedulingGates) {
     metadata: { ...template.metadata, name },
     spec: { ...template.spec, ...(schedulingGates && { schedulingGates }) },
   };
-  run.world.apply(owner ? ownedBy(owner, made) : made);
+  const { world } = run;
+  const calledAt = world.now;
+  onceClassExists(world, made.spec.priorityClassName, () => {
+    const isOrphan =
+      owner &&
+      world.now > calledAt &&
+      !world.list(Pods).some((each) => isLive(each) && nameOf(each) === nameOf(owner));
+    if (!isOrphan) world.apply(owner ? ownedBy(owner, made) : made);
+  });
 }
 
 const templateOf = (job, pod) => job.pods.find((each) => nameOf(each) === nameOf(pod).split('.')[0]);
