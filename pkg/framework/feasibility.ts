@@ -4,6 +4,7 @@ import type { Cluster } from '../model/cluster.ts';
 import type { Job, JobFacts } from '../model/job.ts';
 import { unitsOf } from '../model/minimum.ts';
 import type { NodeInfo } from '../model/node.ts';
+import { needs } from '../model/reservation.ts';
 import { chargeOf, isActive, requestsOf, type Task } from '../model/task.ts';
 import type { Topic } from '../model/wait.ts';
 import { divide } from '../placement/buckets.ts';
@@ -32,6 +33,8 @@ import type { Session } from './session.ts';
 
 /** A gang with more ways than this to choose its minimum counts as feasible. */
 const MAX_SELECTIONS = 64;
+/** A new pod's volume, or its node, may be on its way. So its job keeps its hold for this long. */
+const GRACE = 5 * 60_000;
 
 export interface Assessment extends Pick<JobFacts, 'infeasible' | 'surplus'> {
   /** It rests on storage, or on the pods that run now. */
@@ -115,14 +118,20 @@ const isOnOffer = ({ capacity }: Cluster, amounts: Amounts): boolean =>
 /** For a job that has started. Its admission asked this too, but limits and minimums can change. */
 export function isMinimumOutOfReach(session: Session, job: Job): boolean {
   if (job.unmet.size === 0) return false;
-  const limits = !job.infeasible && !barred(job) && session.limits(job);
+  if (job.infeasible) {
+    const due =
+      job.pendingTasks().reduce((first, { createdAt }) => Math.min(first, createdAt), Infinity) + GRACE;
+    if (session.now >= due) return true;
+    session.retryOn(job, [], due);
+  }
+  const limits = !barred(job) && session.limits(job);
   const whole = new Map([...job.unmet].map(([each, amount]) => [each, amount + job.allocated.of(each)]));
   return (
     !limits || session.ledger.exceeds(limits, job, whole, 'placement') || !isOnOffer(session.cluster, whole)
   );
 }
 
-/** A gang that has lost members must fit beside those that it still has, and that wait for them. */
+/** The rest of a job's minimum must fit beside the members that wait for it. */
 function besideOwn(staying: readonly Task[], kinds: readonly Kind[], cluster: Cluster): Free {
   if (staying.length === 0) return FREE_IF_EMPTY;
   const byNode = new Map(divide(staying, ({ node }) => node!.name).map((pods) => [pods[0]!.node, pods]));
@@ -147,9 +156,12 @@ function isFeasible(session: Session, job: Job, awaits: Awaits): boolean {
   const tasks = job.pendingTasks();
   if (job.withVolumes > 0) awaits('storage');
   const kinds = kindsOf(tasks).filter(([task]) => !unplaceable(session, task!)?.hopeless);
-  const staying = job.ready || job.active === 0 ? [] : [...job.tasks].filter(isActive);
+  let active: Task[] | undefined;
   const fits = (chosen: readonly Kind[]): boolean => {
     const pods = podsOf(chosen);
+    const isAwaited = job.active > 0 && needs(job, chargeOf(pods));
+    if (isAwaited) active ??= [...job.tasks].filter(isActive);
+    const staying = isAwaited ? active! : [];
     if (
       ledger.exceeds(limits, job, chargeOf(staying.concat(pods)), 'placement') ||
       exceedsModels(session, job, pods)

@@ -301,7 +301,9 @@ export class ModelChoices {
       (name, wanted) =>
         Math.min(share(name, wanted), budget(name, wanted));
     const tried = new Set<string>();
-    for (const budget of [within(quota), quota, ...(stage === 'eviction' ? [within(cap), cap] : [])]) {
+    // A share could part the pods from the room that is reserved for them.
+    const first = tasks.some(({ nomination }) => nomination) ? [quota] : [within(quota), quota];
+    for (const budget of [...first, ...(stage === 'eviction' ? [within(cap), cap] : [])]) {
       const budgets = split(flavors, models, tasks, charge, budget);
       if (!budgets || tried.has(`${[...budgets]}`)) continue;
       tried.add(`${[...budgets]}`);

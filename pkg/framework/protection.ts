@@ -1,9 +1,9 @@
 /** What no tier can vote away: protected pods and disruption budgets. */
 import { type PodDisruptionBudget, PodDisruptionBudgets } from '../api/core.ts';
 import { PREEMPTABLE } from '../api/names.ts';
-import type { Tally } from '../model/cluster.ts';
 import { judgedPart } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
+import { Leaving } from '../model/leaving.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import { chargeOf, type Task } from '../model/task.ts';
 import { Buckets, derived } from '../placement/buckets.ts';
@@ -48,16 +48,6 @@ export function isProtected(session: Session, task: Task, trial?: Trial): boolea
     session.report(task.job, 'InvalidAnnotation', message);
   }
   return true;
-}
-
-export class Leaving implements Tally {
-  readonly tasks = new Set<Task>();
-
-  count(task: Task, _node: unknown, sign: 1 | -1): void {
-    if (task.state !== 'leaving') return;
-    if (sign > 0) this.tasks.add(task);
-    else this.tasks.delete(task);
-  }
 }
 
 /** Whether all of these pods may be evicted now. */

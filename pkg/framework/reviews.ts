@@ -129,7 +129,8 @@ export class Reviews {
 
   /** The session may have placed a pod that they need. And one that it woke has forgotten which changes to await. */
   #reassessReferring(view: Session): void {
-    for (const job of this.#cluster.wakeups.awake) if (job.refersToOthers) this.#assess(view, job);
+    for (const job of this.#cluster.wakeups.awake)
+      if (job.refersToOthers || (job.infeasible && job.started)) this.#assess(view, job);
   }
 
   #noteLatePods(now: number): void {

@@ -109,13 +109,6 @@ export const reachesBeyondNode = ({ peers, volumes }: Task): boolean => !!(peers
 /** A pod is gated until its claims have been made. Unlike a scheduling gate, that should take only a moment. */
 export const unmadeClaim = ({ claims }: Task): ClaimRef | undefined => claims?.find(({ key }) => !key);
 
-/** @internal A pod that is still there this long after its grace period, or after a refused eviction, is not counted on to leave. */
-export const STUCK_AFTER = 60_000;
-
-/** @internal When a leaving pod counts as stuck, at the earliest. */
-export const stuckAt = ({ goneBy, refusal }: Task, now: number): number =>
-  (goneBy ?? ((refusal?.until ?? 0) > now ? -Infinity : now)) + STUCK_AFTER;
-
 export const isOver = ({ state }: Pick<Task, 'state'>): boolean =>
   state === 'succeeded' || state === 'failed' || state === 'gone';
 

@@ -20,6 +20,8 @@ export const HELD = 'held';
 
 /** One resource that an account is short of. Holds on that account are part of the cause. */
 export interface Shortage {
+  /** @internal What is used up is the queue's share, and no fixed limit. */
+  readonly isShare?: boolean;
   readonly account: Account;
   readonly resource: string;
   /** How much is missing at the time of the call. */

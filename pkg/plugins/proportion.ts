@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { definePlugin } from '../framework/plugin.ts';
 import type { Session } from '../framework/session.ts';
-import { type Amounts, dominantShare } from '../model/amounts.ts';
+import { type Amounts, dominantShare, Total } from '../model/amounts.ts';
 import { withoutModels } from '../model/flavors.ts';
 import type { Job } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
@@ -72,9 +72,18 @@ function computeShares(session: Session): Map<QueueInfo, Map<string, number>> {
   for (const resource of new Set([...accounts.all.demand.keys(), ...guaranteed])) {
     // Weights divide the plain total: which model a waiting job would take is not known.
     if (isModel(session, resource)) continue;
-    const takers = takersIn(resource, (queue) => queue.account.demand.of(resource));
-    for (const [index, amount] of waterFill(divisible(session, resource), takers).entries())
-      shares.get(leaves[index]!)!.set(resource, Math.round(amount));
+    // The account of a parent that has jobs too includes its children. So its share must.
+    const below = new Total();
+    for (const { path, account } of queues.list)
+      if (shares.has(path[1]!))
+        below.set(path[1]!.name, below.of(path[1]!.name) + account.demand.of(resource));
+    const takers = takersIn(resource, ({ name, account }) => account.demand.of(resource) - below.of(name));
+    for (const [index, amount] of waterFill(divisible(session, resource), takers).entries()) {
+      for (const queue of leaves[index]!.path) {
+        const share = shares.get(queue);
+        share?.set(resource, (share.get(resource) ?? 0) + Math.round(amount));
+      }
+    }
   }
   return shares;
 }

@@ -6,9 +6,10 @@ import type { Account } from '../model/account.ts';
 import { type Amounts, atLeast } from '../model/amounts.ts';
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
+import { stuckPods } from '../model/leaving.ts';
 import type { Pool } from '../model/pool.ts';
 import { awaitedBy, isNominated, isStarving, reservedQuota, yieldsTo } from '../model/reservation.ts';
-import { chargeOf } from '../model/task.ts';
+import { chargeOf, type Task } from '../model/task.ts';
 import type { Shortage } from '../model/wait.ts';
 
 /**
@@ -102,9 +103,8 @@ const isPromised = (job: Job, charge: Amounts): boolean =>
 /** Their plans leave enough for both once all victims have gone. */
 const arePeers = (a: Job, b: Job): boolean => isNominated(a) && isNominated(b) && a.queue === b.queue;
 
-/** What the account gets back before the preemptor has its room. */
-const awaitedUse = (job: Job, account: Account, resource: string): number =>
-  chargeOf(awaitedBy(job).filter((pod) => pod.job && postsTo(pod.job, account))).get(resource) ?? 0;
+const chargeIn = (account: Account, pods: readonly Task[], resource: string): number =>
+  chargeOf(pods.filter((pod) => pod.job && postsTo(pod.job, account))).get(resource) ?? 0;
 
 function applies({ kind }: Limit, job: Job, charge: Amounts, stage: Stage): boolean {
   if (kind === 'cap') return true;
@@ -153,6 +153,7 @@ export class Ledger {
             account,
             covers,
             resource,
+            isShare: limit.kind === 'share',
             missing: () => sumOf(measure()) - most,
             ...balance,
           });
@@ -189,7 +190,7 @@ export class Ledger {
       if (holder === job || (isPeer && holder.priority <= job.priority)) continue;
       if (!postsTo(holder, account) || among?.(holder) === false) continue;
       // A lower priority may go first, if that cannot delay the higher.
-      const returning = isPeer ? awaitedUse(holder, account, resource) : 0;
+      const returning = isPeer ? chargeIn(account, awaitedBy(holder), resource) : 0;
       const kept = this.#keeps(holder, job, charge, account, resource) - returning;
       sum += Math.max(0, kept - (counted?.(holder) ? heldBy(holder, resource) : 0));
     }
@@ -296,7 +297,8 @@ export class Ledger {
     let reserved = 0;
     for (const holder of this.reserving())
       if (holder !== job && isAhead(holder)) reserved += reservedQuota(holder, resource);
-    return { ...EMPTY, reserved, wanted: wantedBy(question) };
+    const used = chargeIn(limit.account, stuckPods(this.#cluster, this.#now), resource);
+    return { ...EMPTY, used, reserved, wanted: wantedBy(question) };
   }
 
   /** Jobs that run need their holds to finish. An elastic member leaves its queue's idle jobs theirs too. */

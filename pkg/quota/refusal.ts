@@ -15,12 +15,12 @@ function describe({ limit, account, resource, used, held, reserved, wanted }: La
   const text = (amount: number): string => describeAmount(resource, amount);
   const { kind, name, pool } = limit;
   const [most, base = 0] = [limit.of(resource), limit.base?.(resource)];
-  // The message outlasts the stopping pods of a victim, which stand in for part of its minimum until then.
+  // A victim's stopping pods stand in for part of its minimum, which it wants all the same.
   const stopping = job.admitted
     ? 0
     : Math.min(used, job.allocated.of(resource), job.minResources.get(resource) ?? 0);
   const figures = (others: string): string =>
-    `${text(used - stopping)} in use, ${others}, ${text(wanted + stopping)} wanted`;
+    `${text(used)} in use${stopping > 0 ? ` (${text(stopping)} by its own stopping pods)` : ''}, ${others}, ${text(wanted + stopping)} wanted`;
   if (kind === 'share') {
     const kept = reserved > 0 ? `, ${text(reserved)} more is kept for jobs that are next` : '';
     const rest = most < base ? 'other queues want the rest' : "Rota's pods can use no more";

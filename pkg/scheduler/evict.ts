@@ -4,7 +4,8 @@ import { formatHistory, HISTORY } from '../api/history.ts';
 import { EVICTION_REASON } from '../api/names.ts';
 import type { PlannedEviction as Eviction, EvictionPlan } from '../framework/transaction.ts';
 import { ApiError, isApiError } from '../kube/errors.ts';
-import { isActive, STUCK_AFTER, type Task } from '../model/task.ts';
+import { STUCK_AFTER } from '../model/leaving.ts';
+import { isActive, type Task } from '../model/task.ts';
 import { type Context, isKnown } from './context.ts';
 import { evictionOf, remember } from './history.ts';
 import { type Flow, retryPause, send } from './outbox.ts';
@@ -34,8 +35,8 @@ export function* evict(context: Context, eviction: Eviction, decidedAt: number):
 }
 
 /**
- * If others of its gang are on their way out, it keeps trying until the pod counts as stuck. Not for longer, since a
- * disruption budget may be waiting for their replacements, which cannot start without this pod.
+ * If others of its gang are on their way out, it keeps trying. But a disruption budget may be waiting for their
+ * replacements, which cannot start without this pod. For those it stays, once it counts as stuck.
  */
 function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flow {
   const { task, reason, message, plan } = eviction;
@@ -57,7 +58,8 @@ function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flo
     if (isGone(error)) return;
     noteRefusal(context, eviction, error);
     // Without an answer, the pod may have been evicted after all.
-    if (error instanceof ApiError && (isAlone() || context.host.now() >= decidedAt + STUCK_AFTER)) {
+    const isNeeded = job!.count.pending > 0 && context.host.now() >= decidedAt + STUCK_AFTER;
+    if (error instanceof ApiError && (isAlone() || isNeeded)) {
       if (marked) yield* mark(task, null, null);
       // Otherwise the preemptor has long since planned without it.
       return isAlone() ? callOff(context, eviction) : letStay(context, eviction);

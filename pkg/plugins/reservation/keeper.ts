@@ -9,13 +9,15 @@ import type { Session } from '../../framework/session.ts';
 import { FailedTwins } from '../../framework/twins.ts';
 import { type Amounts, atLeast, describeAmounts, excess, NOTHING, sameAmounts } from '../../model/amounts.ts';
 import { bySeniority, type Job } from '../../model/job.ts';
+import { Leaving, stuckAt, stuckPods } from '../../model/leaving.ts';
+import { unitsOf } from '../../model/minimum.ts';
 import { isNominated, isStarving, type Reservation } from '../../model/reservation.ts';
 import { chargeOf, type Task } from '../../model/task.ts';
 import { listNodes, type Wait } from '../../model/wait.ts';
 import { surroundingsOf } from '../../placement/neighbours.ts';
 import { refusalFor } from '../../quota/refusal.ts';
 import { loanOf } from './loan.ts';
-import { awaitedTasks, hasItsMinimum, hasItsShare, isCrowdedOut, waitingSince } from './need.ts';
+import { awaitedTasks, hasItsMinimum, hasItsShare, inLine, isCrowdedOut, waitingSince } from './need.ts';
 import { raiseShield, readNotes, storedRoom, storeRoom, writeNotes } from './notes.ts';
 import { outlookOf, repelledUntil, roomOutlook, unmetOnceLeft } from './outlook.ts';
 import { drainedRoom, Laggards } from './room.ts';
@@ -36,6 +38,13 @@ export interface Settings {
 /** It differs after anything that a session can do to nodes or to quota. */
 const stateOf = ({ cluster, outcome }: Session): string =>
   `${outcome.binds.length} ${outcome.evictions.length} ${cluster.accounts.all.version} ${cluster.reserving.size}`;
+
+/** It also asks for a session when the next pod would be stuck. */
+function countStuck(session: Session): number {
+  const { cluster, now } = session;
+  for (const task of cluster.tally(Leaving).tasks) session.wakeAt(stuckAt(task, now));
+  return stuckPods(cluster, now).length;
+}
 
 export class Keeper {
   readonly holders = new Set<Job>();
@@ -99,13 +108,13 @@ export class Keeper {
       if (job.priority <= bar || job.reservation || this.holders.has(job)) continue;
       const earliest = job.createdAt + this.#settings.starvation;
       const time = earliest > now ? earliest : this.dueAt(session, job);
-      // One that is cooling down cannot stand for junior jobs that are alike.
-      const next = time > Math.max(now, earliest) && cluster.wakeups.setApart(job);
+      // One whose reservation has expired cannot stand for junior jobs that are alike.
+      const next = time > earliest && cluster.wakeups.setApart(job);
       if (next) leaders.push(next);
       if (time <= now) due.push(job);
       else if (isCrowdedOut(session, job)) session.wakeAt(time);
     }
-    const candidates = new TinyQueue(due, bySeniority);
+    const candidates = new TinyQueue(due, inLine);
     const twins = new FailedTwins(session);
     const end = session.work + WASTE_LIMIT;
     for (let job = candidates.pop(); job && job.priority > bar; job = candidates.pop()) {
@@ -122,9 +131,8 @@ export class Keeper {
   }
 
   #grant(session: Session, job: Job): boolean {
-    // Juniors may have filled its queue's share since it failed for room alone.
-    const lackedRoom = job.wait?.misfit && !job.wait.overdrawn;
-    if (job.admitted && !lackedRoom && hasItsShare(session, job)) return false;
+    // Juniors may have filled its queue's share since it failed for another cause.
+    if (job.wait?.overdrawn?.some(({ isShare }) => isShare) && hasItsShare(session, job)) return false;
     const room = this.#plan(session, job);
     if (!room) return false;
     this.holders.add(job);
@@ -153,16 +161,18 @@ export class Keeper {
       const lacks = session.ledger.lacks(session.limits(job) ?? [], job, charge, 'drained');
       return lacks.length > 0 ? refusalFor(lacks, job, 'drained') : undefined;
     };
+    const drained = { ...drainedRoom(session, trial, job), refuses };
+    const place = (members?: readonly Task[]) => placeGroup(session, trial, job, { room: drained, members });
+    // Further members need not start together, so as many as fit have room.
+    const placeMembers = (): Wait | undefined => {
+      const wait = place(tasks);
+      return wait && unitsOf(job, tasks).findIndex((unit) => place(unit)) === 0 ? wait : undefined;
+    };
     const wait =
       barred(job) ??
       (job.admitted || isGranted ? undefined : session.refusesAdmission(job)) ??
       session.at('drained', () =>
-        tasks.length > 0
-          ? placeGroup(session, trial, job, {
-              room: { ...drainedRoom(session, trial, job), refuses },
-              members: job.ready ? tasks : undefined,
-            })
-          : refuses(unmetOnceLeft(session, job)),
+        tasks.length === 0 ? refuses(unmetOnceLeft(session, job)) : job.ready ? placeMembers() : place(),
       );
     const room = placementsOf(trial.placed);
     trial.rollback();
@@ -189,7 +199,7 @@ export class Keeper {
     const keepsRoom = !hasItsShare(session, job);
     // A shape changes when a claim that the pod shares is allocated.
     const shapes = [...new Set(nominated.map(({ shape }) => shape.key))];
-    const others = `${job.upsets} ${surroundingsOf(pending, cluster)}`;
+    const others = `${job.upsets} ${countStuck(session)} ${surroundingsOf(pending, cluster)}`;
     const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${job.ready} ${keepsRoom} ${shapes} ${others}`;
     const drains = (): boolean => roomOutlook(session, job).drains && repelledUntil(session, job) < Infinity;
     const suffice = (): boolean =>
@@ -204,7 +214,7 @@ export class Keeper {
       return this.#end(
         session,
         job,
-        'it would not fit beside older reservations, even if running work drained',
+        'it would not fit beside older reservations or pods that stay, even if running work drained',
       );
     this.#keep(session, job, keepsRoom ? room : NO_ROOM);
     // Until all have their room back, that of a younger job would look free.

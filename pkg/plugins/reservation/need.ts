@@ -2,8 +2,7 @@
 import { neededTasks } from '../../framework/place-group.ts';
 import type { Session } from '../../framework/session.ts';
 import { isWantedElsewhere } from '../../model/account.ts';
-import { NOTHING } from '../../model/amounts.ts';
-import type { Job } from '../../model/job.ts';
+import { bySeniority, type Job } from '../../model/job.ts';
 import { unitsOf, withinMinimum } from '../../model/minimum.ts';
 import type { Task } from '../../model/task.ts';
 import { readNotes } from './notes.ts';
@@ -31,19 +30,22 @@ export function waitingSince(session: Session, job: Job): number {
 }
 
 /**
- * Room that is kept idle for a queue that has its share would be taken from the others. But a queue that fills
- * up to its cap, with jobs that the reservation let in, does not cost the holder the room that has drained.
+ * Room that is kept idle for a queue that has its share would be taken from the others. But a holder keeps the room
+ * that it has, or the jobs that its reservation lets in would cost it what has drained, time and again.
  */
 export function hasItsShare(session: Session, job: Job): boolean {
-  const cap = readNotes(job).nodes?.length ? session.capability(job.queue!) : NOTHING;
+  if (job.ready || readNotes(job).nodes?.length) return false;
   const isContended = (resource: string): boolean =>
-    resource !== 'pods' &&
-    job.queue!.account.allocated.of(resource) < (cap.get(resource) ?? Infinity) &&
-    isWantedElsewhere(session.cluster.accounts.all, job.queue!.account, resource);
+    resource !== 'pods' && isWantedElsewhere(session.cluster.accounts.all, job.queue!.account, resource);
   const charge = new Map([...job.requested].filter(([resource]) => isContended(resource)));
   return (
-    !job.ready &&
     charge.size > 0 &&
     session.tiers.all('overused').some((hook) => hook(job, charge, session).verdict === 'reject')
   );
+}
+
+/** One whose reservation has expired goes to the end of the line, or two that can never start would take turns for ever. */
+export function inLine(a: Job, b: Job): number {
+  const since = (job: Job): number => readNotes(job).notBefore ?? job.createdAt;
+  return b.priority - a.priority || since(a) - since(b) || bySeniority(a, b);
 }

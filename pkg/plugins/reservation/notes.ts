@@ -49,7 +49,8 @@ function listOf(names: readonly string[] = []): string {
 /** The stored room, for these pods that the gang needs or for those that stood in for them. */
 export function storedRoom({ cluster }: Session, job: Job, needed: readonly Task[]): Placements | undefined {
   const { nodes = [], pods = [] } = readNotes(job);
-  if (nodes.length !== needed.length || needed.some((task) => task.nomination)) return undefined;
+  const isForThem = job.ready ? nodes.length <= needed.length : nodes.length === needed.length;
+  if (!isForThem || needed.some((task) => task.nomination)) return undefined;
   const byName = new Map(job.pendingTasks().map((task) => [task.name, task]));
   const named = pods.flatMap((name) => byName.get(name) ?? []);
   return new Map(

@@ -5,9 +5,10 @@ import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
 import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
+import { stuckAt } from '../../model/leaving.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { reservedByNode } from '../../model/reservation.ts';
-import { compareText, requestsOf, stuckAt, type Task } from '../../model/task.ts';
+import { compareText, requestsOf, type Task } from '../../model/task.ts';
 import { wantsDevices } from '../../placement/devices.ts';
 
 const HOUR = 3_600_000;
@@ -20,13 +21,9 @@ export const endOf = (task: Task): number =>
 
 /** The holder's own pods, those of other schedulers, and those that are stuck terminating are taken to stay. */
 const endsBefore =
-  (session: Session, holder: Job): MayGo =>
-  (task) => {
-    if (!task.job || task.state !== 'leaving') return !!task.job && task.job !== holder;
-    const time = stuckAt(task, session.now);
-    session.wakeAt(time);
-    return time > session.now;
-  };
+  ({ now }: Session, holder: Job): MayGo =>
+  (task) =>
+    !!task.job && (task.state === 'leaving' ? stuckAt(task, now) > now : task.job !== holder);
 
 /** Those of the pods that end before the job starts, in the order in which they should. */
 export function draining(

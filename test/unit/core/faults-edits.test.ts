@@ -3,8 +3,9 @@ import { describe, expect, test } from 'vitest';
 import { Nodes, Pods, PriorityClasses } from '../../../pkg/api/core.ts';
 import { PodGroups, Queues } from '../../../pkg/api/scheduling.ts';
 import { evictingWorld, high, low, times } from '../../support/eviction.ts';
-import { gang, node, nodes, pod, priorityClass, queue } from '../../support/objects.ts';
+import { gang, node, nodes, pod, podGroup, priorityClass, queue } from '../../support/objects.ts';
 import { apart, app, HOST, term } from '../../support/peers.ts';
+import { boundClaim, mounts } from '../../support/storage.ts';
 import { recommended, spark } from '../../support/workloads.ts';
 
 const plain = () => evictingWorld({}, undefined, { config: recommended() }).apply(queue('q'));
@@ -125,6 +126,17 @@ describe('a job that has started, and can never have the rest of its minimum,', 
     expect(w.advance('1m').bound('next')).toEqual(['next-0']);
   });
 
+  test('nor if its executor can never fit beside its driver', () => {
+    const w = plain().apply(node('big'), node('small', { cpu: 4 }), queue('c'));
+    w.apply(
+      podGroup('app', { queue: 'c', minResources: { cpu: 9 } }),
+      pod('driver', { cpu: 1, group: 'app', ...on('big') }),
+    );
+    w.advance().apply(pod('exec', { cpu: 8, group: 'app' }), gang('other', 1, { cpu: 4, queue: 'q' }));
+    expect(w.advance('4m').bound('other')).toEqual([]);
+    expect(w.advance('2m').bound('other')).toEqual(['other-0']);
+  });
+
   test('holds that rest again once its cap allows it, also after a restart', () => {
     const w = plain().apply(nodes(2), queue('c', { capability: { cpu: 16 } }));
     spark(w, 'app', { executors: 1, cpu: 2, minCpu: 16, queue: 'c' }).advance();
@@ -133,4 +145,15 @@ describe('a job that has started, and can never have the rest of its minimum,', 
     w.restart();
     expect(w.advance().bound('other')).toEqual([]);
   });
+});
+
+test("a driver keeps its hold while its executor's claim is late", () => {
+  const w = plain().apply(nodes(2), queue('c', { capability: { cpu: 4 } }));
+  w.apply(
+    podGroup('app', { queue: 'c', minResources: { cpu: 4 } }),
+    pod('driver', { cpu: 2, group: 'app' }),
+  ).advance();
+  w.apply(gang('long', 1, { cpu: 2, queue: 'c' })).advance();
+  w.apply(pod('exec', { cpu: 2, group: 'app', volumes: mounts('scratch') })).advance('1m');
+  expect(w.apply(boundClaim('scratch')).advance('1m').bound()).toEqual(['driver', 'exec']);
 });

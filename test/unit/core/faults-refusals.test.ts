@@ -6,7 +6,7 @@ import { ApiError } from '../../../pkg/kube/errors.ts';
 import { budget, evictingWorld, high, low, times } from '../../support/eviction.ts';
 import { gang, nodes, pod, queue } from '../../support/objects.ts';
 import { HOST } from '../../support/peers.ts';
-import { recommended } from '../../support/workloads.ts';
+import { recommended, watchRequeues } from '../../support/workloads.ts';
 
 const evicting = (options = {}) =>
   evictingWorld({}, undefined, { config: recommended('preempt', 'reclaim'), ...options }).apply(queue('q'));
@@ -98,4 +98,23 @@ test('WaitingForVictims names the node that is kept now', () => {
   const nominated = () => w.get(Pods, 'urgent-0').status.nominatedNodeName;
   w.patch(Nodes, nominated(), { spec: { unschedulable: true } }).advance('5s');
   expect(w.waitOf('urgent').message).toContain(nominated());
+});
+
+test('a broken gang whose eviction is refused is requeued only once', () => {
+  const w = evictingWorld({ gang: { 'broken-gang-timeout': '5m' } }).apply(
+    nodes(2),
+    gang('g', 2, { cpu: 8 }),
+  );
+  refuseEvictions(w.advance());
+  const requeues = watchRequeues(w);
+  w.delete(Pods, 'g-1').advance('1h');
+  expect(requeues).toEqual(['g BrokenGang']);
+});
+
+test('a victim whose stuck pods fill the queue is told so', () => {
+  const w = evicting()
+    .apply(nodes(2), low('v', 2, { cpu: 8, queue: 'q', stopTime: '1000h' }))
+    .advance();
+  w.apply(high('u', 1, { cpu: 8, queue: 'q' })).advance('1h');
+  expect(w.waitOf('v').message).toContain('16 in use (16 by its own stopping pods)');
 });

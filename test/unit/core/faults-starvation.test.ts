@@ -2,8 +2,8 @@
 import { describe, expect, test } from 'vitest';
 import { Pods } from '../../../pkg/api/core.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
-import { evictingWorld, times } from '../../support/eviction.ts';
-import { gang, nodes, pod, podGroup, queue } from '../../support/objects.ts';
+import { CAPACITY, evictingWorld, times } from '../../support/eviction.ts';
+import { gang, node, nodes, pod, podGroup, queue } from '../../support/objects.ts';
 import { HOST } from '../../support/peers.ts';
 import { claim, storageCapacity, storageClass, trackingDriver } from '../../support/storage.ts';
 import { recommended } from '../../support/workloads.ts';
@@ -73,6 +73,21 @@ describe("a driver's executors", () => {
     expect(reserved(w, 'app')).toBeUndefined();
   });
 
+  test('get it for those that fit, if the last never can', () => {
+    const w = plain().apply(nodes(3), nodes(3, { prefix: 'tiny', cpu: 4 }));
+    const run = stream(w, ['node-0', 'node-1', 'node-2']);
+    run(6).apply(
+      podGroup('app', { queue: 'q', minResources: { cpu: 25 } }),
+      pod('driver', { cpu: 1, group: 'app', nodeName: 'node-0' }),
+    );
+    w.advance().apply(times(3, (i) => pod(`exec-${i}`, { cpu: 8, group: 'app' })));
+    const room = reserved(run(4), 'app');
+    expect(room.split(',').toSorted()).toEqual(['node-1', 'node-2']);
+    w.restart();
+    expect(reserved(w.advance(), 'app')).toBe(room);
+    expect(run(8).bound('exec')).toHaveLength(2);
+  });
+
   test('get none beyond them', () => {
     const { w, run } = started(1);
     expect([reserved(run(6), 'app'), w.bound('driver')]).toEqual([undefined, ['driver']]);
@@ -110,4 +125,82 @@ describe("a job that needs the storage of a running pod's ephemeral volume", () 
   test('holds up nobody if even that would be too little', () => {
     expect(waiting('101Gi').bound('next')).toEqual(['next-0']);
   });
+});
+
+test('a reservation does not count on the quota of a pod that is stuck terminating', () => {
+  const w = plain().apply(nodes(3), queue('c', { capability: { cpu: 8 } }));
+  w.apply(gang('stuck', 1, { cpu: 2, queue: 'c', stopTime: '1000h' })).advance();
+  w.delete(Pods, 'stuck-0').advance('5m');
+  w.apply(gang('big', 1, { cpu: 8, queue: 'c' })).advance('15m');
+  w.apply(gang('small', 1, { cpu: 1, queue: 'c' })).advance('3h');
+  expect(w.waitOf('small')?.message).toBeUndefined();
+});
+
+test('two jobs that wait behind a notebook do not keep the only reservation for ever', () => {
+  const w = plain()
+    .apply(nodes(3), gang('notebook', 1, { cpu: 1, queue: 'q', ...on('node-2') }))
+    .advance();
+  w.apply(['one', 'two'].map((name) => gang(name, 1, { cpu: 8, queue: 'q', ...on('node-2') })));
+  for (let i = 0; i < 432 && !w.bound('big').length; i++) {
+    w.apply(gang(`small${i}`, 1, { cpu: 1, queue: 'q', runTime: '45m', ...on(`node-${i % 2}`) })).advance(
+      '10m',
+    );
+    if (i === 6) w.apply(gang('big', 1, { cpu: 8, queue: 'q' }));
+  }
+  expect(w.bound('big')).toEqual(['big-0']);
+});
+
+describe("juniors keep refilling their queue's share", () => {
+  /** For 16 hours each queue gets a small job every 5 minutes. `huge` comes to a after 70 minutes. */
+  function play(w, small, huge) {
+    for (let i = 0; i < 200 && !w.bound('huge').length; i++) {
+      for (const q of ['a', 'b']) {
+        if (w.list(Pods).filter(({ metadata, spec }) => !spec.nodeName && metadata.name[0] === q).length < 2)
+          w.apply(gang(q + i, 1, { queue: q, ...small[q] }));
+        w.advance('150s');
+      }
+      if (i === 14) w.apply(gang('huge', 1, { cpu: 8, queue: 'a', ...huge }));
+    }
+    return w;
+  }
+
+  test('a job that a guarantee keeps out gets a reservation all the same', () => {
+    const w = plain().apply(
+      nodes(3),
+      queue('a'),
+      queue('b', { weight: 3 }),
+      queue('idle', { guarantee: { cpu: 8 } }),
+    );
+    const low = { cpu: 2, priorityClassName: 'low' };
+    play(w, { a: { ...low, runTime: '53m' }, b: { ...low, runTime: '97m' } }, { priorityClassName: 'high' });
+    expect(w.bound('huge')).toEqual(['huge-0']);
+  });
+
+  test('a holder keeps the room that has drained on another node', () => {
+    const w = plain().apply(nodes(2), queue('a'), queue('b'));
+    play(w, { a: { cpu: 2, runTime: '53m', ...on('node-0') }, b: { cpu: 1, runTime: '53m' } }, on('node-1'));
+    expect(w.bound('huge')).toEqual(['huge-0']);
+  });
+});
+
+test('waking every job does not let a small one onto a node that is reserved across two models', () => {
+  const labels = (i) => ({ 'nvidia.com/gpu.product': i % 2 ? 'A' : 'H' });
+  const w = evictingWorld({ ...CAPACITY, flavors: {}, reservation: {} })
+    .apply(queue('q'))
+    .apply(times(4, (i) => node(`n${i}`, { gpu: 8, labels: labels(i) })));
+  w.apply(
+    queue('a', { deserved: { 'nvidia.com/gpu.H': 8 } }),
+    gang('own', 1, { gpu: 2, queue: 'a', ...on('n2') }),
+  );
+  w.apply([1, 3].map((i) => gang(`other${i}`, 1, { gpu: 2, queue: 'q', ...on(`n${i}`) }))).advance();
+  w.apply(gang('big', 3, { gpu: 8, queue: 'a' }))
+    .advance('11m')
+    .finish('own-0')
+    .advance('1m');
+  w.apply(gang('small', 1, { gpu: 2, queue: 'a', ...on('n2') })).advance('1m');
+  const state = () => ({ room: reserved(w, 'big'), small: w.bound('small') });
+  const before = state();
+  w.scheduler.cluster.wakeups.wakeAll();
+  w.advance();
+  expect(state()).toEqual(before);
 });

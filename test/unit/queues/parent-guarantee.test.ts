@@ -36,3 +36,10 @@ test('what it leaves idle is in no share of the others', () => {
   w.apply(jobs('y', 8)).advance('1m');
   expect([w.bound('x').length, w.bound('y').length]).toEqual([2, 2]);
 });
+
+test('a parent with jobs of its own divides it with its child', () => {
+  const w = guarantee(team(plain()))
+    .apply(['a', 'team', 'x'].map((name) => jobs(name, 12)))
+    .advance();
+  expect(['a', 'team', 'x'].map((name) => w.bound(name).length)).toEqual([6, 6, 4]);
+});
