@@ -21,7 +21,11 @@ const paysOff = (name, debtsOf) => ({
     return {
       outsideEvent: () => owed.clear(),
       cycle(outcome) {
-        for (const { task } of outcome.evictions) owed.delete(groupNameOf(world.get(Pods, task.name)));
+        for (const { task } of outcome.evictions) {
+          owed.delete(groupNameOf(world.get(Pods, task.name)));
+          // If it was chosen before, that eviction was refused.
+          for (const debt of owed.values()) debt.victims = debt.victims.filter((name) => name !== task.name);
+        }
         for (const [job, cause, victim] of debtsOf(outcome, world)) {
           tested();
           const victims = [...(owed.get(job)?.victims ?? []), victim];
