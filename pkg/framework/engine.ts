@@ -1,6 +1,7 @@
 /** Runs sessions. Cluster, config and the time go in; decisions and the next wake-up time come out. */
 import type { Cluster } from '../model/cluster.ts';
 import type { Job } from '../model/job.ts';
+import { Leaving } from '../model/leaving.ts';
 import { Placer } from '../placement/placer.ts';
 import type { PlacementStats } from '../placement/ranking.ts';
 import { Reach } from '../placement/reach.ts';
@@ -114,6 +115,7 @@ export class Engine {
     const { cluster, now } = session;
     const { wakeups } = cluster;
     this.#reviews.phases(now);
+    session.wakeAt(cluster.tally(Leaving).review(now));
     for (const job of this.#pipelined) wakeups.wake(job);
     if (session.guard(() => this.#state.reach.update())) wakeups.raise('quota', 'victims');
     wakeups.take(now);

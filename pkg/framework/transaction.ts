@@ -14,7 +14,7 @@ import type { Session } from './session.ts';
 export interface EvictionPlan {
   readonly claimant: Job;
   readonly evictions: readonly PlannedEviction[];
-  /** @internal The victims' records from before the plan. */
+  /** @internal The records, from before the plan, of the jobs that it evicts whole. */
   readonly records?: ReadonlyMap<Job, JobRecord>;
 }
 

@@ -6,18 +6,36 @@ import type { Task } from './task.ts';
 export const STUCK_AFTER = 60_000;
 
 /** When a leaving pod counts as stuck, at the earliest. */
-export const stuckAt = ({ goneBy, refusal }: Task, now: number): number =>
+const stuckAt = ({ goneBy, refusal }: Task, now: number): number =>
   (goneBy ?? ((refusal?.until ?? 0) > now ? -Infinity : now)) + STUCK_AFTER;
+
+export const isStuck = (task: Task, now: number): boolean => stuckAt(task, now) <= now;
 
 export class Leaving implements Tally {
   readonly tasks = new Set<Task>();
+  readonly #wereStuck = new WeakSet<Task>();
+
+  constructor(private readonly cluster: Cluster) {}
 
   count(task: Task, _node: unknown, sign: 1 | -1): void {
     if (task.state !== 'leaving') return;
     if (sign > 0) this.tasks.add(task);
     else this.tasks.delete(task);
   }
+
+  /** Every plan counts on a pod until it is stuck, so all are made anew when that changes. Returns when it next may. */
+  review(now: number): number {
+    let next = Infinity;
+    for (const task of this.tasks) {
+      const time = stuckAt(task, now);
+      if (time > now) next = Math.min(next, time);
+      if (isStuck(task, now) === this.#wereStuck.has(task)) continue;
+      if (!this.#wereStuck.delete(task)) this.#wereStuck.add(task);
+      this.cluster.wakeups.wakeAll();
+    }
+    return next;
+  }
 }
 
 export const stuckPods = (cluster: Cluster, now: number): Task[] =>
-  [...cluster.tally(Leaving).tasks].filter((task) => stuckAt(task, now) <= now);
+  [...cluster.tally(Leaving).tasks].filter((task) => isStuck(task, now));

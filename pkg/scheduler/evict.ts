@@ -40,9 +40,10 @@ export function* evict(context: Context, eviction: Eviction, decidedAt: number):
  */
 function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flow {
   const { task, reason, message, plan } = eviction;
-  const isAlone = (): boolean =>
-    !!plan?.evictions.every((each) => each.task === task || each.task.job !== task.job);
   const { job } = task;
+  const isSpare = (): boolean => job!.ready && !job!.subgroups;
+  const isAlone = (): boolean =>
+    !!plan && (isSpare() || plan.evictions.every((each) => each.task === task || each.task.job !== job));
   const setback = evictionOf(eviction, decidedAt);
   let marked = false;
   for (let failures = 1; isAwaited(context, task); failures++) {
@@ -92,6 +93,8 @@ function* post({ namespace, name, uid }: Task, dryRun?: ['All']): Flow<Error | u
 function noteRefusal(context: Context, { task, reason }: Eviction, { message }: Error): void {
   const count = (task.refusal?.count ?? 0) + 1;
   task.refusal = { count, message, until: context.host.now() + retryPause(count, SPARED.base, SPARED.max) };
+  // A session must see that it now counts as stuck.
+  if (isAwaited(context, task)) context.cluster.update(task.job!, {});
   context.report(task, 'EvictionRefused', `cannot evict it (${reason}): ${message}`);
 }
 

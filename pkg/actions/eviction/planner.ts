@@ -5,12 +5,13 @@ import { twinKey } from '../../framework/likeness.ts';
 import { BACK_TO_PENDING } from '../../framework/phases.ts';
 import { neededTasks } from '../../framework/place-group.ts';
 import { Budgets } from '../../framework/protection.ts';
+import type { Placements } from '../../framework/room.ts';
 import type { Session } from '../../framework/session.ts';
 import { type PlannedEviction, Transaction } from '../../framework/transaction.ts';
 import { FailedTwins } from '../../framework/twins.ts';
 import { type Amounts, excess } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
-import { Leaving, STUCK_AFTER, stuckAt } from '../../model/leaving.ts';
+import { isStuck, Leaving, STUCK_AFTER } from '../../model/leaving.ts';
 import { unitsOf } from '../../model/minimum.ts';
 import { FOR_VICTIMS } from '../../model/reservation.ts';
 import type { Task } from '../../model/task.ts';
@@ -21,9 +22,12 @@ import { chargesOf, cheapestOnModels } from './models.ts';
 import { type Choice, keepingReclaims, notePassed } from './passing.ts';
 import { awaitVictims } from './patience.ts';
 import { type Plan, plan, tryOut } from './plan.ts';
-import type { Policy } from './policies.ts';
+import { type Policy, policiesOf } from './policies.ts';
 import { Quotes } from './quotes.ts';
 import { type Right, Victims } from './victims.ts';
+
+/** With no other plan, a stuck pod is waited for until so long after its grace period. */
+const PATIENCE = 30 * 60_000;
 
 /** Pods that are leaving are supposed gone from the first plan until `close`: room that is being freed is used first. */
 export class Planner {
@@ -31,8 +35,6 @@ export class Planner {
   #future: Transaction | undefined;
   #budgets!: Budgets;
   #stuck: Task[] = [];
-  /** When the next of the leaving pods could count as stuck. */
-  #reviewAt = Infinity;
   /** The jobs that were left to wait for their victims. */
   readonly #served: Job[] = [];
   readonly #twins: FailedTwins;
@@ -58,13 +60,32 @@ export class Planner {
     ).flat();
     const trial = session.begin();
     const placements =
-      nominated.length > 0 && !barred(job) ? tryOut(session, trial, job, nominated) : undefined;
+      nominated.length > 0 && !barred(job)
+        ? (tryOut(session, trial, job, nominated) ?? this.#awaitStuck(job, nominated))
+        : undefined;
     if (placements) this.#carryOut(job, { placements, victims: [] });
     else {
-      this.#nameStuck(job, nominated);
+      this.#nameStuck(job, nominated, 'planning without its room');
       session.cluster.release(job);
+      // They may start at once in the room that it gives up.
+      for (const other of this.#served) session.postpone(other);
     }
     return !!placements;
+  }
+
+  /** Otherwise the replacement of a victim that is slow to stop would take the room, and be evicted in turn. */
+  #awaitStuck(job: Job, nominated: readonly Task[]): Placements | undefined {
+    const session = this.#session;
+    const slow = this.#stuck.filter(({ goneBy = -Infinity }) => session.now < goneBy + PATIENCE);
+    if (slow.length === 0 || this.planFor(job, policiesOf(session))) return undefined;
+    const trial = session.begin();
+    for (const task of slow) trial.suppose(task);
+    const placements = tryOut(session, trial, job, nominated);
+    trial.rollback();
+    if (!placements) return undefined;
+    for (const { goneBy } of slow) session.retryOn(job, [], goneBy! + PATIENCE);
+    this.#nameStuck(job, nominated, `with no other plan, it is given ${formatDuration(PATIENCE)}`);
+    return placements;
   }
 
   /** A job with no pods yet is only admitted. */
@@ -103,13 +124,10 @@ export class Planner {
     const { cluster, now } = session;
     this.#future = new Transaction(session);
     this.#budgets = new Budgets(session);
-    this.#reviewAt = now + STUCK_AFTER;
     this.#stuck = [];
     for (const task of [...cluster.tally(Leaving).tasks]) {
-      const time = stuckAt(task, now);
-      if (time <= now) this.#stuck.push(task);
+      if (isStuck(task, now)) this.#stuck.push(task);
       else this.#future.suppose(task);
-      if (time > now) this.#reviewAt = Math.min(this.#reviewAt, time);
     }
     return session;
   }
@@ -179,7 +197,9 @@ export class Planner {
     const transaction = session.begin();
     if (!job.admitted) admit(session, transaction, job);
     const evicted = victims.flatMap((victim) => [...victim.pods.keys()]);
-    const records = new Map(victims.map(({ job: each }) => [each, each.record]));
+    const records = new Map(
+      victims.flatMap(({ job: each, whole }) => (whole ? [[each, each.record] as const] : [])),
+    );
     const all = { claimant: job, evictions: [] as PlannedEviction[], records };
     for (const victim of victims) {
       const message =
@@ -201,13 +221,12 @@ export class Planner {
       reason: 'WaitingForVictims',
       message: `room is kept for it on ${listNodes([...placements.values()].map(({ node }) => node))}: it waits for pods to leave`,
       retryOn: [],
-      retryAt: this.#reviewAt,
     });
     this.#served.push(job);
     for (const task of placements.keys()) task.wait = undefined;
   }
 
-  #nameStuck(job: Job, nominated: readonly Task[]): void {
+  #nameStuck(job: Job, nominated: readonly Task[], outcome: string): void {
     const nodes = new Set(nominated.map((task) => task.nomination!.node));
     const isInTheWay = (task: Task): boolean => nodes.has(task.node!) || task.job?.queue === job.queue;
     for (const task of this.#stuck.filter(isInTheWay).slice(0, 3)) {
@@ -218,11 +237,7 @@ export class Planner {
       const what = task.goneBy
         ? `is still there ${formatDuration(STUCK_AFTER)} after its grace period`
         : 'cannot be evicted';
-      this.#session.report(
-        job,
-        'VictimStuck',
-        `${pod} on ${task.node!.name} ${what}; planning without its room`,
-      );
+      this.#session.report(job, 'VictimStuck', `${pod} on ${task.node!.name} ${what}; ${outcome}`);
     }
   }
 }

@@ -9,7 +9,6 @@ import type { Session } from '../../framework/session.ts';
 import { FailedTwins } from '../../framework/twins.ts';
 import { type Amounts, atLeast, describeAmounts, excess, NOTHING, sameAmounts } from '../../model/amounts.ts';
 import { bySeniority, type Job } from '../../model/job.ts';
-import { Leaving, stuckAt, stuckPods } from '../../model/leaving.ts';
 import { unitsOf } from '../../model/minimum.ts';
 import { isNominated, isStarving, type Reservation } from '../../model/reservation.ts';
 import { chargeOf, type Task } from '../../model/task.ts';
@@ -38,13 +37,6 @@ export interface Settings {
 /** It differs after anything that a session can do to nodes or to quota. */
 const stateOf = ({ cluster, outcome }: Session): string =>
   `${outcome.binds.length} ${outcome.evictions.length} ${cluster.accounts.all.version} ${cluster.reserving.size}`;
-
-/** It also asks for a session when the next pod would be stuck. */
-function countStuck(session: Session): number {
-  const { cluster, now } = session;
-  for (const task of cluster.tally(Leaving).tasks) session.wakeAt(stuckAt(task, now));
-  return stuckPods(cluster, now).length;
-}
 
 export class Keeper {
   readonly holders = new Set<Job>();
@@ -199,8 +191,8 @@ export class Keeper {
     const keepsRoom = !hasItsShare(session, job);
     // A shape changes when a claim that the pod shares is allocated.
     const shapes = [...new Set(nominated.map(({ shape }) => shape.key))];
-    const others = `${job.upsets} ${countStuck(session)} ${surroundingsOf(pending, cluster)}`;
-    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${job.ready} ${keepsRoom} ${shapes} ${others}`;
+    const others = `${job.upsets} ${surroundingsOf(pending, cluster)}`;
+    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${job.ready} ${job.started} ${keepsRoom} ${shapes} ${others}`;
     const drains = (): boolean => roomOutlook(session, job).drains && repelledUntil(session, job) < Infinity;
     const suffice = (): boolean =>
       job.ready ? nominated.length === awaitedTasks(session, job).length : job.isCompletedBy(nominated);
@@ -258,7 +250,7 @@ export class Keeper {
     transaction.commit();
     const hasMoved = storeRoom(session, job, room);
     // The room or the quota of younger jobs may now be in its way.
-    if (hasMoved || excess(quota, before?.quota ?? quota).size > 0) this.#changes++;
+    if (!before || hasMoved || excess(quota, before.quota ?? quota).size > 0) this.#changes++;
   }
 
   /** One that failed also gives back the admission, which the job may have had beyond quota. */

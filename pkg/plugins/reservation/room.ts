@@ -5,7 +5,7 @@ import type { Session } from '../../framework/session.ts';
 import type { Transaction } from '../../framework/transaction.ts';
 import type { Amounts } from '../../model/amounts.ts';
 import type { Job } from '../../model/job.ts';
-import { stuckAt } from '../../model/leaving.ts';
+import { isStuck } from '../../model/leaving.ts';
 import type { NodeInfo } from '../../model/node.ts';
 import { reservedByNode } from '../../model/reservation.ts';
 import { compareText, requestsOf, type Task } from '../../model/task.ts';
@@ -23,7 +23,7 @@ export const endOf = (task: Task): number =>
 const endsBefore =
   ({ now }: Session, holder: Job): MayGo =>
   (task) =>
-    !!task.job && (task.state === 'leaving' ? stuckAt(task, now) > now : task.job !== holder);
+    !!task.job && (task.state === 'leaving' ? !isStuck(task, now) : task.job !== holder);
 
 /** Those of the pods that end before the job starts, in the order in which they should. */
 export function draining(
