@@ -34,6 +34,8 @@ export interface Settings {
   readonly lending: number;
 }
 
+const lackedShare = ({ wait }: Job): boolean => !!wait?.overdrawn?.some(({ isShare }) => isShare);
+
 /** It differs after anything that a session can do to nodes or to quota. */
 const stateOf = ({ cluster, outcome }: Session): string =>
   `${outcome.binds.length} ${outcome.evictions.length} ${cluster.accounts.all.version} ${cluster.reserving.size}`;
@@ -113,7 +115,9 @@ export class Keeper {
       // After a restart, a senior job keeps its place until it has been tried.
       if (!job.wait && session.isUntried(job)) return;
       if (session.work > end) return void session.wakeAt(now + 1);
-      if (!job.wait || !isCrowdedOut(session, job) || !session.isFirstTry('reserve', job)) continue;
+      if (!job.wait || !isCrowdedOut(session, job)) continue;
+      // Its share may not be what it lacks any more, which its next try will tell.
+      if ((lackedShare(job) && session.isUntried(job)) || !session.isFirstTry('reserve', job)) continue;
       session.retryOn(job, ['room', 'quota']);
       if (twins.attempt(job, () => !!session.guard(() => this.#grant(session, job), job)))
         bar = this.#lowestBarred();
@@ -124,7 +128,7 @@ export class Keeper {
 
   #grant(session: Session, job: Job): boolean {
     // Juniors may have filled its queue's share since it failed for another cause.
-    if (job.wait?.overdrawn?.some(({ isShare }) => isShare) && hasItsShare(session, job)) return false;
+    if (lackedShare(job) && hasItsShare(session, job)) return false;
     const room = this.#plan(session, job);
     if (!room) return false;
     this.holders.add(job);

@@ -3,6 +3,21 @@ import { expect, test } from 'vitest';
 import { replay } from '../../support/histories/timeline.ts';
 
 const CASES = {
+  'a victim is judged for a reservation by its latest try': {
+    steps: [
+      { submit: { spare: 1, stopTime: '25s', cpu: 6 } },
+      { submit: { queue: 2, cpu: 2 } },
+      { submit: { queue: 1, cpu: 1, size: 2 } },
+      { submit: { cpu: 1 } },
+      { submit: { queue: 1, cpu: 4 } },
+      { submit: { cpu: 2, undeclared: true }, wait: '40s' },
+      { submit: { queue: 1, cpu: 2 } },
+      { submit: { cpu: 1 }, wait: '2s' },
+    ],
+    nodes: [{ cpu: 10 }, { cpu: 1 }, { cpu: 4 }],
+    queues: [{}, {}, {}],
+    settings: { custom: { reservation: { quick: true } }, reclaim: true },
+  },
   'a reclaimer wakes when a bind makes it lack what another queue borrows': {
     steps: [
       { submit: { cpu: 1, modelGpus: 1, queue: 1 }, wait: '10s' },
