@@ -34,8 +34,6 @@ export interface Settings {
   readonly lending: number;
 }
 
-const lackedShare = ({ wait }: Job): boolean => !!wait?.overdrawn?.some(({ isShare }) => isShare);
-
 /** It differs after anything that a session can do to nodes or to quota. */
 const stateOf = ({ cluster, outcome }: Session): string =>
   `${outcome.binds.length} ${outcome.evictions.length} ${cluster.accounts.all.version} ${cluster.reserving.size}`;
@@ -116,8 +114,8 @@ export class Keeper {
       if (!job.wait && session.isUntried(job)) return;
       if (session.work > end) return void session.wakeAt(now + 1);
       if (!job.wait || !isCrowdedOut(session, job)) continue;
-      // Its share may not be what it lacks any more, which its next try will tell.
-      if ((lackedShare(job) && session.isUntried(job)) || !session.isFirstTry('reserve', job)) continue;
+      // Quota may not be what it lacks any more, which its next try will tell.
+      if ((job.wait.overdrawn && session.isUntried(job)) || !session.isFirstTry('reserve', job)) continue;
       session.retryOn(job, ['room', 'quota']);
       if (twins.attempt(job, () => !!session.guard(() => this.#grant(session, job), job)))
         bar = this.#lowestBarred();
@@ -126,9 +124,21 @@ export class Keeper {
     }
   }
 
+  /**
+   * While its queue has its share, a job that lacks quota would only keep the reservation from others. But juniors
+   * may refill that share for ever, so one that lacks more than the share is put off only for a time.
+   */
+  #isPutOff(session: Session, job: Job): boolean {
+    const { misfit, overdrawn } = job.wait!;
+    if (!job.admitted || (misfit && !overdrawn) || !hasItsShare(session, job)) return false;
+    if (overdrawn?.some(({ isShare }) => isShare)) return true;
+    const until = this.dueAt(session, job) + this.#settings.duration;
+    session.retryOn(job, [], until);
+    return session.now < until;
+  }
+
   #grant(session: Session, job: Job): boolean {
-    // Juniors may have filled its queue's share since it failed for another cause.
-    if (lackedShare(job) && hasItsShare(session, job)) return false;
+    if (this.#isPutOff(session, job)) return false;
     const room = this.#plan(session, job);
     if (!room) return false;
     this.holders.add(job);
