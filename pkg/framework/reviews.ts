@@ -24,6 +24,9 @@ const stageOf = (job: Job): number => Number(job.admitted) + 2 * Number(job.read
 /** Its feasibility can change although neither the job, a node nor a queue does. */
 const isVolatile = (job: Job): boolean => job.infeasible || job.refersToOthers;
 
+/** Each member that it places may leave no room for the rest of its minimum. */
+const isPartWay = (job: Job): boolean => job.count.binding > 0 && job.count.pending > 0 && job.unmet.size > 0;
+
 function slicesOf(jobs: readonly Job[]): Job[][] {
   const slices: Job[][] = [];
   let weight = Infinity;
@@ -115,7 +118,7 @@ export class Reviews {
       const [before, stage] = [this.#assessed.get(job), stageOf(job)];
       // Admission only lifts a condition, so a job that was feasible still is.
       if (before === 0 && stage === 1 && !isVolatile(job)) this.#assessed.set(job, stage);
-      else if (before !== stage) this.#assess(view, job);
+      else if (before !== stage || isPartWay(job)) this.#assess(view, job);
     }
   }
 

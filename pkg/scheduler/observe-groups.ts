@@ -11,6 +11,7 @@ import type { Cluster } from '../model/cluster.ts';
 import type { Job, JobFacts } from '../model/job.ts';
 import type { QueueInfo } from '../model/queue.ts';
 import { NEW_RECORD, readRecord } from '../model/record.ts';
+import type { Task } from '../model/task.ts';
 import type { Wait } from '../model/wait.ts';
 import { matchesSelector } from '../placement/selectors.ts';
 import type { Context } from './context.ts';
@@ -98,7 +99,9 @@ export function readPriority(context: Context, job: Job): void {
   const classes = cluster.objects(PriorityClasses);
   const name = job.group?.spec?.priorityClassName;
   const named = name ? classes.get(name) : undefined;
-  const member = name && !named ? [...job.tasks].find((task) => task.priorityClassName === name) : undefined;
+  const [member] = (name && !named ? [...job.tasks] : [])
+    .filter((task) => task.priorityClassName === name)
+    .sort((a, b) => (b.classPriority ?? 0) - (a.classPriority ?? 0));
   const priority =
     named?.value ??
     member?.classPriority ??
@@ -113,6 +116,12 @@ export function readPriority(context: Context, job: Job): void {
   const neverPreempts = member ? !member.mayPreempt : named?.preemptionPolicy === 'Never';
   if (priority !== job.priority || neverPreempts !== job.neverPreempts)
     cluster.update(job, { priority, neverPreempts });
+}
+
+/** After a pod has come or gone. */
+export function rereadPriority(context: Context, { job, priorityClassName: name }: Task): void {
+  const isLost = !!name && context.synced && !context.cluster.objects(PriorityClasses).has(name);
+  if (isLost && job?.group?.spec?.priorityClassName === name) readPriority(context, job);
 }
 
 /** What decisions depend on: all but what the scheduler itself writes. */

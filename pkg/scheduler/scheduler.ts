@@ -36,7 +36,7 @@ import { remember, requeueOf } from './history.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
 import { ClaimObserver } from './observe-claims.ts';
-import { readPriority, readQueue, removeGroup, upsertGroup } from './observe-groups.ts';
+import { readPriority, readQueue, removeGroup, rereadPriority, upsertGroup } from './observe-groups.ts';
 import { PodObserver } from './observe-pods.ts';
 import { upsertNode, upsertQueue } from './observe-supply.ts';
 import { type Flow, Outbox, retryPause, send } from './outbox.ts';
@@ -131,6 +131,7 @@ export class Scheduler implements Context {
       const task = cluster.tasks.get(ref.uid);
       this.#pods.remove(ref.uid);
       if (task?.claims) this.#claims.setPod(task, undefined);
+      if (task) rereadPriority(this, task);
       this.handover.forget(ref.uid);
     } else if (kind === PodGroups) removeGroup(this, ref.namespace!, ref.name, ref.uid);
     else if (kind === Nodes) cluster.setNode(cluster.nodes.named(ref.name), UNREGISTERED);
@@ -228,6 +229,7 @@ export class Scheduler implements Context {
     this.#pods.upsert(pod);
     const after = tasks.get(pod.metadata.uid);
     if ((after ?? before)?.hasResourceClaims) this.#claims.setPod(after ?? before!, after && pod);
+    if (after && !before) rereadPriority(this, after);
     this.handover.observe(pod);
     if (after?.job && !this.synced) this.#meter.remember(after, pod);
   }

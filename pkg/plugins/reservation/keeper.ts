@@ -131,10 +131,13 @@ export class Keeper {
   #isPutOff(session: Session, job: Job): boolean {
     const { misfit, overdrawn } = job.wait!;
     if (!job.admitted || (misfit && !overdrawn) || !hasItsShare(session, job)) return false;
-    if (overdrawn?.some(({ isShare }) => isShare)) return true;
-    const until = this.dueAt(session, job) + this.#settings.duration;
+    const isShare = overdrawn?.some((each) => each.isShare);
+    const until = isShare ? Infinity : this.dueAt(session, job) + this.#settings.duration;
+    if (session.now >= until) return false;
     session.retryOn(job, [], until);
-    return session.now < until;
+    const premise = `share of ${job.queue!.name} in ${[...job.requested.keys()]}`;
+    session.retryUnless(job, premise, (later) => !!job.queue && hasItsShare(later, job));
+    return true;
   }
 
   #grant(session: Session, job: Job): boolean {

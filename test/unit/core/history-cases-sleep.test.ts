@@ -3,6 +3,19 @@ import { expect, test } from 'vitest';
 import { replay } from '../../support/histories/timeline.ts';
 
 const CASES = {
+  'a job that was put off gets its reservation once no other queue waits': {
+    steps: [
+      { submit: { cpu: 3, size: 2 } },
+      { submit: { cpu: 4, size: 2, seconds: 2400 }, wait: '11m' },
+      { submit: { queue: 1, undeclared: true, cpu: 3, replaced: true }, wait: '11m' },
+      { wait: '11m' },
+      { submit: { queue: 1, spare: 2, cpu: 1, priority: 'high' } },
+      { submit: { cpu: 3, size: 2, pods: 'onAdmission' } },
+    ],
+    nodes: [{}, {}, { cpu: 3 }],
+    queues: [{}, { cap: 3 }],
+    settings: { preempt: true },
+  },
   'a victim is judged for a reservation by its latest try': {
     steps: [
       { submit: { spare: 1, stopTime: '25s', cpu: 6 } },

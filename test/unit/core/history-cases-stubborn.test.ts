@@ -3,6 +3,29 @@ import { expect, test } from 'vitest';
 import { replay } from '../../support/histories/timeline.ts';
 
 const CASES = {
+  'a hold is reviewed when a new member leaves no room for the next': {
+    steps: [
+      { submit: { spare: 1, cpu: 4, size: 3, stopTime: '8m', pods: 'byDriver' }, wait: '0s' },
+      { submit: { cpu: 1 } },
+      { submit: { cpu: 3, priority: 'mid', seconds: 1, pods: 'byDriver' } },
+    ],
+    nodes: [{ cpu: 5 }, {}],
+    queues: [{}],
+    settings: { custom: { reservation: { quick: true } }, preempt: true },
+  },
+  'a job whose class is missing follows the pods that it has now': {
+    steps: [
+      { submit: { cpu: 4, priority: 'mid', replaced: true }, wait: '11m' },
+      { toggleClass: { name: 'mid' } },
+      { stickPod: {}, wait: '40s' },
+      { submit: { cpu: 1, priority: 'high' } },
+      { toggleClass: { name: 'mid', value: 20 } },
+      { toggleClass: { name: 'mid' } },
+    ],
+    nodes: [{ cpu: 4 }],
+    queues: [{}],
+    settings: { custom: {}, preempt: true },
+  },
   'a preemptor waits for a victim that is slow to stop, if it has no other plan': {
     steps: [
       { submit: { replaced: true, cpu: 4, stopTime: '8m' }, wait: '11m' },
