@@ -18,11 +18,12 @@ import { type Backoff, mayRequeue, Requeues, requeuedRecord, verdict } from './r
 /** Asking about one holder, in units of work. */
 const VOTE_COST = 20;
 
-/** Whether one whose resource claims are still being made would start is known in a moment. */
+/** Whether one would start is known only once its resource claims have been made, or its stopping pods replaced. */
 export const isWaiter = (job: Job): boolean =>
   job.phase === 'Pending' &&
   !!job.wait?.shortages &&
   job.contends &&
+  !(job.count.leaving > 0 && job.lacks('present') > 0) &&
   !(job.count.gated > 0 && (job.lacks('present') > 0 || job.count.pending === 0));
 
 /** More is missing than all of the account's jobs hold. */

@@ -14,8 +14,8 @@ function afterForeignChange(cluster: Cluster, { peers }: Task, node: NodeInfo): 
   for (const holder of cluster.reserving) {
     if (!isStarving(holder) || spoilt.has(holder)) continue;
     const nominated = holder.pendingTasks().filter((task) => task.nomination);
-    // One that keeps only quota could go to any node.
-    if (nominated.length === 0) spoilt.add(holder);
+    // One that keeps only quota could go to any node, and so could further members that have no room yet.
+    if (nominated.length === 0 || holder.ready) spoilt.add(holder);
     // The next session sees whether a rule that reaches across nodes is about this pod.
     else if (peers?.antiAffinity || nominated.some(reachesBeyondNode)) cluster.update(holder, {});
   }
@@ -23,6 +23,12 @@ function afterForeignChange(cluster: Cluster, { peers }: Task, node: NodeInfo): 
     holder.upsets++;
     cluster.wakeups.wake(holder);
   }
+}
+
+/** Every plan counts on a leaving pod until it is stuck. */
+export function afterStuckChange({ wakeups, reserving }: Cluster): void {
+  wakeups.raise('room', 'quota', 'victims', REARRANGED);
+  for (const holder of reserving) holder.upsets++;
 }
 
 export function afterTaskAdded(cluster: Cluster, task: Task): void {

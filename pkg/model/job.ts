@@ -125,7 +125,7 @@ export class Job implements Readonly<JobFacts> {
   likeness: string | undefined;
   /** @internal The epoch of wake-ups in which a slice assessed it and told of it. -1 once it has changed since. */
   takenInAt = -1;
-  /** @internal Rises when an edit, or a pod of another scheduler, may have spoilt the plan of its reservation. */
+  /** @internal Rises when an edit, a stuck pod or a pod of another scheduler may have spoilt the plan of its reservation. */
   upsets = 0;
   /** @internal What `sizeClass` last gave, kept until its pods change. */
   sized: { group: PodGroup | undefined; layout: number; class: number } | undefined;

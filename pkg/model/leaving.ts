@@ -1,5 +1,6 @@
 /** Pods that are terminating, or being evicted. */
 import type { Cluster, Tally } from './cluster.ts';
+import { afterStuckChange } from './consequences.ts';
 import type { Task } from './task.ts';
 
 /** A pod that is still there this long after its grace period, or after a refused eviction, is not counted on to leave. */
@@ -23,16 +24,17 @@ export class Leaving implements Tally {
     else this.tasks.delete(task);
   }
 
-  /** Every plan counts on a pod until it is stuck, so all are made anew when that changes. Returns when it next may. */
+  /** Tells of pods that have become stuck, or ceased to be. Returns when the next one may. */
   review(now: number): number {
-    let next = Infinity;
+    let [next, hasChanged] = [Infinity, false];
     for (const task of this.tasks) {
       const time = stuckAt(task, now);
       if (time > now) next = Math.min(next, time);
       if (isStuck(task, now) === this.#wereStuck.has(task)) continue;
       if (!this.#wereStuck.delete(task)) this.#wereStuck.add(task);
-      this.cluster.wakeups.wakeAll();
+      hasChanged = true;
     }
+    if (hasChanged) afterStuckChange(this.cluster);
     return next;
   }
 }

@@ -17,6 +17,9 @@ const SPARED = { base: 10_000, max: 600_000 };
 /** How many dry runs of each plan have been answered, and whether all passed. */
 const rehearsals = new WeakMap<EvictionPlan, { answered: number; passed: boolean }>();
 
+/** Those that were refused, and have no further try in flight. */
+const refused = new WeakSet<Eviction>();
+
 /** A plan of several pods goes ahead only if the API server would evict each of them. */
 export function* evict(context: Context, eviction: Eviction, decidedAt: number): Flow {
   const { plan, task } = eviction;
@@ -34,16 +37,8 @@ export function* evict(context: Context, eviction: Eviction, decidedAt: number):
   }
 }
 
-/**
- * If others of its gang are on their way out, it keeps trying. But a disruption budget may be waiting for their
- * replacements, which cannot start without this pod. For those it stays, once it counts as stuck.
- */
 function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flow {
-  const { task, reason, message, plan } = eviction;
-  const { job } = task;
-  const isSpare = (): boolean => job!.ready && !job!.subgroups;
-  const isAlone = (): boolean =>
-    !!plan && (isSpare() || plan.evictions.every((each) => each.task === task || each.task.job !== job));
+  const { task, reason, message } = eviction;
   const setback = evictionOf(eviction, decidedAt);
   let marked = false;
   for (let failures = 1; isAwaited(context, task); failures++) {
@@ -52,21 +47,33 @@ function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flo
     error ??= yield* post(task);
     if (!error) {
       task.refusal = undefined;
-      remember(context.cluster, job!, setback);
+      remember(context.cluster, task.job!, setback);
       context.event(task, 'Warning', 'Evict', `${reason}: ${message}`);
       return context.host.evicted?.(eviction);
     }
     if (isGone(error)) return;
     noteRefusal(context, eviction, error);
     // Without an answer, the pod may have been evicted after all.
-    const isNeeded = job!.count.pending > 0 && context.host.now() >= decidedAt + STUCK_AFTER;
-    if (error instanceof ApiError && (isAlone() || isNeeded)) {
-      if (marked) yield* mark(task, null, null);
-      // Otherwise the preemptor has long since planned without it.
-      return isAlone() ? callOff(context, eviction) : letStay(context, eviction);
-    }
+    if (error instanceof ApiError) giveUpIfDue(context, eviction, decidedAt);
+    if (isActive(task)) break;
     yield retryPause(failures, RETRY.base, RETRY.max);
+    refused.delete(eviction);
   }
+  if (marked && isActive(task)) yield* mark(task, null, null);
+}
+
+/**
+ * A job whose evictions were all refused stays whole. One that has lost pods is tried until STUCK_AFTER, and no longer:
+ * a disruption budget may be waiting for their replacements, which cannot start without the rest.
+ */
+function giveUpIfDue(context: Context, eviction: Eviction, decidedAt: number): void {
+  const { task, plan } = eviction;
+  refused.add(eviction);
+  const own = plan?.evictions.filter((each) => each.task.job === task.job);
+  if (own?.every((each) => refused.has(each))) for (const each of own) callOff(context, each);
+  // A broken gang without replacements would only be requeued again.
+  else if ((plan || task.job!.count.pending > 0) && context.host.now() >= decidedAt + STUCK_AFTER)
+    letStay(context, eviction);
 }
 
 const isAwaited = ({ cluster }: Context, task: Task): boolean =>

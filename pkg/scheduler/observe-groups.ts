@@ -118,11 +118,9 @@ export function readPriority(context: Context, job: Job): void {
     cluster.update(job, { priority, neverPreempts });
 }
 
-/** After a pod has come or gone. */
-export function rereadPriority(context: Context, { job, priorityClassName: name }: Task): void {
-  const isLost = !!name && context.synced && !context.cluster.objects(PriorityClasses).has(name);
-  if (isLost && job?.group?.spec?.priorityClassName === name) readPriority(context, job);
-}
+/** Its job's priority comes from pods like this one. */
+export const lendsPriority = (cluster: Cluster, { job, priorityClassName: name }: Task): boolean =>
+  !!name && job?.group?.spec?.priorityClassName === name && !cluster.objects(PriorityClasses).has(name);
 
 /** What decisions depend on: all but what the scheduler itself writes. */
 function inputs({ spec, metadata: { labels, ownerReferences, annotations = {} } }: PodGroup): unknown {

@@ -21,6 +21,7 @@ import type { Outcome } from '../framework/outcome.ts';
 import { keyOf, type Ref } from '../kube/client.ts';
 import { isApiError } from '../kube/errors.ts';
 import { Cluster } from '../model/cluster.ts';
+import type { Job } from '../model/job.ts';
 import { KEPT_KINDS } from '../model/kinds.ts';
 import { UNREGISTERED } from '../model/node.ts';
 import type { Span } from '../model/past-use.ts';
@@ -36,7 +37,7 @@ import { remember, requeueOf } from './history.ts';
 import { keysOf, reportIdleKeys } from './idle-keys.ts';
 import { lean } from './lean.ts';
 import { ClaimObserver } from './observe-claims.ts';
-import { readPriority, readQueue, removeGroup, rereadPriority, upsertGroup } from './observe-groups.ts';
+import { lendsPriority, readPriority, readQueue, removeGroup, upsertGroup } from './observe-groups.ts';
 import { PodObserver } from './observe-pods.ts';
 import { upsertNode, upsertQueue } from './observe-supply.ts';
 import { type Flow, Outbox, retryPause, send } from './outbox.ts';
@@ -76,6 +77,8 @@ export class Scheduler implements Context {
   #early: [Reported, string, string][] | undefined = [];
   #wakeAt = -Infinity;
   #prioritiesChanged = true;
+  /** Jobs whose class is missing, and that have gained or lost a pod that names it. */
+  readonly #reprioritised = new Set<Job>();
   /** The Queues and Namespaces from which each job's queue was last read. */
   #tenancyRead = '';
 
@@ -131,7 +134,7 @@ export class Scheduler implements Context {
       const task = cluster.tasks.get(ref.uid);
       this.#pods.remove(ref.uid);
       if (task?.claims) this.#claims.setPod(task, undefined);
-      if (task) rereadPriority(this, task);
+      if (task && lendsPriority(cluster, task)) this.#reprioritised.add(task.job!);
       this.handover.forget(ref.uid);
     } else if (kind === PodGroups) removeGroup(this, ref.namespace!, ref.name, ref.uid);
     else if (kind === Nodes) cluster.setNode(cluster.nodes.named(ref.name), UNREGISTERED);
@@ -229,7 +232,7 @@ export class Scheduler implements Context {
     this.#pods.upsert(pod);
     const after = tasks.get(pod.metadata.uid);
     if ((after ?? before)?.hasResourceClaims) this.#claims.setPod(after ?? before!, after && pod);
-    if (after && !before) rereadPriority(this, after);
+    if (after && !before && lendsPriority(this.cluster, after)) this.#reprioritised.add(after.job!);
     this.handover.observe(pod);
     if (after?.job && !this.synced) this.#meter.remember(after, pod);
   }
@@ -278,7 +281,9 @@ export class Scheduler implements Context {
     const early = this.#early ?? [];
     this.#early = undefined;
     for (const notice of early) this.report(...notice);
-    if (this.#prioritiesChanged) for (const job of this.cluster.jobs.values()) readPriority(this, job);
+    for (const job of this.#prioritiesChanged ? this.cluster.jobs.values() : this.#reprioritised)
+      if (job.group) readPriority(this, job);
+    this.#reprioritised.clear();
     this.#prioritiesChanged = false;
   }
 

@@ -73,7 +73,7 @@ export class Planner {
     return !!placements;
   }
 
-  /** Otherwise the replacement of a victim that is slow to stop would take the room, and be evicted in turn. */
+  /** Keeps the room of a job whose only plan needs a stuck pod to go, or that pod's replacement would take it and be evicted in turn. */
   #awaitStuck(job: Job, nominated: readonly Task[]): Placements | undefined {
     const session = this.#session;
     const slow = this.#stuck.filter(({ goneBy = -Infinity }) => session.now < goneBy + PATIENCE);

@@ -100,7 +100,7 @@ export class Keeper {
       if (job.priority <= bar || job.reservation || this.holders.has(job)) continue;
       const earliest = job.createdAt + this.#settings.starvation;
       const time = earliest > now ? earliest : this.dueAt(session, job);
-      // One whose reservation has expired cannot stand for junior jobs that are alike.
+      // One that is due later than its age implies, as after a cool-down, cannot stand for its cohort.
       const next = time > earliest && cluster.wakeups.setApart(job);
       if (next) leaders.push(next);
       if (time <= now) due.push(job);
@@ -126,7 +126,7 @@ export class Keeper {
 
   /**
    * While its queue has its share, a job that lacks quota would only keep the reservation from others. But juniors
-   * may refill that share for ever, so one that lacks more than the share is put off only for a time.
+   * may refill that share for ever. So unless the share itself refuses it, it is put off for one term only.
    */
   #isPutOff(session: Session, job: Job): boolean {
     const { misfit, overdrawn } = job.wait!;
@@ -209,11 +209,10 @@ export class Keeper {
     // A shape changes when a claim that the pod shares is allocated.
     const shapes = [...new Set(nominated.map(({ shape }) => shape.key))];
     const others = `${job.upsets} ${surroundingsOf(pending, cluster)}`;
-    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${job.ready} ${job.started} ${keepsRoom} ${shapes} ${others}`;
+    const members = job.ready && [nominated.length, awaitedTasks(session, job).length];
+    const state = `${cluster.wakeups.epoch} ${this.#changes} ${job.lacks('present')} ${members} ${job.started} ${keepsRoom} ${shapes} ${others}`;
     const drains = (): boolean => roomOutlook(session, job).drains && repelledUntil(session, job) < Infinity;
-    const suffice = (): boolean =>
-      job.ready ? nominated.length === awaitedTasks(session, job).length : job.isCompletedBy(nominated);
-    const isWhole = job.lacks('present') > 0 || !keepsRoom || (suffice() && drains());
+    const isWhole = job.lacks('present') > 0 || !keepsRoom || (job.isCompletedBy(nominated) && drains());
     const isKnown = isStarving(job) && isWhole && this.#checked.get(job) === state;
     const room = isKnown
       ? new Map(nominated.map((task) => [task, task.nomination!]))

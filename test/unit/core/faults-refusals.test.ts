@@ -1,12 +1,14 @@
 /** Evictions that the API server refuses, and what victims and preemptors are told. */
 import { expect, test } from 'vitest';
 import { Nodes, Pods } from '../../../pkg/api/core.ts';
+import { EVICTION_REASON } from '../../../pkg/api/names.ts';
 import { PodGroups } from '../../../pkg/api/scheduling.ts';
 import { ApiError } from '../../../pkg/kube/errors.ts';
 import { budget, evictingWorld, high, low, times } from '../../support/eviction.ts';
-import { gang, nodes, pod, queue } from '../../support/objects.ts';
+import { gang, nodes, pod, podGroup, priorityClass, queue } from '../../support/objects.ts';
 import { HOST } from '../../support/peers.ts';
 import { recommended, watchRequeues } from '../../support/workloads.ts';
+import { world } from '../../support/world.ts';
 
 const evicting = (options = {}) =>
   evictingWorld({}, undefined, { config: recommended('preempt', 'reclaim'), ...options }).apply(queue('q'));
@@ -117,4 +119,51 @@ test('a victim whose stuck pods fill the queue is told so', () => {
     .advance();
   w.apply(high('u', 1, { cpu: 8, queue: 'q' })).advance('1h');
   expect(w.waitOf('v').message).toContain('16 in use (16 by its own stopping pods)');
+});
+
+/** Its dry run passes. */
+const refuseOne = (w, name) => {
+  w.intercept = ({ subresource, ref, body }) =>
+    subresource === 'eviction' && ref.name === name && !body.deleteOptions.dryRun
+      ? new ApiError(429, 'TooManyRequests', 'the budget is spent')
+      : undefined;
+};
+
+test("one elastic member's brief refusal does not give away the room of another", () => {
+  const w = evicting().apply(nodes(4), podGroup('v', { queue: 'q', priorityClassName: 'low' }));
+  w.apply(pod('d', { cpu: 1, group: 'v', ...on('node-1') })).advance();
+  w.apply(times(2, (i) => pod(`e${i}`, { cpu: 4, group: 'v', stopTime: '2s', ...on('node-0') }))).advance();
+  refuseOne(w, 'e1');
+  w.apply(high('u', 1, { cpu: 8, queue: 'q', ...on('node-0') })).advance('500ms');
+  w.intercept = () => undefined;
+  expect(w.advance('15m').evicted).toEqual(['e0', 'e1']);
+});
+
+test('an eviction that nobody waits for any more comes to rest', () => {
+  const w = world({ config: recommended('preempt') }).apply(nodes(2), priorityClass('high', 10));
+  refuseOne(w.apply(gang('v', 2, { cpu: 8 })).advance(), 'v-1');
+  w.apply(high('u', 2, { cpu: 8 })).advance('5m');
+  w.delete(PodGroups, 'u').delete(Pods, 'u-0').delete(Pods, 'u-1').advance('1h');
+  w.writes.length = 0;
+  expect([w.advance('1h').writes, w.bound()]).toEqual([[], ['v-1']]);
+});
+
+test('a gang whose evictions are all refused after their dry runs stays whole, and unmarked', () => {
+  const w = evicting()
+    .apply(nodes(1), low('v', 2, { cpu: 4, queue: 'q' }))
+    .advance();
+  w.intercept = ({ subresource, body }) =>
+    subresource === 'eviction' && !body.deleteOptions.dryRun
+      ? new ApiError(429, 'TooManyRequests', 'the budget is spent')
+      : undefined;
+  w.apply(high('u', 1, { cpu: 8, queue: 'q' }))
+    .advance('5s')
+    .delete(PodGroups, 'u')
+    .delete(Pods, 'u-0');
+  w.intercept = () => undefined;
+  expect([w.advance('5m').evicted, w.phase('v')]).toEqual([[], 'Running']);
+  expect(w.list(Pods).map(({ metadata }) => metadata.annotations[EVICTION_REASON])).toEqual([
+    undefined,
+    undefined,
+  ]);
 });

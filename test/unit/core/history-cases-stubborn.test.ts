@@ -3,6 +3,17 @@ import { expect, test } from 'vitest';
 import { replay } from '../../support/histories/timeline.ts';
 
 const CASES = {
+  'a victim without replacements does not have its preemptor requeued': {
+    steps: [
+      { submit: { cpu: 6, pods: 'byDriver' } },
+      { submit: { cpu: 3, size: 2, replaced: true }, wait: '2s' },
+      { refuseEvictions: { late: true } },
+      { submit: { cpu: 1, priority: 'mid' } },
+    ],
+    nodes: [{}, {}],
+    queues: [{ cap: 13 }],
+    settings: { preempt: true },
+  },
   'a hold is reviewed when a new member leaves no room for the next': {
     steps: [
       { submit: { spare: 1, cpu: 4, size: 3, stopTime: '8m', pods: 'byDriver' }, wait: '0s' },
