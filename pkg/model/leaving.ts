@@ -3,12 +3,12 @@ import type { Cluster, Tally } from './cluster.ts';
 import { afterStuckChange } from './consequences.ts';
 import type { Task } from './task.ts';
 
-/** A pod that is still there this long after its grace period, or after a refused eviction, is not counted on to leave. */
+/** A pod that is still there this long after its grace period, or whose eviction is refused for as long, is not counted on to leave. */
 export const STUCK_AFTER = 60_000;
 
 /** When a leaving pod counts as stuck, at the earliest. */
 const stuckAt = ({ goneBy, refusal }: Task, now: number): number =>
-  (goneBy ?? ((refusal?.until ?? 0) > now ? -Infinity : now)) + STUCK_AFTER;
+  (goneBy ?? (refusal?.lasting && refusal.until > now ? -Infinity : now)) + STUCK_AFTER;
 
 export const isStuck = (task: Task, now: number): boolean => stuckAt(task, now) <= now;
 

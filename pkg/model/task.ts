@@ -86,8 +86,8 @@ export interface Task extends Readonly<TaskFacts> {
   evicting: boolean;
   /** Why this pod waits, where that is not the reason of its whole job. */
   wait: Wait | undefined;
-  /** Set while a refused bind backs off. */
-  refusal: { count: number; until: number; message: string } | undefined;
+  /** Set while a refused bind or eviction backs off. An eviction's is `lasting` once it has been tried for a minute. */
+  refusal: { count: number; until: number; message: string; lasting?: boolean } | undefined;
   /** What the API server holds for a pending pod, so that only changes are written. */
   stored: StoredPod | undefined;
 }

@@ -28,7 +28,7 @@ export function* evict(context: Context, eviction: Eviction, decidedAt: number):
   const error = yield* post(task, ['All']);
   if (error && !isGone(error)) {
     rehearsal.passed = false;
-    noteRefusal(context, eviction, error);
+    noteRefusal(context, eviction, error, false);
   }
   if (++rehearsal.answered < plan.evictions.length) return;
   for (const each of plan.evictions) {
@@ -52,9 +52,10 @@ function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flo
       return context.host.evicted?.(eviction);
     }
     if (isGone(error)) return;
-    noteRefusal(context, eviction, error);
+    const isLate = context.host.now() >= decidedAt + STUCK_AFTER;
+    noteRefusal(context, eviction, error, isLate);
     // Without an answer, the pod may have been evicted after all.
-    if (error instanceof ApiError) giveUpIfDue(context, eviction, decidedAt);
+    if (error instanceof ApiError) giveUpIfDue(context, eviction, isLate);
     if (isActive(task)) break;
     yield retryPause(failures, RETRY.base, RETRY.max);
     refused.delete(eviction);
@@ -66,14 +67,13 @@ function* carryOut(context: Context, eviction: Eviction, decidedAt: number): Flo
  * A job whose evictions were all refused stays whole. One that has lost pods is tried until STUCK_AFTER, and no longer:
  * a disruption budget may be waiting for their replacements, which cannot start without the rest.
  */
-function giveUpIfDue(context: Context, eviction: Eviction, decidedAt: number): void {
+function giveUpIfDue(context: Context, eviction: Eviction, isLate: boolean): void {
   const { task, plan } = eviction;
   refused.add(eviction);
   const own = plan?.evictions.filter((each) => each.task.job === task.job);
   if (own?.every((each) => refused.has(each))) for (const each of own) callOff(context, each);
   // A broken gang without replacements would only be requeued again.
-  else if ((plan || task.job!.count.pending > 0) && context.host.now() >= decidedAt + STUCK_AFTER)
-    letStay(context, eviction);
+  else if (isLate && (plan || task.job!.count.pending > 0)) letStay(context, eviction);
 }
 
 const isAwaited = ({ cluster }: Context, task: Task): boolean =>
@@ -97,11 +97,21 @@ function* post({ namespace, name, uid }: Task, dryRun?: ['All']): Flow<Error | u
   return (yield* send({ verb: 'post', kind: Pods, ref, subresource: 'eviction', body })).error;
 }
 
-function noteRefusal(context: Context, { task, reason }: Eviction, { message }: Error): void {
+function noteRefusal(
+  context: Context,
+  { task, reason }: Eviction,
+  { message }: Error,
+  lasting: boolean,
+): void {
   const count = (task.refusal?.count ?? 0) + 1;
-  task.refusal = { count, message, until: context.host.now() + retryPause(count, SPARED.base, SPARED.max) };
+  task.refusal = {
+    count,
+    message,
+    until: context.host.now() + retryPause(count, SPARED.base, SPARED.max),
+    lasting,
+  };
   // A session must see that it now counts as stuck.
-  if (isAwaited(context, task)) context.cluster.update(task.job!, {});
+  if (lasting && isAwaited(context, task)) context.cluster.update(task.job!, {});
   context.report(task, 'EvictionRefused', `cannot evict it (${reason}): ${message}`);
 }
 

@@ -37,6 +37,8 @@ export class Planner {
   #stuck: Task[] = [];
   /** The jobs that were left to wait for their victims. */
   readonly #served: Job[] = [];
+  /** A job has given up its room, in which one of those may start at once. */
+  #hasReleased = false;
   readonly #twins: FailedTwins;
   readonly #quotes = new Quotes();
 
@@ -48,7 +50,10 @@ export class Planner {
   close(): void {
     this.#future?.rollback();
     this.#future = undefined;
-    for (const job of this.#served.splice(0)) awaitVictims(this.#session, job);
+    for (const job of this.#served.splice(0)) {
+      awaitVictims(this.#session, job);
+      if (this.#hasReleased) this.#session.postpone(job);
+    }
   }
 
   /** Whether the nominated job would still start once its victims are gone. If not, its reservation ends. */
@@ -67,8 +72,7 @@ export class Planner {
     else {
       this.#nameStuck(job, nominated, 'planning without its room');
       session.cluster.release(job);
-      // They may start at once in the room that it gives up.
-      for (const other of this.#served) session.postpone(other);
+      this.#hasReleased = true;
     }
     return !!placements;
   }

@@ -3,6 +3,17 @@ import { expect, test } from 'vitest';
 import { replay } from '../../support/histories/timeline.ts';
 
 const CASES = {
+  'the rest of a gang is not evicted while a refused elastic member is tried again': {
+    steps: [
+      { submit: { spare: 2, cpu: 1, size: 3 }, wait: '2s' },
+      { submit: { spare: 3, cpu: 2, priority: 'high', pods: 'byDriver' }, wait: '2s' },
+      { refuseEvictions: { pod: 1, late: true } },
+      { submit: { cpu: 4, priority: 'mid', pods: 'byDriver' } },
+    ],
+    nodes: [{}, {}, { cpu: 4 }],
+    queues: [{}],
+    settings: { custom: {}, preempt: true },
+  },
   'a victim without replacements does not have its preemptor requeued': {
     steps: [
       { submit: { cpu: 6, pods: 'byDriver' } },
@@ -106,6 +117,17 @@ const CASES = {
     nodes: [{}, {}, {}],
     queues: [{}, {}],
     settings: { preempt: true, reclaim: true },
+  },
+  'so does one that is reviewed after that other': {
+    steps: [
+      { submit: { spare: 1, cpu: 6, stopTime: '8m' }, wait: '40s' },
+      { refuseEvictions: { seconds: 1200 } },
+      { submit: { queue: 1, cpu: 2, size: 3 }, wait: '11m' },
+      { submit: { queue: 1, cpu: 1 }, wait: '11m' },
+    ],
+    nodes: [{}, {}],
+    queues: [{}, {}],
+    settings: { reclaim: true },
   },
   'a job is tried again when a refused eviction goes through after all': {
     steps: [
