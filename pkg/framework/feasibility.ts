@@ -7,7 +7,7 @@ import type { NodeInfo } from '../model/node.ts';
 import { needs } from '../model/reservation.ts';
 import { chargeOf, isActive, requestsOf, type Task } from '../model/task.ts';
 import type { Topic } from '../model/wait.ts';
-import { divide } from '../placement/buckets.ts';
+import { divide, groupBy } from '../placement/buckets.ts';
 import {
   apartBy,
   type Domain,
@@ -134,7 +134,7 @@ export function isMinimumOutOfReach(session: Session, job: Job): boolean {
 /** The rest of a job's minimum must fit beside the members that wait for it. */
 function besideOwn(staying: readonly Task[], kinds: readonly Kind[], cluster: Cluster): Free {
   if (staying.length === 0) return FREE_IF_EMPTY;
-  const byNode = new Map(divide(staying, ({ node }) => node!.name).map((pods) => [pods[0]!.node, pods]));
+  const byNode = groupBy(staying, ({ node }) => node);
   const shuns = (pod: Task): boolean =>
     kinds.every(([task]) => apartBy(task!, pod, cluster).includes(HOSTNAME));
   return (node, resource) => {

@@ -6,6 +6,7 @@ import type { NodeInfo } from '../model/node.ts';
 import type { Shape } from '../model/shape.ts';
 import type { Subgroup } from '../model/subgroups.ts';
 import { isActive, type Task } from '../model/task.ts';
+import { groupBy } from '../placement/buckets.ts';
 import { FREE_IF_EMPTY, type Kind, kindsOf } from '../placement/counting.ts';
 import { mayPack } from '../placement/packing.ts';
 import { topologyOf } from '../topology/of-cluster.ts';
@@ -47,12 +48,6 @@ export const hasTopology = ({ topology, subgroups }: Job): boolean =>
 
 export const rulesOf = ({ topology, subgroups }: Job): NetworkTopology[] =>
   [topology, ...(subgroups?.policies ?? []).map((policy) => policy.topology)].filter((rule) => !!rule);
-
-function groupBy<T, Key>(items: readonly T[], keyOf: (item: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  return groups;
-}
 
 /** The gang, or one of its subgroups that has a topology of its own. */
 export class Level {

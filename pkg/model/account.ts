@@ -187,13 +187,10 @@ export class Accounts {
       return;
     }
     // It leaves all and joins all, so that the version of a parent rises when the job moves between its children.
-    for (const account of after.accounts) {
-      if (before?.accounts.includes(account)) account.post(job, before, undefined);
-      account.post(job, undefined, after);
-    }
-    for (const account of before?.accounts ?? []) {
-      if (after.accounts.includes(account)) continue;
-      account.post(job, before, undefined);
+    const left = before?.accounts ?? [];
+    for (const account of left) account.post(job, before, undefined);
+    for (const account of after.accounts) account.post(job, undefined, after);
+    for (const account of left) {
       for (const accounts of this.#groupings.values()) {
         if (accounts.get(account.name) === account && account.jobs === 0) accounts.delete(account.name);
       }

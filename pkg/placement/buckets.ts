@@ -14,15 +14,19 @@ export class Buckets<T> extends Map<string, Set<T>> {
   }
 }
 
-/** The items with equal keys, in the order of the first of each. */
-export function divide<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
-  const parts = new Map<string, T[]>();
+/** The items by their keys, in the order of the first of each. */
+export function groupBy<T, Key>(items: readonly T[], keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
   for (const item of items) {
     const key = keyOf(item);
-    if (!parts.get(key)?.push(item)) parts.set(key, [item]);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
   }
-  return [...parts.values()];
+  return groups;
 }
+
+export const divide = <T>(items: readonly T[], keyOf: (item: T) => string): T[][] => [
+  ...groupBy(items, keyOf).values(),
+];
 
 /** Makes a function that keeps what `build` makes of some objects, until one of them changes. */
 export function derived<T, Made>(build: (objects: Iterable<T>) => Made): (objects: Objects<T>) => Made {
